@@ -1,0 +1,17 @@
+// Rounds the averaged weights to f16, so that what is shown is what would be saved.
+
+layout(local_size_x = 64) in;
+layout(binding = 0) readonly buffer Source { uvec4 source[]; };
+layout(binding = 1) writeonly buffer Published { vec4 published[]; };
+layout(push_constant) uniform Publish { uint first, quads; };
+
+void main() {
+    uint at = gl_GlobalInvocationID.x;
+    if (at >= quads) return;
+    // To nearest even, by the bits: drivers may drop a pack and unpack, or round it either way.
+    uvec4 bits = source[first + at];
+    vec4 value = uintBitsToFloat(bits);
+    vec4 normal = uintBitsToFloat((bits + 0xfffu + ((bits >> 13) & 1u)) & 0xffffe000u);
+    vec4 tiny = roundEven(value * 16777216.0) / 16777216.0;
+    published[at] = mix(normal, tiny, lessThan(abs(value), vec4(1.0 / 16384.0)));
+}

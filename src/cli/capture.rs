@@ -1,0 +1,33 @@
+//! `pupil capture`.
+
+use std::path::PathBuf;
+
+use super::learn::gather;
+use super::options::SketchOptions;
+use crate::console::lines::{Printer, say};
+use crate::diagnostic::{Result, printable, shown};
+use crate::files::output;
+use crate::sketch::Request;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    sketch: SketchOptions,
+    /// The file to write, a numpy .npz archive
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+pub fn capture(arguments: &Arguments) -> Result<()> {
+    let printer = Printer { json: false };
+    output::check_writable(&arguments.out)?;
+    let (mut engine, moment) =
+        arguments.sketch.start(&Request { learn: true, ..arguments.sketch.request() }, printer)?;
+    let index = engine.learner_at(engine.sketch().main_learner())?;
+    gather(&mut engine, index, &moment, printer)?;
+    let capture = engine.with_learner(index, |learner, commands, renderer| learner.capture(commands, renderer))?;
+    capture.save(&arguments.out)?;
+    let (samples, slices) = (capture.samples.samples.len(), capture.samples.slices.len());
+    say(&printable(&format!("wrote {samples} samples in {slices} slices to {}", shown(&arguments.out))));
+    Ok(())
+}

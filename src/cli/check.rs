@@ -1,0 +1,55 @@
+//! `pupil check`.
+
+use super::Verdict;
+use super::options::SketchOptions;
+use crate::console::lines::{Printer, say};
+use crate::diagnostic::Result;
+use crate::live::{Event, Reply, problem_json};
+use crate::plan::limits::DeviceLimits;
+use crate::shader::Compiler;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    sketch: SketchOptions,
+    /// Also run each launch on a device, and report the elements that it leaves unwritten
+    #[arg(long)]
+    coverage: bool,
+    /// Print errors and warnings as JSON lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn check(arguments: &Arguments) -> Result<Verdict> {
+    let (options, printer, mut gaps) = (&arguments.sketch, Printer { json: arguments.json }, Vec::new());
+    let sketch = if arguments.coverage {
+        let (mut engine, moment) = options.start(&options.request(), printer)?;
+        gaps = engine.coverage(&moment)?;
+        engine.sketch().clone()
+    } else {
+        let (sketch, moment) = options.load(&options.request(), Compiler::start(), DeviceLimits::GENEROUS)?;
+        let warnings = sketch.rehearse(&moment, options.size)?;
+        sketch.take_printed().into_iter().for_each(|text| printer.print(&Event::Note(text)));
+        sketch.warnings.iter().cloned().chain(warnings).for_each(|warning| printer.print(&Event::Problem(warning)));
+        sketch
+    };
+    for gap in &gaps {
+        if printer.json {
+            say(&serde_json::Value::from(
+                Reply::default().with(problem_json(&gap.diagnostic)).with(gap.fields.clone()).fields,
+            )
+            .to_string());
+        } else {
+            printer.print(&Event::Problem(gap.diagnostic.clone()));
+        }
+    }
+    if gaps.is_empty() && !printer.json {
+        let count = sketch.plan.passes.len();
+        say(&format!(
+            "ok: {count} pass{}{}",
+            if count == 1 { "" } else { "es" },
+            if arguments.coverage { ", with full coverage" } else { "" }
+        ));
+    }
+    Ok(if gaps.is_empty() { Verdict::Done } else { Verdict::Failed })
+}

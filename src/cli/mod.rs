@@ -1,0 +1,122 @@
+//! The command line: a file for each subcommand.
+
+mod capture;
+mod check;
+mod devices;
+mod eval;
+mod export;
+mod import;
+mod learn;
+mod new;
+mod options;
+mod pictures;
+mod render;
+mod run;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::console::lines::Printer;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::live::Event;
+use crate::live::guard::{self, Thread};
+use crate::shader;
+
+/// Live-code a shader and watch a small neural network learn it.
+#[derive(Parser)]
+#[command(name = "pupil", version, override_usage = "pupil [run] <SKETCH> [OPTIONS]\n       pupil <COMMAND> …")]
+enum Job {
+    /// Run a sketch live, with a window and a console
+    Run(run::Arguments),
+    /// Make a new sketch from a starter
+    New(new::Arguments),
+    /// Load a sketch and report its errors
+    Check(check::Arguments),
+    /// Render a sketch to a file, with no window
+    Render(render::Arguments),
+    /// Train on a sketch or a capture and save the fit, with no window
+    Learn(learn::Arguments),
+    /// Write a teacher's samples to a file, for training elsewhere
+    Capture(capture::Arguments),
+    /// Render a saved fit to a file
+    Eval(eval::Arguments),
+    /// Convert a saved fit for use outside Pupil
+    Export(export::Arguments),
+    /// Turn a Shadertoy export into a sketch
+    Import(import::Arguments),
+    /// List the Vulkan devices and what each can do
+    Devices(devices::Arguments),
+}
+
+/// How a job ended, when it has told the user all there is to tell.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Done,
+    Failed,
+}
+
+pub fn main() -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == shader::WORKER_ARGUMENT) {
+        shader::serve();
+        return ExitCode::SUCCESS;
+    }
+    if arguments.get(1).is_some_and(implies_run) {
+        arguments.insert(1, "run".into());
+    }
+    let job = Job::parse_from(arguments);
+    guard::keep_panics_quiet();
+    let json = match &job {
+        Job::Run(run::Arguments { json, .. })
+        | Job::Check(check::Arguments { json, .. })
+        | Job::Learn(learn::Arguments { json, .. }) => *json,
+        _ => false,
+    };
+    let verdict = guard::guarded(|| match job {
+        // The window needs the main thread.
+        Job::Run(arguments) => run::run(arguments).map(|()| Verdict::Done),
+        job => Thread::spawn("job", || perform(job))?.join(),
+    });
+    let report = |error: Diagnostic| {
+        Printer { json }.print(&Event::Problem(error));
+        Verdict::Failed
+    };
+    if verdict.unwrap_or_else(report) == Verdict::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// A word that is neither a subcommand nor a near miss of one is a sketch.
+fn implies_run(first: &OsString) -> bool {
+    let (word, command) = (first.to_string_lossy(), Job::command());
+    let names: Vec<&str> = command.get_subcommands().map(clap::Command::get_name).chain(["help"]).collect();
+    let typo =
+        crate::diagnostic::closest(&word, names.iter().copied()).is_some() && !std::path::Path::new(first).exists();
+    !names.contains(&&*word) && !typo && !["-h", "--help", "-V", "--version"].contains(&&*word)
+}
+
+fn perform(job: Job) -> Result<Verdict> {
+    match job {
+        Job::Check(arguments) => return check::check(&arguments),
+        Job::Run(arguments) => run::run(arguments),
+        Job::New(arguments) => new::new(&arguments),
+        Job::Render(arguments) => render::render(&arguments),
+        Job::Learn(arguments) => learn::learn(&arguments),
+        Job::Capture(arguments) => capture::capture(&arguments),
+        Job::Eval(arguments) => eval::eval(&arguments),
+        Job::Export(arguments) => export::export(&arguments),
+        Job::Import(arguments) => import::import(&arguments),
+        Job::Devices(arguments) => devices::devices(&arguments),
+    }
+    .map(|()| Verdict::Done)
+}
+
+/// A bar on standard error, which stays hidden where that is no terminal.
+fn progress_bar(what: &'static str, total: u64) -> indicatif::ProgressBar {
+    let style = indicatif::ProgressStyle::with_template("{prefix:>9} {wide_bar:.cyan/8} {pos}/{len} {msg} {eta:>4}");
+    let style = style.unwrap_or_else(|_| indicatif::ProgressStyle::default_bar()).progress_chars("━╸─");
+    indicatif::ProgressBar::new(total)
+        .with_style(style)
+        .with_prefix(what)
+        .with_finish(indicatif::ProgressFinish::AndClear)
+}

@@ -1,0 +1,151 @@
+//! Options that several subcommands share, and what they lead to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::console::lines::Printer;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Context, Engine, Order};
+use crate::gpu::{Gpu, Instance};
+use crate::live::Event;
+use crate::plan::limits::{self, DeviceLimits};
+use crate::plan::{Backend, Moment, Named, Params, Size, Value, parse_value};
+use crate::shader::Compiler;
+use crate::sketch::{Loaded, Loader, Overrides, Request, Sketch};
+use crate::train::Workshop;
+
+#[derive(clap::Args, Clone)]
+pub struct DeviceOptions {
+    /// The device to use: its index in `pupil devices`, or part of its name
+    #[arg(long)]
+    pub device: Option<String>,
+}
+
+#[derive(clap::Args, Clone)]
+pub struct SketchOptions {
+    /// A sketch folder, or a single shader file
+    pub sketch: PathBuf,
+    /// Give a param a value
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, Value)>,
+    /// Let the sketch read from this folder too, and look for includes there
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// Add a learner if the sketch has none
+    #[arg(long)]
+    pub learn: bool,
+    /// Map the parameter onto this span of the teacher's time
+    #[arg(long = "loop", value_name = "SECONDS", value_parser = positive)]
+    pub loop_seconds: Option<f64>,
+    /// The size of the window, and of targets that follow it
+    #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = size)]
+    pub size: Size,
+    #[command(flatten)]
+    pub device: DeviceOptions,
+}
+
+pub fn assignment(text: &str) -> Result<(String, Value), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.trim().into(), parse_value(value)?))
+}
+
+pub fn finite(text: &str) -> Result<f64, String> {
+    text.parse().ok().filter(|number: &f64| (*number as f32).is_finite()).ok_or_else(|| "expected a number".into())
+}
+
+pub fn positive(text: &str) -> Result<f64, String> {
+    finite(text).ok().filter(|&number| number >= 1e-6).ok_or_else(|| "expected a number above 0".into())
+}
+
+pub fn size(text: &str) -> Result<Size, String> {
+    let sides =
+        text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
+    let size = sides.filter(|size: &Size| !size.contains(&0)).ok_or("write WIDTHxHEIGHT, such as 1280x720")?;
+    limits::check_image(size).map(|()| size)
+}
+
+/// Parses one of the words of `T`, and lists them in the help.
+pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::ALL.iter().map(|(word, _)| word)).try_map(|word| T::parse(&word))
+}
+
+impl DeviceOptions {
+    pub fn workshop(&self) -> Result<Workshop> {
+        // The compiler warms up while the device starts.
+        let compiler = Compiler::start();
+        Ok(Workshop { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref())?, compiler })
+    }
+
+    /// `None` for the CPU: where it is asked for, or where `auto` finds no device.
+    pub fn workshop_for(&self, backend: Backend) -> Result<Option<Workshop>> {
+        match backend {
+            Backend::Cpu => Ok(None),
+            Backend::Auto if self.device.is_none() => Ok(self.workshop().ok()),
+            _ => self.workshop().map(Some),
+        }
+    }
+}
+
+impl SketchOptions {
+    pub fn request(&self) -> Request {
+        Request {
+            path: crate::files::absolute(&self.sketch),
+            include_folders: self.include.iter().map(|folder| crate::files::absolute(folder)).collect(),
+            learn: self.learn,
+            loop_seconds: self.loop_seconds,
+            overrides: Overrides::default(),
+        }
+    }
+
+    pub fn params(&self) -> Params {
+        self.set.iter().cloned().collect()
+    }
+
+    /// The sketch, and its first moment with `--set` applied.
+    pub fn load(
+        &self,
+        request: &Request,
+        compiler: Arc<Compiler>,
+        limits: DeviceLimits,
+    ) -> Result<(Arc<Sketch>, Moment)> {
+        let sketch = Loader::new(compiler).load(request, limits).0?;
+        for (name, value) in &self.set {
+            sketch.accept(name, value).map_err(|why| Diagnostic::error(format!("--set: {why}")))?;
+        }
+        let moment = Moment {
+            dt: 1.0 / 60.0,
+            parameter: shown_parameter(&sketch, None),
+            params: sketch.params(&self.params()),
+            ..Moment::default()
+        };
+        Ok((Arc::new(sketch), moment))
+    }
+
+    /// The sketch on a device, not yet started.
+    pub fn open(&self, request: &Request) -> Result<(Engine, Moment)> {
+        let workshop = self.device.workshop()?;
+        let (sketch, moment) = self.load(request, workshop.compiler.clone(), workshop.gpu.info().limits)?;
+        Ok((Engine::new(&Context::new(workshop), sketch, self.size)?, moment))
+    }
+
+    /// The sketch on a device, with the feedback and `once` passes of its first frame run.
+    pub fn start(&self, request: &Request, printer: Printer) -> Result<(Engine, Moment)> {
+        let (mut engine, moment) = self.open(request)?;
+        engine.start(None, Order::still(&moment, &[]))?;
+        report(&mut engine, printer);
+        Ok((engine, moment))
+    }
+}
+
+/// The parameter where none is given: it follows `time` where a network maps that, or else is the learner's own.
+pub fn shown_parameter(sketch: &Sketch, time: Option<f64>) -> f64 {
+    let mapped = sketch.passes.iter().filter_map(Loaded::network).find_map(|(_, domain)| domain.parameter_at(time?));
+    let main = sketch.plan.learners().find(|(pass, _)| Some(*pass) == sketch.main_learner());
+    mapped.or(main.map(|(_, learn)| learn.parameter)).unwrap_or(0.0)
+}
+
+pub fn report(engine: &mut Engine, printer: Printer) {
+    engine.take_notices().into_iter().for_each(|notice| printer.print(&Event::from(notice)));
+}

@@ -1,0 +1,122 @@
+//! `pupil run`: wires the session to its front ends.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+
+use super::options::SketchOptions;
+use crate::console::lines::{self, Printer};
+use crate::console::{self, Message};
+use crate::diagnostic::{Diagnostic, Result, printable, shown};
+use crate::engine::Context;
+use crate::gpu::{Gpu, Instance};
+use crate::live::guard::{Thread, guarded};
+use crate::live::{Event, Input, Session, Settings};
+use crate::shader::Compiler;
+use crate::train::Workshop;
+use crate::watch;
+use crate::window::Display;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    sketch: SketchOptions,
+    /// Open no window
+    #[arg(long)]
+    headless: bool,
+    /// Print events as JSON lines, and read commands as lines
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let (options, compiler) = (&arguments.sketch, Compiler::start());
+    if !options.sketch.exists() {
+        return Err(Diagnostic::in_file(
+            &options.sketch,
+            "there is no such folder or file; `pupil new` makes a sketch",
+        ));
+    }
+    let connect = || Display::connect().and_then(|display| Ok((Instance::new(display.handle())?, display)));
+    let (instance, display, no_display) = match (!arguments.headless).then(connect) {
+        Some(Ok((instance, display))) => (instance, Some(display), None),
+        other => (Instance::new(None)?, None, other.and_then(Result::err)),
+    };
+    let context = Context::new(Workshop { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
+
+    let ((inputs, session_inbox), (messages, console_inbox)) = (channel(), channel());
+    let has_screen = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    quit_on_signals(inputs.clone());
+    let console = console(has_screen, Printer { json: arguments.json }, console_inbox, &messages, &inputs)?;
+    if !has_screen {
+        lines::read(inputs.clone(), display.is_none());
+    }
+    if let Some(why) = no_display {
+        let warning =
+            Diagnostic::warning(format!("there is no display ({}), so the session goes on headless", why.message));
+        let _ = messages.send(Message::Event(Event::Problem(warning)));
+    }
+
+    let (watch, to_console) = (watch::start(inputs.clone()), messages.clone());
+    let emit = Box::new(move |event| match event {
+        Event::Files(record) => watch(record),
+        event => drop(to_console.send(Message::Event(event))),
+    });
+    let settings =
+        Settings { request: options.request(), size: options.size, params: options.params(), in_order: !has_screen };
+    let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));
+    let (close_window, own_inputs) = (display.as_ref().map(Display::closer), inputs.clone());
+    let session = Thread::spawn("session", move || {
+        let outcome = guarded(|| Session::new(context, settings, own_inputs, emit)?.run(&session_inbox));
+        close_window.inspect(|close| close());
+        outcome
+    });
+
+    let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |display| {
+        guarded(|| display.run(instance, title, options.size, inputs.clone()))
+            .inspect_err(|_| drop(inputs.send(Input::Quit)))
+    });
+    let session = session.and_then(Thread::join);
+    let _ = messages.send(Message::End);
+    let console = console.join();
+    session.and(window).and(console)
+}
+
+fn console(
+    has_screen: bool,
+    printer: Printer,
+    inbox: std::sync::mpsc::Receiver<Message>,
+    messages: &Sender<Message>,
+    session: &Sender<Input>,
+) -> Result<Thread<()>> {
+    let (messages, session) = (messages.clone(), session.clone());
+    Thread::spawn("console", move || {
+        if has_screen {
+            return guarded(|| console::run(&inbox, messages, &session))
+                .inspect_err(|_| drop(session.send(Input::Quit)));
+        }
+        while let Ok(Message::Event(event)) = inbox.recv() {
+            printer.print(&event);
+        }
+        Ok(())
+    })
+}
+
+/// The first signal asks the session to end. A second one, or a session that does not answer, ends the process.
+fn quit_on_signals(session: Sender<Input>) {
+    let asked = AtomicBool::new(false);
+    let leave = || {
+        console::restore_terminal();
+        std::process::exit(1)
+    };
+    // Without a handler the signals still end the process.
+    let _ = ctrlc::set_handler(move || {
+        if asked.swap(true, Ordering::Relaxed) || session.send(Input::Quit).is_err() {
+            leave();
+        }
+        std::thread::spawn(move || {
+            std::thread::sleep(std::time::Duration::from_secs(5));
+            leave()
+        });
+    });
+}

@@ -1,0 +1,211 @@
+//! Draws the console. It must stay usable at 80×24.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Style, Stylize};
+use ratatui::symbols::Marker;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Axis, Block, BorderType, Chart, Dataset, GraphType, Padding, Paragraph};
+
+use super::{Console, Tone};
+use crate::diagnostic::printable;
+use crate::live::{LearnerStatus, Status, command};
+use crate::plan::{Param, Value};
+
+const TRAINING: Color = Color::Cyan;
+const HELD_OUT: Color = Color::Magenta;
+const QUIET: Color = Color::DarkGray;
+const SIDE_WIDTH: u16 = 36;
+
+fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(QUIET)
+        .padding(Padding::horizontal(1))
+        .title(title)
+        .title_style(Color::Reset)
+}
+
+pub fn draw(frame: &mut Frame, console: &mut Console) {
+    let (area, status) = (frame.area(), &console.status);
+    let error =
+        status.error.as_ref().map(|error| wrapped(&error.render(), area.width.saturating_sub(4))).unwrap_or_default();
+    let error_height = if error.is_empty() { 0 } else { (error.len() as u16 + 2).min(area.height / 3) };
+    let facts = facts(status);
+    let room = (area.height.saturating_sub(2 + error_height) * 3 / 5).min(22);
+    let top_height =
+        if status.learner.is_some() { room } else { room.min(facts.len().max(status.timings.len()) as u16 + 2) };
+    let heights = [1, top_height, error_height].map(Constraint::Length);
+    let [header, top, alarm, log, prompt] =
+        Layout::vertical([heights[0], heights[1], heights[2], Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+    let [side, main] = Layout::horizontal([Constraint::Length(SIDE_WIDTH), Constraint::Fill(1)]).areas(top);
+    draw_header(frame, header, status);
+    let title = status.learner.as_ref().map_or(" sketch ".into(), |learner| format!(" {} ", printable(&learner.name)));
+    frame.render_widget(Paragraph::new(facts).block(boxed(title)), side);
+    match &status.learner {
+        Some(learner) => draw_chart(frame, main, learner, status),
+        None => frame.render_widget(
+            Paragraph::new(timings(status).into_iter().map(Line::from).collect::<Vec<_>>()).block(boxed(" passes ")),
+            main,
+        ),
+    }
+    let title = if status.generation > 0 {
+        " error: the last good sketch is still running "
+    } else {
+        " error: waiting for a good save "
+    };
+    let lines: Vec<Line> = error.into_iter().map(Line::from).collect();
+    frame.render_widget(Paragraph::new(lines).block(boxed(title.red().bold()).border_style(Color::Red)), alarm);
+    draw_log(frame, log, console);
+    draw_prompt(frame, prompt, console);
+}
+
+fn draw_header(frame: &mut Frame, area: Rect, status: &Status) {
+    let state = match (&status.error, status.loading) {
+        (_, true) => "loading…".yellow(),
+        (Some(_), _) => "load failed".red(),
+        _ => format!("generation {}", status.generation).green(),
+    };
+    let name = status.sketch.rsplit(['/', '\\']).next().unwrap_or_default();
+    let dot = " · ".fg(QUIET);
+    let parts = [
+        " pupil ".bold().reversed(),
+        format!(" {}", printable(name)).bold(),
+        dot.clone(),
+        state,
+        dot,
+        printable(&status.device).into(),
+    ];
+    frame.render_widget(Line::from(parts.to_vec()), area);
+}
+
+fn fact<'a>(name: &str, value: impl Into<Span<'a>>) -> Line<'a> {
+    Line::from(vec![format!("{name:<9.9} ").fg(Color::Gray).dim(), value.into()])
+}
+
+fn facts(status: &Status) -> Vec<Line<'static>> {
+    let mut lines = Vec::new();
+    if let Some(learner) = &status.learner {
+        let (ready, all) = learner.slices;
+        let state =
+            if learner.learning && ready < all { format!("sampling {ready}/{all}") } else { learner.state().into() };
+        lines.push(fact(
+            "step",
+            format!("{} · {state}", learner.step).fg(if learner.learning { Color::Green } else { Color::Yellow }),
+        ));
+        let losses = learner
+            .history
+            .last()
+            .map(|point| [point.losses.training, point.losses.held_out].map(|loss| format!("{loss:.2e}")));
+        let [training, held_out] = losses.unwrap_or_else(|| ["–".into(), "–".into()]);
+        lines.extend([fact("loss", training.fg(TRAINING)), fact("held-out", held_out.fg(HELD_OUT))]);
+        lines.push(fact("back end", format!("{} · {}", learner.backend, learner.recipe)));
+    }
+    lines.push(fact("frame", format!("{:.1} ms · {}", 1e3 * status.frame_seconds, printable(&status.view))));
+    lines.push(fact("time", format!("{:.2} s{}", status.time, if status.paused { " · paused" } else { "" })));
+    lines.push(fact("parameter", format!("{:+.3}{}", status.parameter, if status.pinned { " · held" } else { "" })));
+    lines.extend(status.params.iter().map(|(param, value)| fact(&param.name, param_text(param, value))));
+    lines
+}
+
+/// With a range, a number also gets a slider.
+fn param_text(param: &Param, value: &Value) -> String {
+    const TRACK: usize = 13;
+    let short = |number: &f64| ((number * 1000.0).round() / 1000.0).to_string();
+    match (value, param.min.zip(param.max)) {
+        (Value::Number(number), Some((min, max))) => {
+            let knob = ((number - min) / (max - min) * (TRACK - 1) as f64).round() as usize;
+            format!("{}●{} {}", "━".repeat(knob), "─".repeat((TRACK - 1).saturating_sub(knob)), short(number))
+        }
+        (Value::Bool(flag), _) => flag.to_string(),
+        _ => value.flatten().unwrap_or_default().iter().map(short).collect::<Vec<_>>().join(" "),
+    }
+}
+
+fn timings(status: &Status) -> Vec<String> {
+    status.timings.iter().map(|(name, seconds)| format!("{:.2} ms {}", 1e3 * seconds, printable(name))).collect()
+}
+
+fn draw_chart(frame: &mut Frame, area: Rect, learner: &LearnerStatus, status: &Status) {
+    let curve = |loss: fn(&crate::engine::Point) -> f64| -> Vec<(f64, f64)> {
+        learner.history.iter().map(|point| (point.step as f64, loss(point).max(1e-12).log10())).collect()
+    };
+    let (training, held_out) = (curve(|point| point.losses.training), curve(|point| point.losses.held_out));
+    let levels = || training.iter().chain(&held_out).map(|&(_, level)| level);
+    let low = levels().reduce(f64::min).unwrap_or(-4.0).floor();
+    let high = levels().reduce(f64::max).unwrap_or(0.0).ceil().max(low + 1.0);
+    let decades = if high - low < f64::from(area.height) / 2.0 {
+        (low as i32..=high as i32).collect()
+    } else {
+        vec![low as i32, high as i32]
+    };
+    let line =
+        |points, colour| Dataset::default().marker(Marker::Braille).graph_type(GraphType::Line).fg(colour).data(points);
+    let block = boxed(format!(" loss · {} ", learner.network))
+        .title_bottom(format!(" {} ", timings(status).join(" · ")).fg(QUIET));
+    let chart = Chart::new(vec![line(&training, TRAINING), line(&held_out, HELD_OUT)])
+        .block(block)
+        .x_axis(Axis::default().bounds([0.0, learner.step.max(1) as f64]))
+        .y_axis(
+            Axis::default()
+                .style(QUIET)
+                .bounds([low, high])
+                .labels(decades.into_iter().map(|decade| format!("1e{decade}"))),
+        );
+    frame.render_widget(chart, area);
+}
+
+/// Breaks lines at spaces where it can.
+fn wrapped(text: &str, width: u16) -> Vec<String> {
+    let (mut rows, width) = (Vec::new(), usize::from(width.max(1)));
+    for mut rest in text.lines() {
+        while let Some((limit, _)) = rest.char_indices().nth(width) {
+            let cut = rest[..limit].rfind(' ').filter(|&space| space > limit / 2).map_or(limit, |space| space + 1);
+            rows.push(rest[..cut].to_owned());
+            rest = &rest[cut..];
+        }
+        rows.push(rest.to_owned());
+    }
+    rows
+}
+
+fn draw_log(frame: &mut Frame, area: Rect, console: &mut Console) {
+    let inner = boxed("").inner(area);
+    let height = usize::from(inner.height);
+    let newest_first = console.log.iter().rev().flat_map(|(tone, text)| {
+        let style = match tone {
+            Tone::Typed => Style::new().bold(),
+            Tone::Plain => Style::new(),
+            Tone::Good => Style::new().green(),
+            Tone::Warning => Style::new().yellow(),
+            Tone::Error => Style::new().red(),
+        };
+        wrapped(text, inner.width).into_iter().rev().map(move |row| Line::styled(row, style))
+    });
+    let rows: Vec<Line> = newest_first.take(console.scroll + height + 1).collect();
+    let more = if rows.len() > height { " PgUp, PgDn " } else { "" };
+    console.scroll = console.scroll.min(rows.len().saturating_sub(height));
+    let mut shown: Vec<Line> = rows.into_iter().skip(console.scroll).take(height).collect();
+    shown.reverse();
+    frame.render_widget(
+        Paragraph::new(shown).block(boxed(" log ").title(Line::from(more.fg(QUIET)).right_aligned())),
+        area,
+    );
+}
+
+fn draw_prompt(frame: &mut Frame, area: Rect, console: &Console) {
+    let input = &console.prompt.input;
+    let scroll = input.visual_scroll(usize::from(area.width.saturating_sub(3)));
+    let hint = match command::usage(input.value()) {
+        Some(usage) => format!("   {usage}"),
+        None if input.value().is_empty() => "reset, save, learn, help · Tab completes".into(),
+        None => String::new(),
+    };
+    let [mark, text] = Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]).areas(area);
+    frame.render_widget("> ".cyan().bold(), mark);
+    frame.render_widget(
+        Paragraph::new(Line::from(vec![input.value().into(), hint.fg(QUIET)])).scroll((0, scroll as u16)),
+        text,
+    );
+    frame.set_cursor_position((text.x + input.visual_cursor().saturating_sub(scroll) as u16, text.y));
+}

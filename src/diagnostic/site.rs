@@ -1,0 +1,92 @@
+//! Positions in source text that later checks can point back to.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Diagnostic, Place};
+
+/// Decoded text with `\n` line ends.
+#[derive(Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl SourceFile {
+    pub fn new(path: PathBuf, text: String) -> Arc<Self> {
+        Arc::new(Self { path, text })
+    }
+
+    pub fn line(&self, line: u32) -> Option<&str> {
+        self.text.split('\n').nth((line as usize).checked_sub(1)?)
+    }
+
+    pub fn place(&self, line: u32, column: u32) -> Place {
+        Place { file: self.path.clone(), position: Some((line, column)), source_line: self.line(line).map(Into::into) }
+    }
+}
+
+/// Where a script declared something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Site {
+    pub source: Arc<SourceFile>,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Site {
+    pub fn place(&self) -> Place {
+        self.source.place(self.line, self.column)
+    }
+
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.place())
+    }
+
+    pub fn warning(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(message).at(self.place())
+    }
+
+    /// Where `key:` is written in the call that starts here; the call itself if its options were built elsewhere.
+    /// Rhai's maps keep no positions, so this reads the text.
+    pub fn key(&self, key: &str) -> Site {
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let mut depth = 0_i32;
+        let mut best: Option<(i32, u32, u32)> = None;
+        let lines = self.source.text.split('\n').zip(1..).skip((self.line as usize).saturating_sub(1));
+        'call: for (text, line) in lines {
+            let code = text.split("//").next().unwrap_or_default();
+            let skip = if line == self.line { (self.column as usize).saturating_sub(1) } else { 0 };
+            for ((at, c), column) in code.char_indices().zip(1..).skip(skip) {
+                match c {
+                    '(' | '[' | '{' => depth += 1,
+                    ')' | ']' | '}' => depth -= 1,
+                    ';' if depth == 0 => break 'call,
+                    _ => {}
+                }
+                if depth < 0 {
+                    break 'call;
+                }
+                let named = code[at..].strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with(':'));
+                if named && !code[..at].ends_with(is_word) && best.is_none_or(|(shallowest, ..)| depth < shallowest) {
+                    best = Some((depth, line, column));
+                }
+            }
+        }
+        best.map_or_else(|| self.clone(), |(_, line, column)| Site { source: self.source.clone(), line, column })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_found_in_its_own_call_only() {
+        let text =
+            "dispatch(#{ // grid: no\n  push: #{ grid: 1 }, subgrid: 2,\n  grid: [0],\n});\ndraw(#{ block: 1 });";
+        let call = Site { source: SourceFile::new("s".into(), text.into()), line: 1, column: 1 };
+        assert_eq!(call.key("grid").place().position, Some((3, 3)));
+        assert_eq!(call.key("block"), call);
+    }
+}

@@ -1,0 +1,382 @@
+//! Runs a sketch's passes: for the frame, and again into scratch copies for the learners.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use half::f16;
+
+use super::Context;
+use super::schedule::{Effect, Forecast, Mode, Node, forecast};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gpu::{Commands, Image};
+use crate::network::{cpu, published};
+use crate::plan::{Backend, Format, Frozen, Learn, Moment, PassKind, Resource, Size, fingerprint};
+use crate::render::{DevicePass, FRESH, Held, Object, Run, Store};
+use crate::sketch::{Loaded, PassInputs, Sizes, Sketch};
+use crate::train::Evaluator;
+
+enum Ready {
+    Shaders(DevicePass),
+    Network(Evaluator),
+}
+
+/// What goes with a `Node`.
+#[derive(Clone)]
+enum Work {
+    Upload(Resource, Arc<[u8]>),
+    /// A network's pass also has the extent to fill.
+    Pass(usize, PassInputs, Size),
+}
+
+/// Whose callbacks gave some `Work`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Asker {
+    Buffer(usize),
+    Pass(usize),
+}
+
+/// The nodes of one moment, and what they would give.
+pub struct Outlook {
+    nodes: Vec<Node>,
+    work: Vec<Work>,
+    forecast: Forecast,
+}
+
+pub struct Renderer {
+    pub sketch: Arc<Sketch>,
+    pub store: Store,
+    pub sizes: Sizes,
+    /// How often each pass has run.
+    pub runs: Vec<u64>,
+    /// How often a callback's data has been sent to a buffer.
+    pub uploads: u64,
+    /// The part of a network's output that holds its picture.
+    pub extents: BTreeMap<Resource, Size>,
+    /// With `Some`, a callback that fails keeps its last good values, and its error is put here once.
+    pub mishaps: Option<Vec<Diagnostic>>,
+    ready: Vec<Ready>,
+    scratch: BTreeMap<Resource, Held>,
+    last_good: BTreeMap<Asker, Work>,
+    last_iterations: BTreeMap<usize, Option<u32>>,
+    reported: BTreeSet<Asker>,
+}
+
+impl Renderer {
+    pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
+        let (gpu, mut store, mut ready) = (context.gpu(), Store::default(), Vec::new());
+        for (index, (pass, loaded)) in sketch.plan.passes.iter().zip(&sketch.passes).enumerate() {
+            let (network, weights) = match loaded {
+                Loaded::Program(program) => {
+                    ready.push(Ready::Shaders(DevicePass::new(gpu, &context.assets, &sketch, pass, program)?));
+                    continue;
+                }
+                Loaded::Learn(teaching) => {
+                    (&teaching.network, published(&teaching.network.seeded_weights(&teaching.training)))
+                }
+                Loaded::Frozen(fit) => (&fit.network, fit.weights.clone()),
+            };
+            let backend = match &pass.kind {
+                PassKind::Learn(Learn { backend, .. }) | PassKind::Frozen(Frozen { backend, .. }) => *backend,
+                _ => Backend::Auto,
+            };
+            let evaluator = Evaluator::new(&context.workshop, backend, network, &weights, Format::Rgba16f)
+                .map_err(|error| error.or_at(&pass.site))?;
+            let content = fingerprint((&network.architecture, bytemuck::cast_slice::<_, u8>(&weights)));
+            store.0.insert(Resource::Weights(index), Held::new(Object::Buffer(evaluator.weights.clone()), content));
+            ready.push(Ready::Network(evaluator));
+        }
+        store.fit_targets(gpu, &sketch, window)?;
+        store.add_buffers(gpu, &sketch)?;
+        store.add_images(gpu, &context.assets, &sketch)?;
+        let (extents, mishaps, scratch, last_good, last_iterations, reported) = Default::default();
+        let (sizes, runs) = (Sizes::new(&sketch.plan, window), vec![0; ready.len()]);
+        Ok(Self {
+            sketch,
+            store,
+            sizes,
+            runs,
+            uploads: 0,
+            extents,
+            mishaps,
+            ready,
+            scratch,
+            last_good,
+            last_iterations,
+            reported,
+        })
+    }
+
+    pub fn evaluator(&self, pass: usize) -> Option<&Evaluator> {
+        if let Ready::Network(evaluator) = &self.ready[pass] { Some(evaluator) } else { None }
+    }
+
+    /// Puts every target and buffer back to how a first load makes it.
+    pub fn clear(&mut self, context: &Context) -> Result<()> {
+        let mut store = self.store.clone();
+        store.0.retain(|resource, _| !matches!(resource, Resource::Target(_) | Resource::Previous(_)));
+        store.fit_targets(context.gpu(), &self.sketch, self.sizes.window)?;
+        store.add_buffers(context.gpu(), &self.sketch)?;
+        self.store = store;
+        Ok(())
+    }
+
+    /// Falls back on the last good result where that is allowed.
+    fn tolerate(&mut self, key: Asker, work: Result<Work>, mode: Mode) -> Result<Work> {
+        match (work, &mut self.mishaps, self.last_good.get(&key)) {
+            (Ok(work), ..) if mode == Mode::Replay => Ok(work),
+            (Ok(work), ..) => {
+                self.last_good.insert(key, work.clone());
+                Ok(work)
+            }
+            (Err(error), Some(mishaps), Some(good)) => {
+                mishaps.extend(self.reported.insert(key).then_some(error));
+                Ok(good.clone())
+            }
+            (Err(error), ..) => Err(error),
+        }
+    }
+
+    /// A learner's `iterations_per_frame`, if it has one.
+    pub fn iterations(&mut self, pass: usize, moment: &Moment) -> Result<Option<u32>> {
+        match (self.sketch.iterations(pass, moment, &self.sizes), &mut self.mishaps) {
+            (Ok(count), _) => Ok(*self.last_iterations.entry(pass).insert_entry(count).get()),
+            (Err(error), Some(mishaps)) => {
+                mishaps.extend(self.reported.insert(Asker::Pass(pass)).then_some(error));
+                Ok(self.last_iterations.get(&pass).copied().flatten())
+            }
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    /// `preview` is the size at which a network's picture is shown, where nothing else needs it.
+    fn outlook(
+        &mut self,
+        moment: &Moment,
+        mode: Mode,
+        passes: &BTreeSet<usize>,
+        preview: Option<Size>,
+    ) -> Result<Outlook> {
+        let (sketch, mut sizes) = (self.sketch.clone(), self.sizes.clone());
+        let (mut nodes, mut work) = (Vec::new(), Vec::new());
+        for id in 0..sketch.plan.buffers.len() {
+            let Some(data) = sketch.buffer_data(id, moment, &mut sizes).transpose() else { continue };
+            work.push(self.tolerate(
+                Asker::Buffer(id),
+                data.map(|bytes| Work::Upload(Resource::Buffer(id), bytes.into())),
+                mode,
+            )?);
+        }
+        let signals =
+            sketch.plan.images.iter().enumerate().filter_map(|(id, image)| Some((id, image.signal.as_ref()?)));
+        work.extend(signals.map(|(id, signal)| Work::Upload(Resource::Image(id), signal.bytes_at(moment).into())));
+        for upload in &work {
+            if let Work::Upload(resource, bytes) = upload {
+                nodes.push(Node {
+                    reads: Vec::new(),
+                    writes: vec![*resource],
+                    signature: fingerprint(bytes),
+                    once: true,
+                });
+            }
+        }
+        for &index in passes {
+            let usage = &sketch.flow.passes[index];
+            let inputs = sketch.pass_inputs(index, moment, &sizes).map(|inputs| Work::Pass(index, inputs, [0, 0]));
+            let Work::Pass(_, inputs, _) = self.tolerate(Asker::Pass(index), inputs, mode)? else { continue };
+            let shapes: Vec<Size> =
+                usage.writes.iter().chain(&usage.reads).map(|&resource| sizes.of(&sketch.plan, resource)).collect();
+            let (code, extent) = match (&sketch.passes[index], preview) {
+                (Loaded::Program(program), _) => (program.fingerprint, [0, 0]),
+                (_, Some(preview))
+                    if !sketch.flow.is_read(usage.writes[0]) && !sketch.flow.persistent.contains(&usage.writes[0]) =>
+                {
+                    (0, [0, 1].map(|axis| preview[axis].clamp(1, shapes[0][axis])))
+                }
+                _ => (0, shapes[0]),
+            };
+            let (signature, once) =
+                (fingerprint((code, &inputs, shapes, extent)), sketch.plan.passes[index].inputs.once);
+            nodes.push(Node { reads: usage.reads.clone(), writes: usage.writes.clone(), signature, once });
+            work.push(Work::Pass(index, inputs, extent));
+        }
+        if mode != Mode::Replay {
+            self.sizes = sizes;
+        }
+        Ok(Outlook { forecast: forecast(&nodes, &self.store, &sketch.flow.carried, mode), nodes, work })
+    }
+
+    /// Starts a new frame: what each target holds becomes its `.previous`.
+    pub fn remember(&mut self, commands: &mut Commands) -> Result<()> {
+        for id in 0..self.sketch.plan.targets.len() {
+            let current = self.store.get(Resource::Target(id))?.clone();
+            if let Some(previous) =
+                self.store.0.get_mut(&Resource::Previous(id)).filter(|previous| previous.content != current.content)
+            {
+                previous.object.copy_from(commands, &current.object);
+                previous.content = current.content;
+            }
+        }
+        self.store.0.values_mut().for_each(|held| held.before = held.content);
+        Ok(())
+    }
+
+    /// Brings `wanted` and all feedback up to date.
+    pub fn render(
+        &mut self,
+        commands: &mut Commands,
+        moment: &Moment,
+        mode: Mode,
+        wanted: &[Resource],
+        preview: Option<Size>,
+    ) -> Result<()> {
+        let sketch = self.sketch.clone();
+        let Outlook { nodes, work, forecast } =
+            self.outlook(moment, mode, &(0..self.ready.len()).collect(), preview)?;
+        let due = nodes
+            .iter()
+            .zip(&forecast.effects)
+            .filter(|(node, effect)| node.once && effect.active)
+            .flat_map(|(node, _)| &node.writes);
+        let mut store = self.store.clone();
+        // A `once` pass must run even where its result would have the fingerprint that is there.
+        let due: Vec<Resource> = due.copied().collect();
+        for &resource in &due {
+            store.get_mut(resource)?.content = FRESH;
+        }
+        let stale =
+            forecast.stale(&nodes, &store, wanted.iter().chain(&sketch.flow.persistent).chain(&due).copied(), false);
+        let mut drawn = BTreeSet::new();
+        for ((node, work), effect) in
+            nodes.iter().zip(&work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale))
+        {
+            match work {
+                Work::Upload(..) => self.perform(commands, work, &mut store, &mut drawn)?,
+                Work::Pass(index, _, extent) => {
+                    commands.timed(&sketch.plan.passes[*index].name, |commands| {
+                        self.perform(commands, work, &mut store, &mut drawn)
+                    })?;
+                    self.extents.extend((extent[0] > 0).then_some((node.writes[0], *extent)));
+                }
+            }
+            note_effect(&mut store, node, effect)?;
+        }
+        self.store = store;
+        Ok(())
+    }
+
+    fn perform(
+        &mut self,
+        commands: &mut Commands,
+        work: &Work,
+        store: &mut Store,
+        drawn: &mut BTreeSet<usize>,
+    ) -> Result<()> {
+        let (index, inputs, extent) = match work {
+            Work::Pass(index, inputs, extent) => (*index, inputs, *extent),
+            Work::Upload(resource, bytes) => {
+                let object = &mut store.get_mut(*resource)?.object;
+                if let Object::Image { color, .. } = object {
+                    return commands.write_image(color, color.size, bytes);
+                }
+                if object.buffer()?.bytes != bytes.len() as u64 {
+                    *object = Object::Buffer(commands.gpu().buffer(bytes.len() as u64)?);
+                }
+                self.uploads += 1;
+                return commands.write_buffer(object.buffer()?, 0, bytes);
+            }
+        };
+        self.runs[index] += 1;
+        let pass = &self.sketch.plan.passes[index];
+        let output = || store.get(self.sketch.flow.passes[index].writes[0])?.object.image();
+        match (&self.ready[index], &self.sketch.passes[index], &pass.kind) {
+            (Ready::Shaders(ready), Loaded::Program(program), kind) => {
+                let first_draw = matches!(kind, PassKind::Draw(draw) if drawn.insert(draw.target));
+                ready.record(commands, &Run { pass, program, inputs, store, first_draw, shadow: None })
+            }
+            (_, Loaded::Frozen(fit), PassKind::Frozen(frozen)) if frozen.backend == Backend::Cpu => {
+                let pixels = cpu::image(&fit.network, &fit.weights, extent, inputs.coordinates());
+                let halves: Vec<f16> = pixels.into_iter().flatten().map(f16::from_f32).collect();
+                commands.write_image(output()?, extent, bytemuck::cast_slice(&halves))
+            }
+            (Ready::Network(evaluator), ..) => evaluator.draw(commands, output()?, extent, inputs.coordinates()),
+            (Ready::Shaders(_), ..) => Ok(()),
+        }
+    }
+
+    /// The passes that feed the teacher of the learner at `pass`, as they would run at `moment`.
+    pub fn teacher_outlook(&mut self, pass: usize, moment: &Moment) -> Result<Outlook> {
+        self.outlook(moment, Mode::Replay, &self.sketch.clone().flow.feeds[&pass], None)
+    }
+
+    pub fn content(&self, outlook: &Outlook, resource: Resource) -> u64 {
+        outlook.forecast.content(&self.store, resource)
+    }
+
+    /// The image of `teacher` in `outlook`. Only scratch copies are written, and only where no image is right already.
+    pub fn replay(
+        &mut self,
+        commands: &mut Commands,
+        outlook: &Outlook,
+        teacher: Resource,
+        afresh: bool,
+    ) -> Result<Arc<Image>> {
+        let Outlook { nodes, work, forecast } = outlook;
+        let mut view = self.store.clone();
+        for (resource, held) in &mut view.0 {
+            let last = forecast.content(&self.store, *resource);
+            if let Some(scratch) =
+                self.scratch.get(resource).filter(|scratch| scratch.content == last && held.content != last)
+            {
+                *held = scratch.clone();
+            }
+        }
+        let stale = forecast.stale(nodes, &view, [teacher], afresh);
+        for &resource in &stale {
+            let live = self.store.get(resource)?;
+            let spare = self
+                .scratch
+                .remove(&resource)
+                .map(|scratch| scratch.object)
+                .filter(|spare| spare.is_shaped_like(&live.object));
+            let object = spare.map_or_else(|| live.object.blank_like(commands.gpu()), Ok)?;
+            let first = nodes
+                .iter()
+                .zip(work)
+                .zip(&forecast.effects)
+                .find(|((node, _), effect)| effect.active && node.writes.contains(&resource));
+            let cleared = matches!(first, Some(((_, Work::Pass(index, ..)), _))
+                if matches!(&self.sketch.plan.passes[*index].kind, PassKind::Draw(draw) if draw.clear.is_some() && Resource::Target(draw.target) == resource));
+            if !cleared {
+                object.copy_from(commands, &live.object);
+            }
+            view.0.insert(resource, Held::new(object, FRESH));
+        }
+        let mut drawn = BTreeSet::new();
+        for ((node, work), effect) in
+            nodes.iter().zip(work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale))
+        {
+            self.perform(commands, work, &mut view, &mut drawn)?;
+            note_effect(&mut view, node, effect)?;
+        }
+        self.scratch.extend(
+            view.0
+                .iter()
+                .filter(|(resource, _)| stale.contains(resource))
+                .map(|(resource, held)| (*resource, held.clone())),
+        );
+        view.get(teacher)?.object.image().cloned()
+    }
+}
+
+fn note_effect(store: &mut Store, node: &Node, effect: &Effect) -> Result<()> {
+    for (output, (&resource, &content)) in node.writes.iter().zip(&effect.gives).enumerate() {
+        let held = store.get_mut(resource)?;
+        held.content = content;
+        held.stepped |= !node.once;
+        if let Some(&place) = effect.seeds.0.get(output) {
+            held.seeds.resize(held.seeds.len().max(place + 1), 0);
+            held.seeds[place] = effect.seeds.1;
+        }
+    }
+    Ok(())
+}

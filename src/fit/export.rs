@@ -1,0 +1,119 @@
+//! A fit for use outside Pupil.
+
+use half::f16;
+use safetensors::tensor::{Dtype, TensorView};
+
+use super::Fit;
+use crate::diagnostic::{Diagnostic, Result, bail};
+use crate::network::glsl::{self, float};
+use crate::plan::named_enum;
+
+named_enum!(Format { Glsl = "glsl", Shadertoy = "shadertoy", Safetensors = "safetensors" });
+
+/// Constants beyond these sizes take drivers and browsers minutes to compile, or are refused.
+const MOST_GLSL_WEIGHTS: usize = 100_000;
+const MOST_SHADERTOY_WEIGHTS: usize = 16_384;
+
+pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
+    let within = |most: usize| {
+        let (count, name) = (fit.network.parameters(), crate::plan::Named::name(format));
+        if count > most {
+            let size = (2 * count).div_ceil(1024);
+            bail!(
+                "this network has {count} weights ({size} KiB), too many for {name}, which takes {most}; safetensors has no limit"
+            );
+        }
+        Ok(())
+    };
+    match format {
+        Format::Glsl => within(MOST_GLSL_WEIGHTS).map(|()| function(fit).into()),
+        Format::Shadertoy => within(MOST_SHADERTOY_WEIGHTS).map(|()| [function(fit), main_image(fit)].concat().into()),
+        Format::Safetensors => safetensors(fit),
+    }
+}
+
+/// Five digits tell any f16 from its neighbours.
+fn literal(weight: f32) -> String {
+    format!("{:?}", format!("{weight:.4e}").parse::<f32>().unwrap_or(weight))
+}
+
+fn heading(fit: &Fit) -> String {
+    let mut lines = vec![
+        format!("A network learned with Pupil: {}.", fit.network.describe()),
+        "learned(xy, parameter): xy runs from (-1, -1) at the top left to (1, 1); the parameter from -1 to 1.".into(),
+    ];
+    lines.extend(
+        fit.domain.time.map(|[start, end]| format!("The parameter stands for the time from {start} s to {end} s.")),
+    );
+    let inputs = fit.domain.inputs.iter().enumerate();
+    lines
+        .extend(inputs.map(|(n, input)| format!("input{n} is `{}`, from {} to {}.", input.name, input.min, input.max)));
+    let note = fit.notes.get("fixedState").and_then(serde_json::Value::as_str).unwrap_or_default();
+    // A backslash would continue the comment, and WebGL refuses characters outside ASCII even there.
+    let plain = |line: &str| {
+        line.chars().map(|c| if (' '..='~').contains(&c) && c != '\\' { c } else { '?' }).collect::<String>()
+    };
+    lines.extend(note.lines().map(|line| format!("Note: {}", plain(line))));
+    lines.iter().map(|line| format!("// {line}\n")).collect()
+}
+
+/// The layers are written out as constants, which drivers fold into the code.
+fn function(fit: &Fit) -> String {
+    let (network, weights) = (&fit.network, &fit.weights);
+    let mut code = String::from("#ifdef GL_ES\nprecision highp float;\nprecision highp int;\n#endif\n\n");
+    if !network.levels.is_empty() {
+        let pair = |&[x, y]: &[f32; 2]| {
+            format!("{:#x}u", u32::from(f16::from_f32(x).to_bits()) | u32::from(f16::from_f32(y).to_bits()) << 16)
+        };
+        let entries: Vec<String> = weights[network.dense_len..].as_chunks().0.iter().map(pair).collect();
+        let rows: Vec<String> = entries.chunks(8).map(|row| row.join(", ")).collect();
+        code += &format!("const uint NET_table[{0}] = uint[{0}](\n    {1});\n", entries.len(), rows.join(",\n    "));
+        code += "vec2 NET_entry(uint at) { return unpackHalf2x16(NET_table[at]); }\n\n";
+    }
+    let (levels, features) = glsl::features(network);
+    code += &format!("{}\nvec3 NET_infer(vec3 point, vec4 inputs) {{\n{levels}", glsl::helpers(network));
+    features.iter().enumerate().for_each(|(at, quad)| code += &format!("    vec4 a0_{at} = {quad};\n"));
+    let quad = |at: usize| weights[at..at + 4].iter().copied().map(literal).collect::<Vec<_>>().join(", ");
+    for (below, layer) in network.layers.iter().enumerate() {
+        for o in 0..layer.rows() / 4 {
+            let block = |i: usize| {
+                [0, 1, 2, 3].map(|row| quad(layer.matrix + (4 * o + row) * layer.stride() + 4 * i)).join(", ")
+            };
+            let products: String =
+                (0..layer.stride() / 4).map(|i| format!("\n        + a{below}_{i} * mat4({})", block(i))).collect();
+            let sum = format!("vec4({}){products}", quad(layer.bias() + 4 * o));
+            code += &match below + 1 {
+                last if last == network.layers.len() => format!("    return ({sum}).rgb;\n}}\n\n"),
+                n => format!("    vec4 a{n}_{o} = NET_activate({sum});\n"),
+            };
+        }
+    }
+    code += &glsl::public_function("learned", &fit.domain);
+    [heading(fit), glsl::named(&code, "learned")].concat()
+}
+
+fn main_image(fit: &Fit) -> String {
+    let parameter = match fit.domain.time {
+        Some([start, end]) => format!("2.0 * fract((iTime - ({})) / {}) - 1.0", float(start), float(end - start)),
+        None => "sin(0.5 * iTime)".into(),
+    };
+    let inputs: String = fit.domain.inputs.iter().map(|input| format!(", {}", float(input.default))).collect();
+    format!(
+        "\nvoid mainImage(out vec4 fragColor, in vec2 fragCoord) {{\n\
+         \x20   vec2 xy = (2.0 * fragCoord / iResolution.xy - 1.0) * vec2(1.0, -1.0);\n\
+         \x20   fragColor = vec4(learned(xy, {parameter}{inputs}), 1.0);\n}}\n"
+    )
+}
+
+fn safetensors(fit: &Fit) -> Result<Vec<u8>> {
+    let failed = |error: safetensors::SafeTensorError| Diagnostic::error(format!("cannot write safetensors: {error}"));
+    let sections = fit.network.sections();
+    let halves =
+        |indices: &[usize]| indices.iter().flat_map(|&at| f16::from_f32(fit.weights[at]).to_le_bytes()).collect();
+    let data: Vec<Vec<u8>> = sections.iter().map(|section| halves(&section.indices)).collect();
+    let tensors = sections.iter().zip(&data).map(|(section, bytes)| {
+        TensorView::new(Dtype::F16, section.shape.clone(), bytes).map(|view| (section.name.clone(), view))
+    });
+    let tensors: Vec<_> = tensors.collect::<Result<_, _>>().map_err(failed)?;
+    safetensors::serialize(tensors, Some([("pupil".to_owned(), fit.encode()?.0)].into())).map_err(failed)
+}

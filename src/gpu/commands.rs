@@ -1,0 +1,207 @@
+//! Recording commands.
+
+use std::any::Any;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::device::Device;
+use super::{Bindings, Buffer, Doing, Gpu, Memory};
+use crate::diagnostic::Result;
+use crate::files::lock;
+
+const STAGING_BYTES: u64 = 256 << 10;
+pub(super) const TIMESTAMPS: u32 = 512;
+
+/// The pools behind one submission. They are used again once it is done.
+pub(super) struct Recorder {
+    pub device: Arc<Device>,
+    pool: vk::CommandPool,
+    /// For the first contents of new resources, then for the commands themselves.
+    pub buffers: [vk::CommandBuffer; 2],
+    pub fence: vk::Fence,
+    pub timestamps: vk::QueryPool,
+    pub descriptor_pools: Vec<vk::DescriptorPool>,
+    pub sets_used: u32,
+    staging: Arc<Buffer>,
+    staging_used: u64,
+}
+
+impl Recorder {
+    fn new(device: &Arc<Device>) -> Result<Self> {
+        let (pool, buffers, fence, timestamps, descriptor_pools, sets_used, staging_used) = Default::default();
+        let (device, staging) = (device.clone(), Buffer::new(device, STAGING_BYTES, Memory::Upload)?);
+        let mut new =
+            Self { device, pool, buffers, fence, timestamps, descriptor_pools, sets_used, staging, staging_used };
+        let raw = &new.device.raw;
+        // SAFETY: plain values, and `new` owns what the calls create.
+        unsafe {
+            let info = vk::CommandPoolCreateInfo::default().queue_family_index(new.device.info.family);
+            new.pool = raw.create_command_pool(&info, None).doing("create a command pool")?;
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(new.pool).command_buffer_count(2);
+            new.buffers.copy_from_slice(&raw.allocate_command_buffers(&info).doing("allocate command buffers")?);
+            new.fence = raw.create_fence(&vk::FenceCreateInfo::default(), None).doing("create a fence")?;
+            let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(TIMESTAMPS);
+            new.timestamps = raw.create_query_pool(&info, None).doing("create timestamps")?;
+        }
+        Ok(new)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        (self.sets_used, self.staging_used) = (0, 0);
+        let raw = &self.device.raw;
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: a recorder comes here new, or after the fence of its last submission.
+        unsafe {
+            raw.reset_fences(&[self.fence]).doing("reset a fence")?;
+            raw.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()).doing("reset a command pool")?;
+            for &pool in &self.descriptor_pools {
+                raw.reset_descriptor_pool(pool, vk::DescriptorPoolResetFlags::empty())
+                    .doing("reset a descriptor pool")?;
+            }
+            self.buffers.iter().try_for_each(|&buffer| raw.begin_command_buffer(buffer, &info)).doing("begin recording")
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let raw = &self.device.raw;
+        // SAFETY: a submission waits for its fence before it lets go of its recorder. Null handles are allowed.
+        unsafe {
+            raw.destroy_command_pool(self.pool, None);
+            self.descriptor_pools.iter().for_each(|&pool| raw.destroy_descriptor_pool(pool, None));
+            raw.destroy_query_pool(self.timestamps, None);
+            raw.destroy_fence(self.fence, None);
+        }
+    }
+}
+
+/// Commands that run in order, each seeing all that the ones before it wrote. Dropping them runs none.
+pub struct Commands {
+    pub(super) gpu: Gpu,
+    pub(super) recorder: Lease,
+    pub(super) raw: vk::CommandBuffer,
+    pub(super) kept: Vec<Arc<dyn Any + Send + Sync>>,
+    /// The name of each timed span, which has two timestamps.
+    pub(super) spans: Vec<String>,
+}
+
+/// A recorder that goes back among the spare ones when it is dropped.
+pub(super) struct Lease(ManuallyDrop<Recorder>, Gpu);
+
+impl std::ops::Deref for Lease {
+    type Target = Recorder;
+
+    fn deref(&self) -> &Recorder {
+        &self.0
+    }
+}
+
+impl std::ops::DerefMut for Lease {
+    fn deref_mut(&mut self) -> &mut Recorder {
+        &mut self.0
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // SAFETY: the recorder is not touched again.
+        lock(&self.1.0.spare_recorders).push(unsafe { ManuallyDrop::take(&mut self.0) });
+    }
+}
+
+impl Gpu {
+    pub fn commands(&self) -> Result<Commands> {
+        let spare = lock(&self.0.spare_recorders).pop();
+        let mut recorder = spare.map_or_else(|| Recorder::new(self.device()), Ok)?;
+        recorder.begin()?;
+        let (raw, recorder) = (recorder.buffers[1], Lease(ManuallyDrop::new(recorder), self.clone()));
+        Ok(Commands { gpu: self.clone(), raw, recorder, kept: Vec::new(), spans: Vec::new() })
+    }
+}
+
+impl Commands {
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    /// Whether nothing has been recorded; every command keeps something.
+    pub fn is_empty(&self) -> bool {
+        self.kept.is_empty()
+    }
+
+    pub(super) fn device(&self) -> &ash::Device {
+        &self.recorder.device.raw
+    }
+
+    pub(super) fn keep<'a, T: Any + Send + Sync>(&mut self, object: &'a Arc<T>) -> &'a Arc<T> {
+        self.kept.push(object.clone());
+        object
+    }
+
+    /// Puts `bytes` where the device can read them, and gives the buffer and offset.
+    pub(super) fn stage(&mut self, bytes: &[u8]) -> Result<(vk::Buffer, u64)> {
+        let offset = self.recorder.staging_used;
+        if offset + bytes.len() as u64 > STAGING_BYTES {
+            let own = self.gpu.staged(bytes)?;
+            return Ok((self.keep(&own).raw, 0));
+        }
+        self.recorder.staging.write(offset, bytes);
+        // No device asks for more alignment than this.
+        self.recorder.staging_used = (offset + bytes.len() as u64).next_multiple_of(256);
+        Ok((self.recorder.staging.raw, offset))
+    }
+
+    pub(super) fn barrier(&self) {
+        let barriers = [vk::MemoryBarrier2::default()
+            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
+            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .dst_access_mask(vk::AccessFlags2::MEMORY_READ | vk::AccessFlags2::MEMORY_WRITE)];
+        // SAFETY: the command buffer is recording, outside a render pass.
+        unsafe {
+            self.device().cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().memory_barriers(&barriers))
+        };
+    }
+
+    pub(super) fn use_pipeline(&self, bindings: &Bindings, push: &[u8]) {
+        let (device, pipeline) = (self.device(), &bindings.pipeline);
+        // SAFETY: `bind` keeps the pipeline and made the set from its layout; the push bytes are cut to its range.
+        unsafe {
+            device.cmd_bind_pipeline(self.raw, pipeline.point, pipeline.raw);
+            device.cmd_bind_descriptor_sets(self.raw, pipeline.point, pipeline.raw_layout, 0, &[bindings.set], &[]);
+            if pipeline.layout.push_bytes > 0 {
+                let push = &push[..pipeline.layout.push_bytes as usize];
+                device.cmd_push_constants(self.raw, pipeline.raw_layout, vk::ShaderStageFlags::ALL, 0, push);
+            }
+        }
+    }
+
+    /// `groups` must be within the device's limits.
+    pub fn dispatch(&mut self, bindings: &Bindings, push: &[u8], [x, y, z]: [u32; 3]) {
+        self.use_pipeline(bindings, push);
+        // SAFETY: a compute pipeline is bound with all its resources.
+        unsafe { self.device().cmd_dispatch(self.raw, x, y, z) };
+        self.barrier();
+    }
+
+    /// Times what `record` records, where the device can. Spans do not nest.
+    pub fn timed<T>(&mut self, name: &str, record: impl FnOnce(&mut Self) -> T) -> T {
+        let (pool, first) = (self.recorder.timestamps, 2 * self.spans.len() as u32);
+        if self.gpu.info().timestamp_mask == 0 || first == TIMESTAMPS {
+            return record(self);
+        }
+        self.spans.push(name.into());
+        // SAFETY: both queries lie in the pool and are reset before they are written, outside a render pass.
+        unsafe {
+            self.device().cmd_reset_query_pool(self.raw, pool, first, 2);
+            self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first);
+        }
+        let result = record(self);
+        // SAFETY: as above.
+        unsafe { self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first + 1) };
+        result
+    }
+}

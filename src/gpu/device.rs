@@ -1,0 +1,245 @@
+//! What a device offers, and the logical device.
+
+use std::collections::HashMap;
+use std::ffi::CStr;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+
+use ash::{khr, vk};
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+
+use super::instance::is_set;
+use super::{Doing, Instance};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::Sampling;
+use crate::plan::limits::{self, DeviceLimits};
+
+const RAY_EXTENSIONS: [&CStr; 3] =
+    [khr::ray_tracing_pipeline::NAME, khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME];
+
+#[derive(Clone, Debug)]
+pub struct DeviceInfo {
+    pub name: String,
+    pub driver: String,
+    pub kind: &'static str,
+    pub version: String,
+    pub limits: DeviceLimits,
+    /// A driver that runs on the CPU, such as lavapipe.
+    pub software: bool,
+    pub ray_tracing: bool,
+    /// Why Pupil cannot use it.
+    pub lacks: Option<&'static str>,
+    /// The SPIR-V capabilities that depend on a feature which the device does not have.
+    pub missing_capabilities: Vec<&'static str>,
+    /// Lower is better.
+    pub(super) rank: u8,
+    pub(super) physical: vk::PhysicalDevice,
+    pub(super) family: u32,
+    pub(super) raw_limits: vk::PhysicalDeviceLimits,
+    /// The mask of a timestamp's valid bits; 0 without timestamps.
+    pub(super) timestamp_mask: u64,
+    extensions: Vec<vk::ExtensionProperties>,
+}
+
+/// Every feature that is asked about. Sketches get all that the device has of them.
+#[derive(Default)]
+struct Features {
+    core: vk::PhysicalDeviceFeatures,
+    v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    ray_pipeline: vk::PhysicalDeviceRayTracingPipelineFeaturesKHR<'static>,
+    ray_scene: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static>,
+    ray_query: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
+}
+
+impl Features {
+    /// The chain serves both to ask and to enable.
+    fn chain(&mut self, info: &DeviceInfo) -> vk::PhysicalDeviceFeatures2<'_> {
+        let null = std::ptr::null_mut();
+        (self.v11.p_next, self.v12.p_next, self.v13.p_next) = (null, null, null);
+        (self.ray_pipeline.p_next, self.ray_scene.p_next, self.ray_query.p_next) = (null, null, null);
+        let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
+        if info.ray_tracing {
+            chain = chain.push_next(&mut self.ray_pipeline).push_next(&mut self.ray_scene);
+        }
+        if info.ray_tracing && info.offers(khr::ray_query::NAME) {
+            chain = chain.push_next(&mut self.ray_query);
+        }
+        chain
+    }
+
+    fn query(instance: &Instance, info: &DeviceInfo) -> Self {
+        let mut features = Self::default();
+        let mut chain = features.chain(info);
+        // SAFETY: the device has Vulkan 1.3 and the extensions whose structures are in the chain.
+        unsafe { instance.raw.get_physical_device_features2(info.physical, &mut chain) };
+        features.core = chain.features;
+        // These serve only capture tools, and can slow a driver down.
+        features.v12 =
+            features.v12.buffer_device_address_capture_replay(false).buffer_device_address_multi_device(false);
+        features.v11.protected_memory = vk::FALSE;
+        features
+    }
+
+    fn missing_capabilities(&self) -> Vec<&'static str> {
+        let needs = [
+            ("Float64", self.core.shader_float64),
+            ("Int64", self.core.shader_int64),
+            ("Int16", self.core.shader_int16),
+            ("Geometry", self.core.geometry_shader),
+            ("ClipDistance", self.core.shader_clip_distance),
+            ("CullDistance", self.core.shader_cull_distance),
+            ("SampleRateShading", self.core.sample_rate_shading),
+            ("SparseResidency", self.core.shader_resource_residency),
+            ("MinLod", self.core.shader_resource_min_lod),
+            ("StorageBuffer16BitAccess", self.v11.storage_buffer16_bit_access),
+            ("StoragePushConstant16", self.v11.storage_push_constant16),
+            ("StorageInputOutput16", self.v11.storage_input_output16),
+            ("Float16", self.v12.shader_float16),
+            ("Int8", self.v12.shader_int8),
+            ("Int64Atomics", self.v12.shader_buffer_int64_atomics),
+            ("RayTracingKHR", self.ray_pipeline.ray_tracing_pipeline),
+            ("RayQueryKHR", self.ray_query.ray_query),
+        ];
+        needs.into_iter().filter(|(_, feature)| *feature == vk::FALSE).map(|(capability, _)| capability).collect()
+    }
+}
+
+impl DeviceInfo {
+    pub(super) fn query(instance: &Instance, physical: vk::PhysicalDevice) -> Self {
+        let mut driver = vk::PhysicalDeviceDriverProperties::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+        // SAFETY: queries on a device of this instance; a driver skips structures that it does not know.
+        let (families, extensions) = unsafe {
+            instance.raw.get_physical_device_properties2(physical, &mut chain);
+            let extensions = instance.raw.enumerate_device_extension_properties(physical).unwrap_or_default();
+            (instance.raw.get_physical_device_queue_family_properties(physical), extensions)
+        };
+        let properties = chain.properties;
+        let text = |text: Result<&CStr, _>| text.unwrap_or_default().to_string_lossy().into_owned();
+        let family = families
+            .iter()
+            .position(|family| family.queue_flags.contains(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE));
+        let (rank, kind) = match properties.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => (0, "discrete GPU"),
+            vk::PhysicalDeviceType::INTEGRATED_GPU => (1, "integrated GPU"),
+            vk::PhysicalDeviceType::CPU => (3, "software"),
+            _ => (2, "virtual or other"),
+        };
+        let (version, timestamp_bits) =
+            (properties.api_version, family.map_or(0, |family| families[family].timestamp_valid_bits));
+        let mut info = Self {
+            name: text(properties.device_name_as_c_str()),
+            driver: format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str())),
+            kind,
+            version: format!(
+                "{}.{}.{}",
+                vk::api_version_major(version),
+                vk::api_version_minor(version),
+                vk::api_version_patch(version)
+            ),
+            limits: if is_set("PUPIL_MINIMUM_LIMITS") {
+                DeviceLimits::GUARANTEED
+            } else {
+                plain_limits(&properties.limits)
+            },
+            software: properties.device_type == vk::PhysicalDeviceType::CPU,
+            ray_tracing: false,
+            lacks: (version < vk::API_VERSION_1_3)
+                .then_some("Vulkan 1.3")
+                .or(family.is_none().then_some("a graphics queue")),
+            missing_capabilities: Vec::new(),
+            rank,
+            physical,
+            family: family.unwrap_or(0) as u32,
+            raw_limits: properties.limits,
+            timestamp_mask: u64::MAX.checked_shr(64 - timestamp_bits).unwrap_or(0),
+            extensions,
+        };
+        if info.lacks.is_none() {
+            info.ray_tracing = RAY_EXTENSIONS.iter().all(|name| info.offers(name));
+            info.missing_capabilities = Features::query(instance, &info).missing_capabilities();
+            info.ray_tracing &= !info.missing_capabilities.contains(&"RayTracingKHR");
+        }
+        info
+    }
+
+    pub fn offers(&self, extension: &CStr) -> bool {
+        self.extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(extension))
+    }
+
+    pub(super) fn open(self, instance: &Arc<Instance>) -> Result<Device> {
+        let mut wanted = vec![khr::portability_subset::NAME];
+        wanted.extend(instance.has_display.then_some(khr::swapchain::NAME));
+        wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
+        let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
+        let mut features = Features::query(instance, &self);
+        let mut chain = features.chain(&self);
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family).queue_priorities(&[1.0])];
+        let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
+        // SAFETY: only features and extensions that the device reported are enabled.
+        let raw = unsafe { instance.raw.create_device(self.physical, &info.push_next(&mut chain), None) }
+            .doing("open the device")?;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: instance.raw.clone(),
+            device: raw.clone(),
+            physical_device: self.physical,
+            debug_settings: Default::default(),
+            buffer_device_address: self.ray_tracing,
+            allocation_sizes: gpu_allocator::AllocationSizes::new(64 << 20, 16 << 20),
+        });
+        let allocator =
+            allocator.map_err(|why| Diagnostic::error(format!("cannot manage the device's memory: {why}")))?;
+        Ok(Device {
+            // SAFETY: this queue was asked for above.
+            queue: Mutex::new(unsafe { raw.get_device_queue(self.family, 0) }),
+            rays: self.ray_tracing.then(|| super::rays::Functions::load(instance, &raw, self.physical)),
+            allocator: ManuallyDrop::new(Mutex::new(allocator)),
+            allocated: AtomicU64::new(0),
+            samplers: Mutex::default(),
+            instance: instance.clone(),
+            info: self,
+            raw,
+        })
+    }
+}
+
+fn plain_limits(raw: &vk::PhysicalDeviceLimits) -> DeviceLimits {
+    DeviceLimits {
+        block: raw.max_compute_work_group_size,
+        block_threads: raw.max_compute_work_group_invocations,
+        grid: raw.max_compute_work_group_count,
+        shared_bytes: raw.max_compute_shared_memory_size,
+        push_bytes: raw.max_push_constants_size,
+        uniform_bytes: raw.max_uniform_buffer_range.min(65_536),
+        storage_bytes: raw.max_storage_buffer_range.min(limits::BUFFER_BYTES as u32),
+        image_side: raw.max_image_dimension2_d.min(limits::IMAGE_SIDE),
+    }
+}
+
+pub(super) struct Device {
+    pub raw: ash::Device,
+    pub info: DeviceInfo,
+    pub queue: Mutex<vk::Queue>,
+    pub rays: Option<super::rays::Functions>,
+    pub allocator: ManuallyDrop<Mutex<Allocator>>,
+    /// Bytes in all live allocations.
+    pub allocated: AtomicU64,
+    pub samplers: Mutex<HashMap<Sampling, vk::Sampler>>,
+    pub instance: Arc<Instance>,
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: every object holds the device, so none is left; the allocator is not used after it is dropped.
+        unsafe {
+            let _ = self.raw.device_wait_idle();
+            crate::files::lock(&self.samplers).values().for_each(|&sampler| self.raw.destroy_sampler(sampler, None));
+            ManuallyDrop::drop(&mut self.allocator);
+            self.raw.destroy_device(None);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Safe Vulkan. Images stay in the general layout, and a global barrier follows every command that writes.
+//! Objects clean up in `Drop`, and a submission keeps what it uses alive until its fence.
+#![expect(unsafe_code, reason = "this module wraps Vulkan")]
+
+mod commands;
+mod descriptors;
+mod device;
+mod draw;
+mod instance;
+mod memory;
+mod pipeline;
+mod rays;
+mod submission;
+mod swapchain;
+mod transfer;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+
+use ash::vk;
+
+use crate::diagnostic::{Diagnostic, Kind, Result};
+
+pub use commands::Commands;
+pub use descriptors::{Binding, Bindings, Descriptor};
+pub use device::DeviceInfo;
+pub use draw::{Attachment, Canvas, Rect, Vertices};
+pub use instance::Instance;
+pub use memory::{Buffer, Image, ImageFormat, Memory};
+pub use pipeline::{Graphics, Layout, Pipeline, VertexInput};
+pub use rays::Scene;
+pub use submission::Submission;
+pub use swapchain::{Surface, Swapchain};
+
+use device::Device;
+
+/// A device, with what its users share. Cheap to clone, and usable from any thread.
+#[derive(Clone)]
+pub struct Gpu(Arc<Shared>);
+
+struct Shared {
+    device: Arc<Device>,
+    /// New resources whose first contents go in front of the next submission.
+    arrivals: Mutex<Vec<transfer::Arrival>>,
+    /// Live pipelines by their fingerprint, so that a reload builds only those that changed.
+    pipelines: Mutex<HashMap<u64, Weak<Pipeline>>>,
+    spare_recorders: Mutex<Vec<commands::Recorder>>,
+}
+
+impl Gpu {
+    /// `choice` is an index or part of a name, as `--device` takes it.
+    pub fn open(instance: &Arc<Instance>, choice: Option<&str>) -> Result<Self> {
+        Ok(Self::on(instance.choose(choice)?.open(instance)?))
+    }
+
+    fn on(device: Device) -> Self {
+        let (arrivals, pipelines, spare_recorders) = Default::default();
+        Self(Arc::new(Shared { device: Arc::new(device), arrivals, pipelines, spare_recorders }))
+    }
+
+    pub fn info(&self) -> &DeviceInfo {
+        &self.device().info
+    }
+
+    fn device(&self) -> &Arc<Device> {
+        &self.0.device
+    }
+}
+
+/// Turns Vulkan's result codes into diagnostics that say what was being done.
+trait Doing<T> {
+    fn doing(self, what: &str) -> Result<T>;
+}
+
+impl<T> Doing<T> for Result<T, vk::Result> {
+    fn doing(self, what: &str) -> Result<T> {
+        self.map_err(|code| Diagnostic {
+            kind: if code == vk::Result::ERROR_DEVICE_LOST { Kind::DeviceLost } else { Kind::Error },
+            ..Diagnostic::error(format!("Vulkan could not {what}: {code}"))
+        })
+    }
+}
+
+/// A device for unit tests, optionally held to the limits that Vulkan guarantees.
+/// Without a driver the test fails in CI, and elsewhere says that it is skipped.
+#[cfg(test)]
+pub fn for_tests(minimum_limits: bool) -> Option<Gpu> {
+    let opened = Instance::new(None).and_then(|instance| {
+        let mut info = instance.choose(None)?;
+        if minimum_limits {
+            info.limits = crate::plan::limits::DeviceLimits::GUARANTEED;
+        }
+        info.open(&instance).map(Gpu::on)
+    });
+    let skip = |error: &Diagnostic| {
+        assert!(std::env::var_os("CI").is_none(), "CI must have a Vulkan device: {error}");
+        // Written directly, because the test runner hides what a passing test prints.
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("\nSKIPPED, no Vulkan device: {error}\n").as_bytes(),
+        );
+    };
+    opened.inspect_err(skip).ok()
+}

@@ -1,0 +1,228 @@
+//! Compute and graphics pipelines.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::device::Device;
+use super::{Descriptor, Doing, Gpu, ImageFormat};
+use crate::diagnostic::Result;
+use crate::files::lock;
+use crate::plan::{Blend, Cull, Topology, Vertex, fingerprint};
+
+/// One descriptor set, whose bindings count from 0, and one push block, both seen by every stage.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Layout {
+    pub descriptors: Vec<Descriptor>,
+    pub push_bytes: u32,
+}
+
+/// Floats that a vertex shader reads from a mesh's `Vertex`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VertexInput {
+    pub location: u32,
+    pub offset: u32,
+    pub floats: u32,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Graphics<'a> {
+    pub vertex: &'a [u32],
+    pub fragment: &'a [u32],
+    pub inputs: &'a [VertexInput],
+    pub format: ImageFormat,
+    pub has_depth: bool,
+    pub tests_depth: bool,
+    pub topology: Topology,
+    pub blend: Blend,
+    pub cull: Cull,
+}
+
+pub struct Pipeline {
+    pub(super) device: Arc<Device>,
+    pub(super) raw: vk::Pipeline,
+    pub(super) raw_layout: vk::PipelineLayout,
+    pub(super) set_layout: vk::DescriptorSetLayout,
+    pub(super) layout: Layout,
+    pub(super) point: vk::PipelineBindPoint,
+    pub(super) shader_table: Option<super::rays::ShaderTable>,
+    modules: Vec<vk::ShaderModule>,
+}
+
+impl Pipeline {
+    /// With its layouts, and no code yet.
+    fn empty(device: &Arc<Device>, layout: &Layout, point: vk::PipelineBindPoint) -> Result<Self> {
+        let (raw, raw_layout, set_layout, shader_table, modules) = Default::default();
+        let mut pipeline = Self {
+            device: device.clone(),
+            raw,
+            raw_layout,
+            set_layout,
+            layout: layout.clone(),
+            point,
+            shader_table,
+            modules,
+        };
+        let binding = |(descriptor, at): (&Descriptor, u32)| {
+            let binding = vk::DescriptorSetLayoutBinding::default().binding(at).descriptor_type(descriptor.raw());
+            binding.descriptor_count(1).stage_flags(vk::ShaderStageFlags::ALL)
+        };
+        let bindings: Vec<_> = layout.descriptors.iter().zip(0..).map(binding).collect();
+        let push = [vk::PushConstantRange::default().stage_flags(vk::ShaderStageFlags::ALL).size(layout.push_bytes)];
+        // SAFETY: the arrays outlive the calls, and `pipeline` owns what they create.
+        unsafe {
+            let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+            pipeline.set_layout = device.raw.create_descriptor_set_layout(&info, None).doing("create a set layout")?;
+            let sets = [pipeline.set_layout];
+            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets);
+            let info = info.push_constant_ranges(&push[..usize::from(layout.push_bytes > 0)]);
+            pipeline.raw_layout = device.raw.create_pipeline_layout(&info, None).doing("create a pipeline layout")?;
+        }
+        Ok(pipeline)
+    }
+
+    pub(super) fn stage(
+        &mut self,
+        stage: vk::ShaderStageFlags,
+        words: &[u32],
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
+        let info = vk::ShaderModuleCreateInfo::default().code(words);
+        // SAFETY: modules come from the compiler or have passed the validator.
+        let module = unsafe { self.device.raw.create_shader_module(&info, None) }.doing("load a shader")?;
+        self.modules.push(module);
+        Ok(vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main"))
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        let device = &self.device.raw;
+        // SAFETY: submissions hold the pipelines that they use, so this one is idle. Null handles are allowed.
+        unsafe {
+            device.destroy_pipeline(self.raw, None);
+            self.modules.iter().for_each(|&module| device.destroy_shader_module(module, None));
+            device.destroy_pipeline_layout(self.raw_layout, None);
+            device.destroy_descriptor_set_layout(self.set_layout, None);
+        }
+    }
+}
+
+pub(super) fn only(created: Result<Vec<vk::Pipeline>, (Vec<vk::Pipeline>, vk::Result)>) -> Result<vk::Pipeline> {
+    created.map(|pipelines| pipelines[0]).map_err(|(_, code)| code).doing("build the pipeline")
+}
+
+impl Gpu {
+    /// The live pipeline made from `recipe`, or a new one that `build` gives its code.
+    pub(super) fn pipeline(
+        &self,
+        recipe: impl std::hash::Hash,
+        layout: &Layout,
+        point: vk::PipelineBindPoint,
+        build: impl FnOnce(&mut Pipeline) -> Result<()>,
+    ) -> Result<Arc<Pipeline>> {
+        let key = fingerprint((recipe, layout));
+        if let Some(live) = lock(&self.0.pipelines).get(&key).and_then(std::sync::Weak::upgrade) {
+            return Ok(live);
+        }
+        let mut pipeline = Pipeline::empty(self.device(), layout, point)?;
+        build(&mut pipeline)?;
+        let (pipeline, mut known) = (Arc::new(pipeline), lock(&self.0.pipelines));
+        known.retain(|_, pipeline| pipeline.strong_count() > 0);
+        known.insert(key, Arc::downgrade(&pipeline));
+        Ok(pipeline)
+    }
+
+    pub fn compute_pipeline(&self, words: &[u32], layout: &Layout) -> Result<Arc<Pipeline>> {
+        self.pipeline(words, layout, vk::PipelineBindPoint::COMPUTE, |pipeline| {
+            let stage = pipeline.stage(vk::ShaderStageFlags::COMPUTE, words)?;
+            let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(pipeline.raw_layout);
+            // SAFETY: the module and layout are live.
+            pipeline.raw = only(unsafe {
+                pipeline.device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
+            })?;
+            Ok(())
+        })
+    }
+
+    pub fn graphics_pipeline(&self, graphics: &Graphics, layout: &Layout) -> Result<Arc<Pipeline>> {
+        self.pipeline(graphics, layout, vk::PipelineBindPoint::GRAPHICS, |pipeline| build_graphics(pipeline, graphics))
+    }
+}
+
+fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
+    let stages = [
+        pipeline.stage(vk::ShaderStageFlags::VERTEX, graphics.vertex)?,
+        pipeline.stage(vk::ShaderStageFlags::FRAGMENT, graphics.fragment)?,
+    ];
+    let formats = [
+        vk::Format::R32_SFLOAT,
+        vk::Format::R32G32_SFLOAT,
+        vk::Format::R32G32B32_SFLOAT,
+        vk::Format::R32G32B32A32_SFLOAT,
+    ];
+    let attribute = |&VertexInput { location, offset, floats }: &VertexInput| vk::VertexInputAttributeDescription {
+        location,
+        binding: 0,
+        format: formats[floats as usize - 1],
+        offset,
+    };
+    let attributes: Vec<_> = graphics.inputs.iter().map(attribute).collect();
+    let buffers = [vk::VertexInputBindingDescription::default().stride(size_of::<Vertex>() as u32)];
+    let inputs = vk::PipelineVertexInputStateCreateInfo::default()
+        .vertex_binding_descriptions(&buffers[..attributes.len().min(1)])
+        .vertex_attribute_descriptions(&attributes);
+    let assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(match graphics.topology {
+        Topology::Triangles => vk::PrimitiveTopology::TRIANGLE_LIST,
+        Topology::Lines => vk::PrimitiveTopology::LINE_LIST,
+        Topology::Points => vk::PrimitiveTopology::POINT_LIST,
+    });
+    let raster = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0).cull_mode(match graphics.cull {
+        Cull::None => vk::CullModeFlags::NONE,
+        Cull::Back => vk::CullModeFlags::BACK,
+        Cull::Front => vk::CullModeFlags::FRONT,
+    });
+    // Added light has no order, so it is hidden by what is solid but hides nothing.
+    let depth = vk::PipelineDepthStencilStateCreateInfo::default()
+        .depth_test_enable(graphics.tests_depth)
+        .depth_write_enable(graphics.tests_depth && graphics.blend != Blend::Add)
+        .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
+    let attachments = [blend_state(graphics.blend)];
+    let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&attachments);
+    let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
+    let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
+    let dynamic = vk::PipelineDynamicStateCreateInfo::default()
+        .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
+    let colors = [graphics.format.raw()];
+    let mut rendering = vk::PipelineRenderingCreateInfo::default()
+        .color_attachment_formats(&colors)
+        .depth_attachment_format(if graphics.has_depth { ImageFormat::Depth.raw() } else { vk::Format::UNDEFINED });
+    let info = vk::GraphicsPipelineCreateInfo::default()
+        .stages(&stages)
+        .vertex_input_state(&inputs)
+        .input_assembly_state(&assembly)
+        .viewport_state(&viewport)
+        .rasterization_state(&raster)
+        .multisample_state(&samples)
+        .depth_stencil_state(&depth)
+        .color_blend_state(&blend)
+        .dynamic_state(&dynamic)
+        .layout(pipeline.raw_layout)
+        .push_next(&mut rendering);
+    // SAFETY: everything that `info` points to lives until the call returns.
+    pipeline.raw =
+        only(unsafe { pipeline.device.raw.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) })?;
+    Ok(())
+}
+
+/// Both modes leave an opaque background opaque, so that the result can be a teacher.
+fn blend_state(blend: Blend) -> vk::PipelineColorBlendAttachmentState {
+    use vk::BlendFactor as Factor;
+    let adds = blend == Blend::Add;
+    vk::PipelineColorBlendAttachmentState::default()
+        .color_write_mask(vk::ColorComponentFlags::RGBA)
+        .blend_enable(blend != Blend::None)
+        .src_color_blend_factor(if adds { Factor::ONE } else { Factor::SRC_ALPHA })
+        .dst_color_blend_factor(if adds { Factor::ONE } else { Factor::ONE_MINUS_SRC_ALPHA })
+        .src_alpha_blend_factor(Factor::ONE)
+        .dst_alpha_blend_factor(Factor::ONE_MINUS_SRC_ALPHA)
+}

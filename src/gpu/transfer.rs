@@ -1,0 +1,206 @@
+//! Fills, copies, mipmaps and readbacks.
+
+use std::sync::{Arc, Weak};
+
+use ash::vk;
+
+use super::memory::level_range;
+use super::{Buffer, Commands, Image, ImageFormat, Memory};
+use crate::diagnostic::Result;
+use crate::plan::Size;
+
+const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
+
+/// A new resource, with a buffer that holds its first contents unless those are zeros.
+pub(super) enum Arrival {
+    Buffer(Weak<Buffer>, Option<Arc<Buffer>>),
+    Image(Weak<Image>, Option<Arc<Buffer>>),
+}
+
+fn layer(image: &Image, level: u32) -> vk::ImageSubresourceLayers {
+    let aspect = level_range(image.format, 1).aspect_mask;
+    vk::ImageSubresourceLayers::default().aspect_mask(aspect).mip_level(level).layer_count(1)
+}
+
+fn level_extent(image: &Image, level: u32) -> vk::Extent3D {
+    let [width, height] = image.size.map(|side| (side >> level).max(1));
+    vk::Extent3D { width, height, depth: 1 }
+}
+
+impl Commands {
+    pub(super) fn receive(&mut self, arrival: Arrival) {
+        match arrival {
+            Arrival::Buffer(buffer, contents) => match (buffer.upgrade(), contents) {
+                (Some(buffer), Some(contents)) => self.copy_buffer(&contents, &buffer),
+                (Some(buffer), None) => self.fill_buffer(&buffer, 0..buffer.bytes, 0),
+                (None, _) => {}
+            },
+            Arrival::Image(image, contents) => {
+                let Some(image) = image.upgrade() else { return };
+                self.transition(
+                    image.raw,
+                    level_range(image.format, image.levels),
+                    vk::ImageLayout::UNDEFINED,
+                    GENERAL,
+                );
+                match contents {
+                    Some(contents) => {
+                        let raw = self.keep(&contents).raw;
+                        self.copy_texels(raw, 0, &image, image.size);
+                    }
+                    None => self.clear_image(&image, if image.format == ImageFormat::Depth { 1.0 } else { 0.0 }),
+                }
+            }
+        }
+    }
+
+    pub(super) fn transition(
+        &self,
+        image: vk::Image,
+        range: vk::ImageSubresourceRange,
+        from: vk::ImageLayout,
+        to: vk::ImageLayout,
+    ) {
+        let barriers = [vk::ImageMemoryBarrier2::default()
+            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
+            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+            .dst_access_mask(vk::AccessFlags2::MEMORY_READ | vk::AccessFlags2::MEMORY_WRITE)
+            .old_layout(from)
+            .new_layout(to)
+            .image(image)
+            .subresource_range(range)];
+        // SAFETY: the caller keeps the image alive and knows its layout.
+        unsafe {
+            self.device()
+                .cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().image_memory_barriers(&barriers))
+        };
+    }
+
+    /// `range` starts on a whole word.
+    pub fn fill_buffer(&mut self, buffer: &Arc<Buffer>, range: std::ops::Range<u64>, word: u32) {
+        let (raw, bytes) =
+            (self.keep(buffer).raw, (range.end.min(buffer.bytes) - range.start).max(1).next_multiple_of(4));
+        // SAFETY: buffers are allocated in whole words, so the range lies inside.
+        unsafe { self.device().cmd_fill_buffer(self.raw, raw, range.start, bytes, word) };
+        self.barrier();
+    }
+
+    /// Sets every channel of every level. An integer format gets the float's bits.
+    pub fn clear_image(&mut self, image: &Arc<Image>, value: f32) {
+        let (raw, range) = (self.keep(image).raw, [level_range(image.format, image.levels)]);
+        // SAFETY: the image is kept, in the general layout, and cleared as what it is.
+        unsafe {
+            if image.format == ImageFormat::Depth {
+                let depth = vk::ClearDepthStencilValue { depth: value, stencil: 0 };
+                self.device().cmd_clear_depth_stencil_image(self.raw, raw, GENERAL, &depth, &range);
+            } else {
+                self.device().cmd_clear_color_image(
+                    self.raw,
+                    raw,
+                    GENERAL,
+                    &vk::ClearColorValue { float32: [value; 4] },
+                    &range,
+                );
+            }
+        }
+        self.barrier();
+    }
+
+    fn copy_bytes(&mut self, (from, src_offset): (vk::Buffer, u64), to: &Arc<Buffer>, dst_offset: u64, size: u64) {
+        assert!(dst_offset + size <= to.bytes, "a copy must fit its buffer");
+        let to = self.keep(to).raw;
+        if size > 0 {
+            // SAFETY: both buffers are kept, and the range lies inside each.
+            unsafe {
+                self.device().cmd_copy_buffer(self.raw, from, to, &[vk::BufferCopy { src_offset, dst_offset, size }])
+            };
+            self.barrier();
+        }
+    }
+
+    /// Copies as much as fits.
+    pub fn copy_buffer(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>) {
+        let source = (self.keep(from).raw, 0);
+        self.copy_bytes(source, to, 0, from.bytes.min(to.bytes));
+    }
+
+    pub fn write_buffer(&mut self, to: &Arc<Buffer>, offset: u64, bytes: &[u8]) -> Result<()> {
+        let source = self.stage(bytes)?;
+        self.copy_bytes(source, to, offset, bytes.len() as u64);
+        Ok(())
+    }
+
+    /// A buffer that holds `range` of `from` once the submission is done.
+    pub fn read_buffer(&mut self, from: &Arc<Buffer>, range: std::ops::Range<u64>) -> Result<Arc<Buffer>> {
+        assert!(range.end <= from.bytes, "a readback must lie in its buffer");
+        let (to, source) =
+            (Buffer::new(&from.device, range.end - range.start, Memory::Readback)?, (self.keep(from).raw, range.start));
+        self.copy_bytes(source, &to, 0, to.bytes);
+        Ok(to)
+    }
+
+    /// Between images of one size and format.
+    pub fn copy_image(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
+        assert_eq!((from.size, from.format), (to.size, to.format), "a copy needs like images");
+        let (source, destination) = (self.keep(from).raw, self.keep(to).raw);
+        let region = vk::ImageCopy::default()
+            .src_subresource(layer(from, 0))
+            .dst_subresource(layer(to, 0))
+            .extent(level_extent(to, 0));
+        // SAFETY: both images are kept, alike, and in the general layout.
+        unsafe { self.device().cmd_copy_image(self.raw, source, GENERAL, destination, GENERAL, &[region]) };
+        self.barrier();
+        self.update_mipmaps(to);
+    }
+
+    /// Replaces the top left `extent` of the image.
+    pub fn write_image(&mut self, to: &Arc<Image>, extent: Size, texels: &[u8]) -> Result<()> {
+        assert_eq!(texels.len(), extent[0] as usize * extent[1] as usize * to.format.layout().texel_bytes());
+        let (buffer, offset) = self.stage(texels)?;
+        self.copy_texels(buffer, offset, to, extent);
+        Ok(())
+    }
+
+    fn copy_texels(&mut self, from: vk::Buffer, offset: u64, to: &Arc<Image>, [width, height]: Size) {
+        let region = vk::BufferImageCopy::default().buffer_offset(offset).image_subresource(layer(to, 0));
+        let (raw, region) = (self.keep(to).raw, region.image_extent(vk::Extent3D { width, height, depth: 1 }));
+        // SAFETY: the buffer holds the texels of that extent, and both are kept.
+        unsafe { self.device().cmd_copy_buffer_to_image(self.raw, from, raw, GENERAL, &[region]) };
+        self.barrier();
+        self.update_mipmaps(to);
+    }
+
+    /// A buffer that holds a rectangle of the image, row by row, once the submission is done.
+    pub fn read_image(&mut self, from: &Arc<Image>, [x, y]: [u32; 2], [width, height]: Size) -> Result<Arc<Buffer>> {
+        assert!(x + width <= from.size[0] && y + height <= from.size[1], "a readback must lie in its image");
+        let bytes = u64::from(width) * u64::from(height) * from.format.layout().texel_bytes() as u64;
+        let to = Buffer::new(&self.recorder.device, bytes, Memory::Readback)?;
+        let region = vk::BufferImageCopy::default()
+            .image_subresource(layer(from, 0))
+            .image_offset(vk::Offset3D { x: x as i32, y: y as i32, z: 0 })
+            .image_extent(vk::Extent3D { width, height, depth: 1 });
+        let (source, destination) = (self.keep(from).raw, self.keep(&to).raw);
+        // SAFETY: the rectangle lies in the image and fits the buffer, and both are kept.
+        unsafe { self.device().cmd_copy_image_to_buffer(self.raw, source, GENERAL, destination, &[region]) };
+        self.barrier();
+        Ok(to)
+    }
+
+    /// Rebuilds the smaller levels, if the image has any.
+    pub fn update_mipmaps(&mut self, image: &Arc<Image>) {
+        let (raw, filter) = (self.keep(image).raw, if image.smooth { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
+        let corners = |level: u32| {
+            let extent = level_extent(image, level);
+            [vk::Offset3D::default(), vk::Offset3D { x: extent.width as i32, y: extent.height as i32, z: 1 }]
+        };
+        for level in 1..image.levels {
+            let blit =
+                vk::ImageBlit::default().src_subresource(layer(image, level - 1)).src_offsets(corners(level - 1));
+            let blit = blit.dst_subresource(layer(image, level)).dst_offsets(corners(level));
+            // SAFETY: two different levels of a kept image, with a filter that its format allows.
+            unsafe { self.device().cmd_blit_image(self.raw, raw, GENERAL, raw, GENERAL, &[blit], filter) };
+            self.barrier();
+        }
+    }
+}

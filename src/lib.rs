@@ -1,0 +1,29 @@
+//! Pupil is a live-coding environment for shaders, in which a small neural network learns the picture.
+//!
+//! The product is the `pupil` program, and this library offers only its entry point.
+//! `docs/architecture.md` describes the modules.
+
+mod cli;
+mod console;
+mod diagnostic;
+mod engine;
+mod files;
+mod fit;
+mod gpu;
+mod live;
+mod network;
+mod plan;
+mod render;
+mod script;
+mod shader;
+mod sketch;
+mod train;
+mod watch;
+mod window;
+
+/// Runs the `pupil` program with this process's arguments.
+///
+/// Call it on the main thread, first thing in `main`: the program starts itself again as its shader compiler.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

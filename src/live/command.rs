@@ -1,0 +1,261 @@
+//! The table of console commands, which gives parsing, help and completion.
+
+use std::path::PathBuf;
+
+use super::Status;
+use crate::diagnostic::closest;
+use crate::plan::{Value, parse_value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    Reset {
+        all: bool,
+    },
+    Save(Option<String>),
+    Learn(Learning),
+    View(String),
+    /// `None` is `auto`.
+    Parameter(Option<f64>),
+    Set(String, Value),
+    Load(PathBuf),
+    Measure(Option<f64>),
+    Pause,
+    Play,
+    /// From a key: pauses or plays.
+    TogglePause,
+    Step(u32),
+    Time(f64),
+    Probe([u32; 2], Option<String>),
+    Snap(PathBuf, Option<String>),
+    Coverage,
+    Reload,
+    Status,
+    Help(Option<String>),
+    Quit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Learning {
+    On,
+    Off,
+    /// From a key.
+    Toggle,
+    Count(u32),
+}
+
+/// What an argument can be completed to.
+#[derive(Clone, Copy)]
+enum Offer {
+    Nothing,
+    Words(&'static [&'static str]),
+    Views,
+    Targets,
+    Params,
+    Commands,
+}
+
+struct Entry {
+    usage: &'static str,
+    about: &'static str,
+    offers: &'static [Offer],
+    /// `Ok(None)` where the words do not fit the usage.
+    parse: fn(&[&str]) -> Result<Option<Command>, String>,
+}
+
+pub const VIEWS: [&str; 4] = ["compare", "source", "learned", "error"];
+
+fn number(word: &str) -> Result<f64, String> {
+    word.parse()
+        .ok()
+        .filter(|number: &f64| (*number as f32).is_finite())
+        .ok_or_else(|| format!("`{word}` is not a number"))
+}
+
+fn whole(word: &str) -> Result<u32, String> {
+    Value::Number(number(word)?).integer(0, u32::MAX)
+}
+
+pub fn parameter(word: &str) -> Result<f64, String> {
+    Some(number(word)?)
+        .filter(|value| value.abs() <= 1.0)
+        .ok_or_else(|| format!("the parameter lies in -1…1, and {word} does not"))
+}
+
+/// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
+macro_rules! commands {
+    ($($usage:literal, $about:literal, $offers:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
+        static COMMANDS: &[Entry] = &[$(Entry {
+            usage: $usage,
+            about: $about,
+            offers: &$offers,
+            parse: |words| Ok(match *words { $($form => Some($command),)+ _ => None }),
+        }),+];
+    };
+}
+
+commands! {
+    "reset [all]", "start the fit again; `all` also clears targets, buffers and the clock", [Offer::Words(&["all"])], {
+        [] => Command::Reset { all: false },
+        ["all"] => Command::Reset { all: true },
+    }
+    "save [NAME]", "write the fit to a new folder under fits/", [], {
+        [] => Command::Save(None),
+        [name] => Command::Save(Some(name.into())),
+    }
+    "learn [on|off|N]", "train, stop, or run N more updates and stop", [Offer::Words(&["on", "off"])], {
+        [] | ["on"] => Command::Learn(Learning::On),
+        ["off"] => Command::Learn(Learning::Off),
+        [count] => Command::Learn(Learning::Count(whole(count)?)),
+    }
+    "view compare|source|learned|error|TARGET", "choose what the window shows", [Offer::Views], {
+        [name] => Command::View(name.into()),
+    }
+    "parameter P|auto", "hold the parameter at P, in -1…1", [Offer::Words(&["auto"])], {
+        ["auto"] => Command::Parameter(None),
+        [value] => Command::Parameter(Some(parameter(value)?)),
+    }
+    "set NAME VALUE…", "change a param", [Offer::Params], {
+        [name, ref values @ ..] => Command::Set(name.into(), parse_value(&values.join(" "))?),
+    }
+    "load FIT", "go on from a saved fit", [], { [fit] => Command::Load(fit.into()) }
+    "measure [P]", "the error of the whole picture, and the time that teacher and network take", [], {
+        [] => Command::Measure(None),
+        [value] => Command::Measure(Some(parameter(value)?)),
+    }
+    "pause", "stop the clock", [], { [] => Command::Pause }
+    "play", "start the clock", [], { [] => Command::Play }
+    "step [N]", "pause, and run N frames", [], { [] => Command::Step(1), [count] => Command::Step(whole(count)?) }
+    "time T", "set the clock, in seconds", [], { [time] => Command::Time(number(time)?) }
+    "probe X Y [TARGET]", "print one pixel", [Offer::Nothing, Offer::Nothing, Offer::Targets], {
+        [x, y] => Command::Probe([whole(x)?, whole(y)?], None),
+        [x, y, target] => Command::Probe([whole(x)?, whole(y)?], Some(target.into())),
+    }
+    "snap FILE [TARGET]", "write a picture as .png, .exr or .npy", [Offer::Nothing, Offer::Targets], {
+        [file] => Command::Snap(file.into(), None),
+        [file, target] => Command::Snap(file.into(), Some(target.into())),
+    }
+    "coverage", "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
+    "reload", "load the sketch again", [], { [] => Command::Reload }
+    "status", "print the state of the session", [], { [] => Command::Status }
+    "help [COMMAND]", "list the commands", [Offer::Commands], {
+        [] => Command::Help(None),
+        [name] => Command::Help(Some(name.into())),
+    }
+    "quit", "end the session", [], { [] => Command::Quit }
+}
+
+impl Entry {
+    fn name(&self) -> &'static str {
+        self.usage.split(' ').next().unwrap_or_default()
+    }
+
+    fn find(name: &str) -> Result<&'static Self, String> {
+        COMMANDS.iter().find(|entry| entry.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let started = || COMMANDS.iter().map(Self::name).find(|known| name.len() > 1 && known.starts_with(name));
+            match closest(name, COMMANDS.iter().map(Self::name)).or_else(started).or((name == "exit").then_some("quit"))
+            {
+                Some(near) => format!("unknown command `{name}`; did you mean `{near}`?"),
+                None => format!("unknown command `{name}`; `help` lists them"),
+            }
+        })
+    }
+}
+
+/// Words are parted by spaces, and quotes keep one together. A backslash is an ordinary character, as in Windows paths.
+fn words(line: &str) -> Result<Vec<&str>, String> {
+    let (mut words, mut rest) = (Vec::new(), line.trim());
+    while let Some(first) = rest.chars().next() {
+        let (word, after) = match first {
+            '"' | '\'' => rest[1..].split_once(first).ok_or("a quote is not closed")?,
+            _ => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        };
+        words.push(word);
+        rest = after.trim_start();
+    }
+    Ok(words)
+}
+
+pub fn parse(line: &str) -> Result<Command, String> {
+    let words = words(line)?;
+    let (name, arguments) = words.split_first().ok_or("the line is empty")?;
+    let entry = Entry::find(name)?;
+    let usage = format!("usage: {}", entry.usage);
+    (entry.parse)(arguments).map_err(|why| format!("{why}; {usage}"))?.ok_or(usage)
+}
+
+pub fn help(name: Option<&str>) -> Result<String, String> {
+    let entries: Vec<&Entry> =
+        name.map_or(Ok(COMMANDS.iter().collect()), |name| Entry::find(name).map(|entry| vec![entry]))?;
+    Ok(entries.iter().map(|entry| format!("{:<19} {}", entry.usage, entry.about)).collect::<Vec<_>>().join("\n"))
+}
+
+/// The usage of the command that `line` starts with.
+pub fn usage(line: &str) -> Option<&'static str> {
+    Entry::find(line.split_whitespace().next()?).ok().map(|entry| entry.usage)
+}
+
+/// The words that could stand in place of the last word of `line`.
+pub fn completions(line: &str, status: &Status) -> Vec<String> {
+    let (before, partial) = line.rsplit_once(' ').unwrap_or(("", line));
+    let before: Vec<&str> = before.split_whitespace().collect();
+    let offer = match before.split_first() {
+        None => Some(&Offer::Commands),
+        Some((name, arguments)) => Entry::find(name).ok().and_then(|entry| entry.offers.get(arguments.len())),
+    };
+    let targets = status.targets.iter().map(String::as_str);
+    let all: Vec<&str> = match offer.unwrap_or(&Offer::Nothing) {
+        Offer::Nothing => Vec::new(),
+        Offer::Words(words) => words.to_vec(),
+        Offer::Views => VIEWS.into_iter().chain(targets.filter(|name| !VIEWS.contains(name))).collect(),
+        Offer::Targets => targets.collect(),
+        Offer::Params => status.params.iter().map(|(param, _)| param.name.as_str()).collect(),
+        Offer::Commands => COMMANDS.iter().map(Entry::name).collect(),
+    };
+    all.into_iter().filter(|word| word.starts_with(partial)).map(Into::into).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arguments_are_read_as_people_type_them() {
+        assert_eq!(
+            parse("  snap \"my shots\\a b.png\"  source "),
+            Ok(Command::Snap("my shots\\a b.png".into(), Some("source".into())))
+        );
+        assert_eq!(parse("set tint [1, 0.5,0]"), Ok(Command::Set("tint".into(), Value::vector([1.0, 0.5, 0.0]))));
+        assert_eq!(parse("LEARN 1e3"), Ok(Command::Learn(Learning::Count(1000))));
+    }
+
+    #[test]
+    fn mistakes_say_what_would_work() {
+        for (line, hint) in [
+            ("rest", "did you mean `reset`"),
+            ("probe 1", "usage: probe X Y"),
+            ("learn 2.5", "whole number"),
+            ("parameter 2", "-1…1"),
+            ("time nan", "not a number"),
+        ] {
+            assert!(parse(line).unwrap_err().contains(hint), "{line}: {:?}", parse(line));
+        }
+    }
+
+    #[test]
+    fn completion_knows_commands_and_the_sketchs_names() {
+        let status = Status { targets: vec!["source".into(), "scene".into()], ..Status::default() };
+        assert_eq!(completions("re", &status), ["reset", "reload"]);
+        assert_eq!(completions("view s", &status), ["source", "scene"]);
+        assert_eq!(completions("probe 1 2 sc", &status), ["scene"]);
+    }
+
+    #[test]
+    fn the_manual_has_every_command() {
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"))
+            .unwrap()
+            .replace("\\|", "|");
+        for entry in COMMANDS {
+            assert!(manual.contains(&format!("`{}`", entry.usage)), "{}", entry.usage);
+        }
+    }
+}

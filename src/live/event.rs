@@ -1,0 +1,161 @@
+//! What the session tells its front ends.
+
+use serde_json::{Map, Value, json};
+
+use crate::diagnostic::{Diagnostic, Kind, shown};
+use crate::engine::{Notice, Point};
+use crate::files::Record;
+use crate::plan::{self, Param};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The first frame of a new load has finished.
+    Loaded {
+        generation: u64,
+        seconds: f64,
+    },
+    Problem(Diagnostic),
+    Note(String),
+    Reply {
+        line: String,
+        outcome: Result<Reply, Diagnostic>,
+    },
+    /// Ends `pupil learn`.
+    Done(Reply),
+    Status(Box<Status>),
+    /// The files to watch from now on.
+    Files(Record),
+}
+
+/// What a command gives back: words for a person, and fields for a program.
+#[derive(Clone, Debug, Default)]
+pub struct Reply {
+    pub text: String,
+    pub fields: Map<String, Value>,
+}
+
+impl Reply {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), fields: Map::new() }
+    }
+
+    /// Adds the fields of a JSON object.
+    pub fn with(mut self, fields: Value) -> Self {
+        self.fields.extend(fields.as_object().cloned().unwrap_or_default());
+        self
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Status {
+    pub sketch: String,
+    pub device: String,
+    pub generation: u64,
+    pub loading: bool,
+    pub error: Option<Diagnostic>,
+    pub frame: u64,
+    pub time: f64,
+    pub paused: bool,
+    pub frame_seconds: f64,
+    /// Seconds on the device for each pass of the last frame.
+    pub timings: Vec<(String, f64)>,
+    pub view: String,
+    pub parameter: f64,
+    pub pinned: bool,
+    pub params: Vec<(Param, plan::Value)>,
+    /// The names of the targets and buffers.
+    pub targets: Vec<String>,
+    pub learner: Option<LearnerStatus>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LearnerStatus {
+    pub name: String,
+    pub network: String,
+    pub recipe: &'static str,
+    pub backend: &'static str,
+    pub learning: bool,
+    pub converged: bool,
+    pub step: u64,
+    /// Those that are up to date, and all.
+    pub slices: (usize, usize),
+    pub history: Vec<Point>,
+    pub teacher_renders: u64,
+    pub bytes: u64,
+}
+
+impl From<Notice> for Event {
+    fn from(notice: Notice) -> Self {
+        match notice {
+            Notice::Problem(problem) => Self::Problem(problem),
+            Notice::Note(text) => Self::Note(text),
+        }
+    }
+}
+
+impl LearnerStatus {
+    pub fn state(&self) -> &'static str {
+        match (self.learning, self.converged) {
+            (true, _) => "learning",
+            (_, true) => "converged",
+            _ => "resting",
+        }
+    }
+}
+
+impl Event {
+    /// The lines that `--json` prints for it.
+    pub fn json(&self) -> Vec<Value> {
+        let object = |head: Value, reply: &Reply| {
+            Value::Object(Reply::default().with(head).with(reply.fields.clone().into()).fields)
+        };
+        match self {
+            Self::Loaded { generation, seconds } => {
+                vec![json!({ "event": "loaded", "generation": generation, "seconds": seconds })]
+            }
+            Self::Problem(problem) => problem.all().map(problem_json).collect(),
+            Self::Note(message) => vec![json!({ "event": "note", "message": message })],
+            Self::Reply { line, outcome } => {
+                let command = line.split_whitespace().next().unwrap_or_default();
+                let (message, reply) = match outcome {
+                    Ok(reply) => (json!({ "text": reply.text }), reply),
+                    Err(error) => {
+                        (json!({ "message": error.to_string().replacen("error: ", "", 1) }), &Reply::default())
+                    }
+                };
+                let head = Reply::default()
+                    .with(json!({ "event": "reply", "command": command, "ok": outcome.is_ok() }))
+                    .with(message);
+                vec![object(head.fields.into(), reply)]
+            }
+            Self::Done(reply) => vec![object(json!({ "event": "done" }), reply)],
+            Self::Status(_) | Self::Files(_) => Vec::new(),
+        }
+    }
+
+    /// What a person reads; empty for events that are not for the log.
+    pub fn text(&self) -> String {
+        crate::diagnostic::printable(&match self {
+            Self::Loaded { generation, seconds } => {
+                format!("loaded, generation {generation}, in {:.0} ms", 1e3 * seconds)
+            }
+            Self::Problem(problem) | Self::Reply { outcome: Err(problem), .. } => problem.render(),
+            Self::Note(text) | Self::Reply { outcome: Ok(Reply { text, .. }), .. } | Self::Done(Reply { text, .. }) => {
+                text.clone()
+            }
+            Self::Status(_) | Self::Files(_) => String::new(),
+        })
+    }
+}
+
+pub fn problem_json(problem: &Diagnostic) -> Value {
+    let mut object =
+        json!({ "event": if problem.kind == Kind::Warning { "warning" } else { "error" }, "message": problem.message });
+    if let Some(place) = &problem.place {
+        object["file"] = shown(&place.file).into();
+        if let Some((line, column)) = place.position {
+            (object["line"], object["column"]) = (line.into(), column.into());
+        }
+    }
+    object
+}

@@ -1,0 +1,107 @@
+//! The commands about fits.
+
+use std::path::{Component, Path};
+
+use serde_json::json;
+
+use super::command::Learning;
+use super::requests::{Awaited, Outcome};
+use super::{Reply, Session};
+use crate::diagnostic::{Result, bail, shown};
+use crate::fit::{self, Fit};
+use crate::plan::Moment;
+
+impl Session {
+    /// The index of the learner that commands mean.
+    fn learner_index(&mut self) -> Result<usize> {
+        let pass = self.main_learner().map(|learner| learner.pass);
+        self.engine()?.learner_at(pass)
+    }
+
+    pub(super) fn set_learning(&mut self, on: bool) {
+        if self.learning && !on {
+            self.sweep_start = self.clock.time;
+        }
+        (self.learning, self.needs_frame) = (on, true);
+        for learner in
+            self.engine.iter_mut().flat_map(|engine| &mut engine.learners).filter(|learner| learner.count_left() > 0)
+        {
+            learner.set_count(None);
+        }
+    }
+
+    pub(super) fn learn(&mut self, learning: Learning) -> Result<Outcome> {
+        let off =
+            learning == Learning::Off || learning == Learning::Toggle && self.learning && self.main_learner().is_some();
+        self.end_count("a later command ended it");
+        let count = if let Learning::Count(count) = learning { Some(count) } else { None };
+        if off {
+            self.set_learning(false);
+            return Ok(Outcome::Done(Reply::text("learning is off")));
+        }
+        if self.engine()?.learners.is_empty() {
+            (self.settings.request.learn, self.learning) = (true, true);
+            self.request_load();
+            return Ok(Outcome::Awaits(Awaited::Load(count)));
+        }
+        self.set_learning(true);
+        for learner in &mut self.engine()?.learners {
+            match count {
+                Some(count) => learner.set_count(Some(count.into())),
+                None => learner.go_on(),
+            }
+        }
+        Ok(if count.is_some() { Outcome::Awaits(Awaited::Count) } else { Outcome::Done(Reply::text("learning is on")) })
+    }
+
+    pub(super) fn reset(&mut self, all: bool) -> Result<Reply> {
+        self.end_count("`reset` ended it");
+        let engine = self.engine()?;
+        for index in 0..engine.learners.len() {
+            engine.with_learner(index, |learner, commands, renderer| learner.reset(commands, renderer))?;
+        }
+        match (all, engine.learners.is_empty()) {
+            (true, _) => {
+                self.start_over().map(|()| Reply::text("the fit, the targets, the buffers and the clock are reset"))
+            }
+            (false, true) => {
+                Ok(Reply::text("there is no fit to reset; `reset all` clears targets, buffers and the clock"))
+            }
+            (false, false) => Ok(Reply::text("the fit is reset")),
+        }
+    }
+
+    pub(super) fn save(&mut self, name: Option<&str>) -> Result<Reply> {
+        let fits = self.settings.request.folder().join("fits");
+        let folder = match name.map(|name| (name, Path::new(name).components().collect::<Vec<_>>())) {
+            None => fit::next_folder(&fits),
+            Some((name, parts)) if matches!(parts[..], [Component::Normal(_)]) && !name.contains('\\') => {
+                fits.join(name)
+            }
+            Some((name, _)) => bail!("`{name}` is not a plain name; fits are saved under {}", shown(&fits)),
+        };
+        let index = self.learner_index()?;
+        let fit = self.engine()?.with_learner(index, |learner, commands, _| learner.fit(commands))?;
+        fit.save(&folder)?;
+        Ok(Reply::text(format!("saved step {} to {}", fit.steps(), shown(&folder)))
+            .with(json!({ "path": folder.to_string_lossy() })))
+    }
+
+    /// A fit is looked for under the sketch's `fits`, then in the sketch, then from the working directory.
+    pub(super) fn load_fit(&mut self, path: &Path) -> Result<Reply> {
+        let folder = self.settings.request.folder();
+        let places = [folder.join("fits").join(path), folder.join(path)];
+        let path = places.iter().find(|place| place.exists()).map_or(path, |place| place);
+        let (index, fit) = (self.learner_index()?, Fit::open(path)?);
+        self.end_count("`load` ended it");
+        self.engine()?.with_learner(index, |learner, commands, renderer| learner.load(commands, renderer, &fit))?;
+        Ok(Reply::text(format!("loaded {}, at step {}", shown(path), fit.steps())))
+    }
+
+    pub(super) fn measure(&mut self, parameter: Option<f64>) -> Result<Reply> {
+        let (index, moment) = (self.learner_index()?, self.settled_moment()?);
+        let measurement =
+            self.engine()?.measure(index, &Moment { parameter: parameter.unwrap_or(moment.parameter), ..moment })?;
+        Ok(Reply::text(measurement.to_string()).with(measurement.fields()))
+    }
+}

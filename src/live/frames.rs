@@ -1,0 +1,173 @@
+//! Paces frames, and gathers the state that they depend on.
+
+use std::time::{Duration, Instant};
+
+use super::{Event, LearnerStatus, Session, Status};
+use crate::diagnostic::{Result, shown};
+use crate::engine::{Engine, Learner, Order, Pace};
+use crate::plan::{Moment, Named};
+use crate::sketch::Loaded;
+
+const FRAME_INTERVAL: Duration = Duration::from_micros(16_600);
+const STATUS_INTERVAL: Duration = Duration::from_millis(80);
+/// How long a command may go unnoticed while the device works.
+const POLL: Duration = Duration::from_millis(2);
+/// Radians a second.
+const SWEEP_SPEED: f64 = 0.7;
+
+impl Session {
+    /// Does what is due. Gives how long the session may then sleep; `None` is until the next input.
+    pub(super) fn tick(&mut self) -> Result<Option<Duration>> {
+        // A second frame keeps a GPU busy while the next is recorded. On the CPU it would only add delay.
+        let most_in_flight = if self.context.gpu().info().software { 1 } else { 2 };
+        while let Some(oldest) = self.in_flight.front() {
+            if !oldest.is_done_within(if self.in_flight.len() >= most_in_flight { POLL } else { Duration::ZERO })? {
+                break;
+            }
+            self.retire_oldest()?;
+        }
+        if self.in_flight.len() >= most_in_flight {
+            return Ok(Some(Duration::ZERO));
+        }
+        self.present()?;
+        let hurried = self.clock.steps > 0
+            || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
+        let playing = !self.clock.paused && (self.visible || self.is_training());
+        // On a software driver a frame would take the cores from the compiler.
+        let yielding = most_in_flight == 1 && self.loads.is_young();
+        let wants_frame =
+            self.engine.is_some() && !self.halted && (hurried || playing || self.needs_frame || self.is_training());
+        let due_in = if hurried { Duration::ZERO } else { FRAME_INTERVAL.saturating_sub(self.last_frame.elapsed()) };
+        if wants_frame && due_in.is_zero() && !yielding {
+            self.frame(playing)?;
+            return Ok(Some(Duration::ZERO));
+        }
+        if !playing {
+            self.clock.stall();
+        }
+        let unshown = self.needs_present && self.screen.is_some() && self.visible;
+        Ok(match (wants_frame, !self.in_flight.is_empty() || yielding, unshown) {
+            (_, true, _) => Some(POLL),
+            (true, ..) => Some(due_in),
+            (.., true) => Some(FRAME_INTERVAL),
+            _ => None,
+        })
+    }
+
+    fn is_training(&self) -> bool {
+        self.learning && self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| !learner.is_finished())
+    }
+
+    fn frame(&mut self, playing: bool) -> Result<()> {
+        let advance = (playing || self.clock.steps > 0) && self.clock.tick();
+        (self.last_frame, self.needs_frame) = (Instant::now(), false);
+        self.fit_window()?;
+        let Some(engine) = &self.engine else { return Ok(()) };
+        let (moment, (wanted, preview)) = (self.moment_for(engine), self.wanted_of(engine));
+        let pace = if self.learning { Pace::Live } else { Pace::Rest };
+        let frame = self.engine()?.frame(Order { moment: &moment, advance, wanted: &wanted, preview, pace })?;
+        self.needs_present |= frame.is_some();
+        self.in_flight.extend(frame);
+        Ok(())
+    }
+
+    /// Resizes the targets that follow the window, once for any number of resize events.
+    pub(super) fn fit_window(&mut self) -> Result<()> {
+        let size = self.settings.size;
+        self.engine.as_mut().filter(|engine| engine.window() != size).map_or(Ok(()), |engine| engine.resize(size))
+    }
+
+    fn retire_oldest(&mut self) -> Result<()> {
+        let (Some(frame), Some(engine)) = (self.in_flight.pop_front(), &mut self.engine) else { return Ok(()) };
+        let began = frame.began;
+        engine.retire(frame)?;
+        self.frame_seconds += 0.25 * (began.elapsed().as_secs_f64() - self.frame_seconds);
+        Ok(())
+    }
+
+    /// Waits for the frames in flight.
+    pub(super) fn drain(&mut self) -> Result<()> {
+        (0..self.in_flight.len()).try_for_each(|_| self.retire_oldest())
+    }
+
+    pub(super) fn present(&mut self) -> Result<()> {
+        if self.needs_present && self.visible && self.screen.is_some() {
+            let scene = self.scene()?;
+            self.needs_present = !self.screen.as_mut().map_or(Ok(true), |screen| screen.present(&scene))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn moment_for(&self, engine: &Engine) -> Moment {
+        Moment {
+            time: self.clock.time,
+            dt: self.clock.dt,
+            frame: self.clock.frame,
+            parameter: self.pinned.unwrap_or_else(|| self.automatic_parameter(engine)),
+            mouse: self.pointer.mouse,
+            drag: self.pointer.drag,
+            keys: self.pointer.keys.clone(),
+            orbit: self.pointer.orbit,
+            params: engine.sketch().params(&self.settings.params),
+        }
+    }
+
+    /// Steady while a learner trains. Otherwise it plays a mapped span of time, or sweeps between the slices.
+    fn automatic_parameter(&self, engine: &Engine) -> f64 {
+        let sweep = |from: f64| (from.asin() + SWEEP_SPEED * (self.clock.time - self.sweep_start)).sin();
+        let frozen = || engine.sketch().passes.iter().find_map(Loaded::network).map(|(_, domain)| domain);
+        match self.learner_in(engine).map(|learner| &learner.learn) {
+            Some(learn) if self.learning => learn.parameter,
+            Some(learn) => learn.domain.parameter_at(self.clock.time).unwrap_or_else(|| sweep(learn.parameter)),
+            None => frozen().map_or(0.0, |domain| domain.parameter_at(self.clock.time).unwrap_or_else(|| sweep(0.0))),
+        }
+    }
+
+    pub(super) fn main_learner(&self) -> Option<&Learner> {
+        self.learner_in(self.engine.as_ref()?)
+    }
+
+    pub(super) fn status(&self) -> Status {
+        let mut status = Status {
+            sketch: shown(&self.settings.request.folder()),
+            device: self.context.gpu().info().name.clone(),
+            generation: self.generation,
+            loading: self.loads.is_busy(),
+            error: self.error.clone(),
+            frame: self.clock.frame,
+            time: self.clock.time,
+            paused: self.clock.paused,
+            frame_seconds: self.frame_seconds,
+            pinned: self.pinned.is_some(),
+            ..Status::default()
+        };
+        let Some(engine) = &self.engine else { return status };
+        let (moment, plan) = (self.moment_for(engine), &engine.sketch().plan);
+        (status.parameter, status.view, status.timings) =
+            (moment.parameter, self.view_name(engine), engine.timings.clone());
+        status.params = plan.params.iter().map(|param| (param.clone(), moment.params[&param.name].clone())).collect();
+        status.targets = plan.named().map(|(name, _)| name.into()).collect();
+        status.learner = self.learner_in(engine).map(|learner| LearnerStatus {
+            name: learner.name.clone(),
+            network: learner.network.describe(),
+            recipe: learner.training.recipe.name(),
+            backend: learner.backend().name(),
+            learning: self.learning && (learner.count_left() > 0 || !learner.is_finished()),
+            converged: learner.progress.converged,
+            step: learner.progress.step,
+            slices: learner.slices(),
+            history: learner.history.clone(),
+            teacher_renders: engine.teacher_renders(learner),
+            bytes: engine.learner_bytes(learner),
+        });
+        status
+    }
+
+    /// Sends the state now, or only if the last was sent a while ago.
+    pub(super) fn send_status(&mut self, now: bool) {
+        if now || self.last_status.is_none_or(|last| last.elapsed() > STATUS_INTERVAL) {
+            self.last_status = Some(Instant::now());
+            (self.emit)(Event::Status(Box::new(self.status())));
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A load is build, trial frame, commit. Failure at any point drops the new sketch and touches nothing else.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::guard::{Thread, guarded};
+use super::{Event, Input, Session};
+use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::engine::{Context, Engine, Order};
+use crate::files::Record;
+use crate::plan::Size;
+use crate::sketch::{Loader, Request};
+
+struct Ticket {
+    number: u64,
+    request: Request,
+    size: Size,
+    issued: Instant,
+}
+
+/// What the loading thread made of a ticket.
+pub struct Built {
+    ticket: Ticket,
+    engine: Result<Engine>,
+    record: Record,
+}
+
+pub struct Loads {
+    tickets: Sender<Ticket>,
+    requested: u64,
+    answered: u64,
+    last_request: Instant,
+}
+
+impl Loads {
+    pub fn start(context: Context, session: Sender<Input>) -> Result<Self> {
+        let (tickets, queue) = std::sync::mpsc::channel();
+        Thread::spawn("loader", move || {
+            build_all(&context, &queue, &session);
+            Ok(())
+        })?;
+        Ok(Self { tickets, requested: 0, answered: 0, last_request: Instant::now() })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.answered < self.requested
+    }
+
+    /// Whether a load has begun so recently that it is worth waiting for.
+    pub fn is_young(&self) -> bool {
+        self.is_busy() && self.last_request.elapsed() < Duration::from_millis(100)
+    }
+}
+
+fn build_all(context: &Context, queue: &Receiver<Ticket>, session: &Sender<Input>) {
+    let mut loader = Loader::new(context.workshop.compiler.clone());
+    while let Ok(first) = queue.recv() {
+        let (ticket, mut record) = (queue.try_iter().last().unwrap_or(first), Record::new());
+        let engine = guarded(|| {
+            let sketch;
+            (sketch, record) = loader.load(&ticket.request, context.gpu().info().limits);
+            Engine::new(context, Arc::new(sketch?), ticket.size)
+        });
+        if session.send(Input::Built(Box::new(Built { ticket, engine, record }))).is_err() {
+            return;
+        }
+    }
+}
+
+impl Session {
+    pub(super) fn has_tried_a_load(&self) -> bool {
+        self.loads.answered > 0
+    }
+
+    pub(super) fn request_load(&mut self) {
+        (self.loads.requested, self.loads.last_request) = (self.loads.requested + 1, Instant::now());
+        let ticket = Ticket {
+            number: self.loads.requested,
+            request: self.settings.request.clone(),
+            size: self.settings.size,
+            issued: Instant::now(),
+        };
+        // The loader ends only when this sender is dropped.
+        let _ = self.loads.tickets.send(ticket);
+    }
+
+    pub(super) fn commit(&mut self, Built { ticket, engine, mut record }: Built) -> Result<()> {
+        // A later save is already on its way, and the last save wins.
+        if ticket.number < self.loads.requested {
+            return Ok(());
+        }
+        self.loads.answered = ticket.number;
+        self.drain()?;
+        let tried = engine.and_then(|engine| guarded(|| self.trial(engine)));
+        if let (Err(_), Some(running)) = (&tried, &self.engine) {
+            // A failed load stops reading early, but saving any file of the running sketch should still try again.
+            record = running.sketch().record.clone().into_iter().chain(record).collect();
+        }
+        (self.emit)(Event::Files(record));
+        match tried {
+            Ok(engine) => {
+                self.end_count("a reload ended it");
+                self.engine = Some(engine);
+                (self.generation, self.error, self.halted, self.needs_frame) = (self.generation + 1, None, false, true);
+                self.pass_on_notices();
+                self.warn_of_unused_params();
+                self.needs_present = true;
+                self.present()?;
+                (self.emit)(Event::Loaded {
+                    generation: self.generation,
+                    seconds: ticket.issued.elapsed().as_secs_f64(),
+                });
+            }
+            Err(error) if error.kind == Kind::DeviceLost => return Err(error),
+            Err(error) => {
+                (self.emit)(Event::Problem(error.clone()));
+                self.error = Some(error);
+            }
+        }
+        self.settle_load(self.error.clone().as_ref());
+        Ok(())
+    }
+
+    fn trial(&mut self, mut engine: Engine) -> Result<Engine> {
+        engine.resize(self.settings.size)?;
+        if let Some(earlier) = &self.engine {
+            let only_textures = engine.sketch().differs_only_in_textures(earlier.sketch());
+            engine.inherit_fits(earlier, only_textures)?;
+        }
+        let (moment, (wanted, preview)) = (self.moment_for(&engine), self.wanted_of(&engine));
+        engine.start(self.engine.as_ref(), Order { preview, ..Order::still(&moment, &wanted) })?;
+        engine.tolerate_mishaps();
+        Ok(engine)
+    }
+
+    /// Values that were set stay, in case the param comes back. Those from the command line are probably typos.
+    fn warn_of_unused_params(&self) {
+        let Some(engine) = self.engine.as_ref().filter(|_| self.generation == 1) else { return };
+        for (name, value) in &self.settings.params {
+            if let Err(why) = engine.sketch().accept(name, value) {
+                (self.emit)(Event::Problem(Diagnostic::warning(format!("--set: {why}"))));
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `pupil` program.
+
+fn main() -> std::process::ExitCode {
+    pupil::main()
+}

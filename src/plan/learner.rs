@@ -1,0 +1,294 @@
+//! Learners: the network's description, the recipes, and what a script may choose.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Moment, Supplied, Value, named_enum};
+
+named_enum!(Recipe { Classic = "classic", Standard = "standard", Fine = "fine" });
+named_enum!(Activation { Relu = "relu", LeakyRelu = "leaky_relu", Silu = "silu", Sine = "sine" });
+named_enum!(Loss { L2 = "l2", L1 = "l1", RelativeL2 = "relative_l2" });
+named_enum!(EncodingKind { Classic = "classic", Frequency = "frequency", Grid = "grid" });
+named_enum!(Backend { Auto = "auto", Portable = "portable", Cpu = "cpu" });
+
+/// Levels of learned features, two to an entry, over x and y and optionally the parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grid {
+    pub levels: u32,
+    /// Cells across the first and the last level.
+    pub coarsest: u32,
+    pub finest: u32,
+    /// The most entries in a level. A level with more corners than this is hashed.
+    pub table: u32,
+    /// Cells along the parameter; 0 for a grid over x and y alone.
+    pub depth: u32,
+}
+
+impl Grid {
+    pub const DEFAULT: Self = Self { levels: 6, coarsest: 16, finest: 512, table: 1 << 14, depth: 0 };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Encoding {
+    Classic,
+    Frequency { octaves: u32 },
+    Grid(Grid),
+}
+
+/// Describes a network completely, but for its weights.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Architecture {
+    pub encoding: Vec<Encoding>,
+    pub hidden: Vec<u32>,
+    pub activation: Activation,
+    /// How many inputs it has beyond x, y and the parameter.
+    pub inputs: usize,
+}
+
+impl Architecture {
+    pub const WIDTHS: RangeInclusive<u32> = 16..=128;
+
+    pub fn classic() -> Self {
+        Self { encoding: vec![Encoding::Classic], hidden: vec![32, 32], activation: Activation::Relu, inputs: 0 }
+    }
+
+    /// Gives the option at fault, and why.
+    pub fn check(&self) -> Result<(), (&'static str, String)> {
+        let within = |key, what: &str, value: usize, range: RangeInclusive<u32>| {
+            let (least, most) = (*range.start() as usize, *range.end() as usize);
+            let why = format!("{what} must be from {least} to {most}, not {value}");
+            if (least..=most).contains(&value) { Ok(()) } else { Err((key, why)) }
+        };
+        within("hidden", "the number of layers", self.hidden.len(), 1..=6)?;
+        self.hidden.iter().try_for_each(|&width| within("hidden", "a width", width as usize, Self::WIDTHS))?;
+        within("inputs", "the number of inputs", self.inputs, 0..=4)?;
+        within("encoding", "the number of encodings", self.encoding.len(), 1..=8)?;
+        let setting = |what, value: u32, range| within("encoding", what, value as usize, range);
+        let mut levels = 0;
+        for encoding in &self.encoding {
+            match *encoding {
+                Encoding::Classic => {}
+                Encoding::Frequency { octaves } => setting("`octaves`", octaves, 1..=12)?,
+                Encoding::Grid(grid) => {
+                    setting("`levels`", grid.levels, 1..=16)?;
+                    setting("`coarsest`", grid.coarsest, 1..=16_384)?;
+                    setting("`finest`", grid.finest, grid.coarsest..=16_384)?;
+                    setting("`table`", grid.table, 16..=1 << 18)?;
+                    setting("`depth`", grid.depth, 0..=256)?;
+                    levels += grid.levels;
+                }
+            }
+        }
+        setting("the number of grid levels in all", levels, 0..=16)?;
+        let waves = self.encoding.iter().filter(|encoding| !matches!(encoding, Encoding::Grid(_))).count();
+        within("encoding", "the number of classic and frequency encodings", waves, 0..=2)
+    }
+
+    pub fn has_grid(&self) -> bool {
+        self.encoding.iter().any(|encoding| matches!(encoding, Encoding::Grid(_)))
+    }
+}
+
+/// A `param` that is also an input of the network.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub min: f64,
+    pub max: f64,
+    pub default: f64,
+}
+
+/// A network's inputs other than x and y, each in −1…1: the parameter, then up to four more.
+pub type Coordinates = [f32; 5];
+
+/// What a network's coordinates mean in the sketch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Domain {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+    /// The seconds that the parameter's −1 and 1 stand for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<[f64; 2]>,
+}
+
+impl Domain {
+    pub fn coordinates(&self, moment: &Moment) -> Coordinates {
+        let mut coordinates = [moment.parameter as f32, 0.0, 0.0, 0.0, 0.0];
+        for (coordinate, input) in coordinates[1..].iter_mut().zip(&self.inputs) {
+            let value = moment.params.get(&input.name).and_then(|value| value.number().ok()).unwrap_or(input.default);
+            *coordinate = (2.0 * (value - input.min) / (input.max - input.min) - 1.0) as f32;
+        }
+        coordinates
+    }
+
+    /// `moment` as the teacher must see it for a sample at `coordinates`.
+    pub fn moment_at(&self, coordinates: Coordinates, moment: &Moment) -> Moment {
+        let mut moment = Moment { parameter: coordinates[0].into(), ..moment.clone() };
+        for (&coordinate, input) in coordinates[1..].iter().zip(&self.inputs) {
+            let value = input.min + (f64::from(coordinate) + 1.0) / 2.0 * (input.max - input.min);
+            moment.params.insert(input.name.clone(), Value::Number(value));
+        }
+        moment
+    }
+
+    pub fn time_at(&self, parameter: f64) -> Option<f64> {
+        self.time.map(|[start, end]| start + (parameter + 1.0) / 2.0 * (end - start))
+    }
+
+    /// The parameter that plays the mapped span of time in a loop.
+    pub fn parameter_at(&self, time: f64) -> Option<f64> {
+        let within =
+            |[start, end]: [f64; 2]| if time == end { 1.0 } else { ((time - start) / (end - start)).rem_euclid(1.0) };
+        self.time.map(|span| 2.0 * within(span) - 1.0)
+    }
+}
+
+/// A recipe, and what the script or the command line puts in its place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub recipe: Recipe,
+    pub batch: Option<u32>,
+    pub rate: Option<f32>,
+    pub seed: Option<u32>,
+    pub slices: Option<u32>,
+    pub loss: Option<Loss>,
+    pub encoding: Option<Vec<Encoding>>,
+    pub hidden: Option<Vec<u32>>,
+    pub activation: Option<Activation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Training {
+    pub recipe: Recipe,
+    pub batch: u32,
+    /// The highest that the schedule reaches.
+    pub rate: f32,
+    pub seed: u32,
+    pub slices: u32,
+    pub loss: Loss,
+    /// Training samples in the pool for each slice.
+    pub per_slice: u32,
+}
+
+impl Training {
+    pub const LARGEST_BATCH: u32 = 1 << 18;
+    pub const MOST_SLICES: u32 = 1024;
+
+    /// Every recipe but `classic` mixes slices, samples by contrast, follows a schedule and averages its weights.
+    pub fn is_classic(&self) -> bool {
+        self.recipe == Recipe::Classic
+    }
+}
+
+impl Choices {
+    pub const fn of(recipe: Recipe) -> Self {
+        let (batch, rate, seed, slices, loss) = (None, None, None, None, None);
+        Self { recipe, batch, rate, seed, slices, loss, encoding: None, hidden: None, activation: None }
+    }
+
+    pub fn architecture(&self, inputs: usize) -> Architecture {
+        let mut own = Architecture::classic();
+        if self.recipe == Recipe::Fine {
+            // The coarse levels follow edges that move with the parameter; the fine ones hold detail that stays.
+            own.encoding.push(Encoding::Grid(Grid { levels: 3, coarsest: 16, finest: 64, depth: 8, ..Grid::DEFAULT }));
+            own.encoding.push(Encoding::Grid(Grid { levels: 3, coarsest: 128, ..Grid::DEFAULT }));
+        }
+        Architecture {
+            encoding: self.encoding.clone().unwrap_or(own.encoding),
+            hidden: self.hidden.clone().unwrap_or(own.hidden),
+            activation: self.activation.unwrap_or(own.activation),
+            inputs,
+        }
+    }
+
+    /// For choices that come from a file; a script's are checked as they are read.
+    pub fn check(&self, inputs: usize) -> Result<(), String> {
+        let within = |count: Option<u32>, most: u32| count.is_none_or(|count| (1..=most).contains(&count));
+        let rate = self.rate.is_none_or(|rate| rate > 0.0 && rate.is_finite());
+        if !within(self.batch, Training::LARGEST_BATCH) || !within(self.slices, Training::MOST_SLICES) || !rate {
+            return Err("`batch`, `slices` or `rate` is out of range".into());
+        }
+        self.architecture(inputs).check().map_err(|(key, why)| format!("`{key}`: {why}"))
+    }
+
+    pub fn training(&self, architecture: &Architecture) -> Training {
+        let (batch, rate, slices) = match self.recipe {
+            Recipe::Classic => (256, 0.001, 13),
+            Recipe::Standard => (256, 0.03, 25),
+            Recipe::Fine => (2048, 0.02, 25),
+        };
+        // A step moves each unit by about the rate times its inputs, and the layers multiply that.
+        let units: u32 = architecture.hidden.iter().sum();
+        let gentler = if self.recipe == Recipe::Classic { 1.0 } else { (64.0 / units as f32).powf(0.55).min(1.0) };
+        let (batch, slices) =
+            (self.batch.unwrap_or(batch), self.slices.unwrap_or(slices + 48 * architecture.inputs as u32));
+        let pool = if architecture.has_grid() || batch > 1024 { 2_000_000 } else { 620_000 };
+        Training {
+            recipe: self.recipe,
+            batch,
+            rate: self.rate.unwrap_or(rate * gentler),
+            seed: self.seed.unwrap_or(42),
+            slices,
+            loss: self.loss.unwrap_or(Loss::L2),
+            per_slice: pool / slices,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Learn {
+    pub teacher: usize,
+    pub output: usize,
+    pub choices: Choices,
+    pub domain: Domain,
+    pub steps: Option<u32>,
+    pub iterations: Option<Supplied>,
+    /// The value shown while learning.
+    pub parameter: f64,
+    pub backend: Backend,
+    pub reset_on_reload: bool,
+    pub note: String,
+    pub custom: Option<PathBuf>,
+}
+
+impl Learn {
+    /// With every default; `output` is set when the pass is declared.
+    pub fn new(teacher: usize) -> Self {
+        Self {
+            teacher,
+            output: teacher,
+            choices: Choices::of(Recipe::Standard),
+            domain: Domain::default(),
+            steps: None,
+            iterations: None,
+            parameter: 0.0,
+            backend: Backend::Auto,
+            reset_on_reload: true,
+            note: String::new(),
+            custom: None,
+        }
+    }
+
+    pub fn architecture(&self) -> Architecture {
+        self.choices.architecture(self.domain.inputs.len())
+    }
+
+    pub fn training(&self) -> Training {
+        self.choices.training(&self.architecture())
+    }
+
+    /// Checks a value of `iterations_per_frame`.
+    pub fn iterations(value: &Value) -> Result<u32, String> {
+        value.integer(0, 10_000)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Frozen {
+    pub folder: PathBuf,
+    pub parameter: Option<Supplied>,
+    pub backend: Backend,
+}

@@ -1,0 +1,69 @@
+//! Limits on what a sketch may ask for, well above real use. `docs/limits.md` lists them.
+
+use super::Size;
+
+pub const TEXT_BYTES: u64 = 16 << 20;
+pub const ASSET_BYTES: u64 = 1 << 30;
+pub const IMAGE_SIDE: u32 = 16_384;
+pub const IMAGE_PIXELS: u64 = 1 << 27;
+pub const BUFFER_BYTES: u64 = 1 << 30;
+pub const TRIANGLES: usize = 20_000_000;
+pub const PASSES: usize = 1024;
+pub const RESOURCES: usize = 4096;
+pub const INCLUDE_DEPTH: usize = 64;
+pub const DEVICE_BYTES: u64 = 8 << 30;
+
+pub fn check_image([width, height]: Size) -> Result<(), String> {
+    if width.max(height) > IMAGE_SIDE || u64::from(width) * u64::from(height) > IMAGE_PIXELS {
+        return Err(format!(
+            "{width}×{height} is too large; the limit is {IMAGE_SIDE} a side and {IMAGE_PIXELS} pixels"
+        ));
+    }
+    Ok(())
+}
+
+pub fn check_triangles(count: usize) -> Result<(), String> {
+    if count > TRIANGLES {
+        return Err(format!("the mesh has {count} triangles or more; the limit is {TRIANGLES}"));
+    }
+    Ok(())
+}
+
+/// What a device allows a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeviceLimits {
+    pub block: [u32; 3],
+    pub block_threads: u32,
+    pub grid: [u32; 3],
+    pub shared_bytes: u32,
+    pub push_bytes: u32,
+    pub uniform_bytes: u32,
+    pub storage_bytes: u32,
+    pub image_side: u32,
+}
+
+impl DeviceLimits {
+    /// What every Vulkan 1.3 device has.
+    pub const GUARANTEED: Self = Self {
+        block: [128, 128, 64],
+        block_threads: 128,
+        grid: [65_535; 3],
+        shared_bytes: 16_384,
+        push_bytes: 128,
+        uniform_bytes: 16_384,
+        storage_bytes: 1 << 27,
+        image_side: 4096,
+    };
+
+    /// For a check with no device: what passes these limits may run somewhere.
+    pub const GENEROUS: Self = Self {
+        block: [1024; 3],
+        block_threads: 1024,
+        grid: [i32::MAX as u32, 65_535, 65_535],
+        shared_bytes: 65_536,
+        push_bytes: 256,
+        uniform_bytes: 65_536,
+        storage_bytes: BUFFER_BYTES as u32,
+        image_side: IMAGE_SIDE,
+    };
+}

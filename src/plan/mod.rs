@@ -1,0 +1,106 @@
+//! What a script declared, as plain data, and the rules that need no device.
+
+pub mod interface;
+pub mod launch;
+mod learner;
+pub mod limits;
+mod mesh;
+mod pack;
+mod pass;
+mod resource;
+mod scene;
+mod value;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+pub use learner::*;
+pub use mesh::*;
+pub use pack::{pack, unpack_scalar};
+pub use pass::*;
+pub use resource::*;
+pub use scene::*;
+pub use value::*;
+
+/// `[width, height]`.
+pub type Size = [u32; 2];
+
+/// Defines an enum whose variants users name with fixed words.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
+
+        impl $crate::plan::Named for $name {
+            const ALL: &'static [(&'static str, Self)] = &[$(($word, Self::$variant)),+];
+        }
+    };
+}
+pub(crate) use named_enum;
+
+pub trait Named: Copy + PartialEq + 'static {
+    const ALL: &'static [(&'static str, Self)];
+
+    fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
+    }
+
+    fn parse(word: &str) -> Result<Self, String> {
+        let found = Self::ALL.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
+        let names = Self::ALL.iter().map(|(name, _)| name);
+        found.ok_or_else(|| format!("`{word}` is not a choice here; {}", crate::diagnostic::choices(word, names)))
+    }
+}
+
+/// Tells whether two values in one process are equal, without keeping them.
+pub fn fingerprint(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// Declarations refer to each other by their index in these lists.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub targets: Vec<Target>,
+    pub images: Vec<Image>,
+    pub buffers: Vec<Buffer>,
+    pub meshes: Vec<std::sync::Arc<Mesh>>,
+    pub scenes: Vec<Scene>,
+    pub cameras: Vec<Camera>,
+    pub params: Vec<Param>,
+    pub passes: Vec<Pass>,
+    pub show: Option<Resource>,
+}
+
+impl Plan {
+    pub fn name_of(&self, resource: Resource) -> String {
+        match resource {
+            Resource::Target(id) => self.targets[id].name.clone(),
+            Resource::Previous(id) => format!("{}.previous", self.targets[id].name),
+            Resource::Image(id) => self.images[id].name.clone(),
+            Resource::Buffer(id) => self.buffers[id].name.clone(),
+            Resource::Scene(_) => "scene".into(),
+            Resource::Weights(pass) => self.passes[pass].name.clone(),
+        }
+    }
+
+    /// Every target and buffer, which is what users can ask for by name.
+    pub fn named(&self) -> impl Iterator<Item = (&str, Resource)> {
+        let targets = self.targets.iter().enumerate().map(|(id, target)| (&*target.name, Resource::Target(id)));
+        targets.chain(self.buffers.iter().enumerate().map(|(id, buffer)| (&*buffer.name, Resource::Buffer(id))))
+    }
+
+    pub fn find(&self, name: &str) -> Result<Resource, String> {
+        self.named().find(|(known, _)| *known == name).map(|(_, resource)| resource).ok_or_else(|| {
+            let choices = crate::diagnostic::choices(name, self.named().map(|(name, _)| name));
+            format!("the sketch has no target or buffer `{name}`; {choices}")
+        })
+    }
+
+    /// Each learner with the index of its pass.
+    pub fn learners(&self) -> impl Iterator<Item = (usize, &Learn)> {
+        self.passes.iter().enumerate().filter_map(|(index, pass)| match &pass.kind {
+            PassKind::Learn(learn) => Some((index, learn)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,110 @@
+//! Passes: what a frame does, in order.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::{Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use crate::diagnostic::Site;
+
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub name: String,
+    pub site: Site,
+    pub kind: PassKind,
+    pub inputs: Inputs,
+}
+
+#[derive(Clone, Debug)]
+pub enum PassKind {
+    Draw(Draw),
+    Dispatch(Dispatch),
+    Trace(Trace),
+    Learn(Learn),
+    Frozen(Frozen),
+}
+
+/// What every pass with a user's shader takes.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    pub bind: BTreeMap<String, Bound>,
+    pub push: Option<Supplied>,
+    /// Function names, each with the `learn` or `frozen` pass that defines it.
+    pub fits: BTreeMap<String, usize>,
+    pub defines: BTreeMap<String, String>,
+    pub constants: BTreeMap<String, Value>,
+    pub camera: Option<usize>,
+    pub transform: Option<Supplied>,
+    pub once: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bound {
+    pub resource: Resource,
+    pub sampling: Sampling,
+}
+
+named_enum!(Topology { Triangles = "triangles", Lines = "lines", Points = "points" });
+named_enum!(Blend { None = "none", Alpha = "alpha", Add = "add" });
+named_enum!(Cull { None = "none", Back = "back", Front = "front" });
+
+#[derive(Clone, Debug)]
+pub struct Draw {
+    pub target: usize,
+    pub fragment: PathBuf,
+    pub vertex: Option<PathBuf>,
+    pub mesh: Option<usize>,
+    pub vertices: Option<Supplied>,
+    pub instances: Option<Supplied>,
+    pub topology: Topology,
+    pub blend: Blend,
+    pub cull: Cull,
+    /// `None` keeps the last frame.
+    pub clear: Option<[f32; 4]>,
+    pub opaque: bool,
+}
+
+/// How many threads a pass launches.
+#[derive(Clone, Debug)]
+pub enum Geometry {
+    /// One for each element of the first output.
+    Derived,
+    Grid(Supplied),
+    Over(Supplied),
+    OverResource(Resource),
+}
+
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub shader: PathBuf,
+    pub entry: Option<String>,
+    pub block: Option<[u32; 3]>,
+    pub geometry: Geometry,
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trace {
+    pub raygen: PathBuf,
+    pub miss: Vec<PathBuf>,
+    pub closest_hit: Option<PathBuf>,
+    pub geometry: Geometry,
+    pub partial: bool,
+}
+
+impl Pass {
+    pub fn geometry(&self) -> Option<&Geometry> {
+        match &self.kind {
+            PassKind::Dispatch(Dispatch { geometry, .. }) | PassKind::Trace(Trace { geometry, .. }) => Some(geometry),
+            _ => None,
+        }
+    }
+
+    /// Whether the pass says that it leaves part of its output alone.
+    pub fn is_partial(&self) -> bool {
+        match &self.kind {
+            PassKind::Dispatch(Dispatch { partial, .. }) | PassKind::Trace(Trace { partial, .. }) => *partial,
+            PassKind::Draw(draw) => draw.clear.is_none(),
+            PassKind::Learn(_) | PassKind::Frozen(_) => false,
+        }
+    }
+}

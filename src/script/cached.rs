@@ -1,0 +1,69 @@
+//! `cached`: a function's result, kept by its arguments.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use glam::Mat4;
+use rhai::{Array, Dynamic, FnPtr, Map};
+
+use super::call::Call;
+use super::errors::explain;
+use super::handle::Handle;
+use crate::diagnostic::Result;
+use crate::files::lock;
+
+/// Enough for a call whose arguments differ in each slice of a learner.
+const KEPT: usize = 256;
+
+/// The most recently used result is last.
+#[derive(Default)]
+pub struct Cache(VecDeque<(u64, Dynamic)>);
+
+pub fn cached(call: &Call) -> Result<Dynamic> {
+    let first = call.argument(0, "the function");
+    let function = first.raw.clone().try_cast::<FnPtr>().ok_or_else(|| first.expected("a function"))?;
+    let mut hasher = DefaultHasher::new();
+    call.site.source.path.hash(&mut hasher);
+    call.arguments.iter().for_each(|argument| digest(argument, &mut hasher, 0));
+    let key = hasher.finish();
+    let known = {
+        let entries = &mut lock(&call.state.cache).0;
+        entries.iter().rposition(|(known, _)| *known == key).and_then(|at| entries.remove(at))
+    };
+    let result = match known {
+        Some((_, result)) => result,
+        None => (function.call_raw(call.context, None, call.arguments[1..].to_vec()))
+            .map_err(|error| explain(call.state, &error, &call.site))?,
+    };
+    let entries = &mut lock(&call.state.cache).0;
+    entries.push_back((key, result.clone()));
+    if entries.len() > KEPT {
+        entries.pop_front();
+    }
+    Ok(result)
+}
+
+/// Rhai's own hash panics on custom types. A closure's captured values count as arguments.
+fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) {
+    value.type_name().hash(hasher);
+    if depth > 32 {
+        // Captured values can refer to themselves.
+    } else if let Some(items) = value.read_lock::<Array>() {
+        items.len().hash(hasher);
+        items.iter().for_each(|item| digest(item, hasher, depth + 1));
+    } else if let Some(map) = value.read_lock::<Map>() {
+        for (key, item) in map.iter() {
+            key.as_str().hash(hasher);
+            digest(item, hasher, depth + 1);
+        }
+    } else if let Some(function) = value.read_lock::<FnPtr>() {
+        function.fn_name().hash(hasher);
+        function.iter_curry().for_each(|item| digest(item, hasher, depth + 16));
+    } else if let Some(matrix) = value.read_lock::<Mat4>() {
+        matrix.to_cols_array().map(f32::to_bits).hash(hasher);
+    } else if let Some(handle) = value.read_lock::<Handle>() {
+        handle.hash(hasher);
+    } else {
+        value.to_string().hash(hasher);
+    }
+}

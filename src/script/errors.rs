@@ -1,0 +1,66 @@
+//! Rhai's errors as diagnostics.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rhai::{EvalAltResult, Position};
+
+use super::State;
+use super::functions::FUNCTIONS;
+use crate::diagnostic::{Diagnostic, Site, SourceFile, closest};
+use crate::files::lock;
+
+/// Carries a finished diagnostic out through Rhai.
+pub fn raise(diagnostic: Diagnostic) -> Box<EvalAltResult> {
+    EvalAltResult::ErrorRuntime(rhai::Dynamic::from(diagnostic), Position::NONE).into()
+}
+
+pub fn is_missing(error: &EvalAltResult, function: &str) -> bool {
+    matches!(error, EvalAltResult::ErrorFunctionNotFound(name, _) if name.split(' ').next() == Some(function))
+}
+
+pub fn site_at(source: Arc<SourceFile>, position: Position) -> Option<Site> {
+    Some(Site { source, line: position.line()? as u32, column: position.position().unwrap_or(1).max(1) as u32 })
+}
+
+/// Finds the innermost cause and the innermost position. `outer` is in the file where the failed code began.
+pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic {
+    let (mut error, mut source, mut site) = (error, outer.source.clone(), outer.clone());
+    loop {
+        site = site_at(source.clone(), error.position()).unwrap_or(site);
+        let (EvalAltResult::ErrorInFunctionCall(_, file, inner, _) | EvalAltResult::ErrorInModule(file, inner, _)) =
+            error
+        else {
+            break;
+        };
+        source = lock(&state.sources).get(Path::new(file)).cloned().unwrap_or(source);
+        error = inner;
+    }
+    let message = match error {
+        EvalAltResult::ErrorRuntime(value, _) | EvalAltResult::ErrorTerminated(value, _) => {
+            match value.clone().try_cast::<Diagnostic>() {
+                Some(diagnostic) => return diagnostic.or_at(&site),
+                None => value.to_string(),
+            }
+        }
+        EvalAltResult::ErrorParsing(cause, _) => format!("syntax error: {cause}"),
+        EvalAltResult::ErrorStackOverflow(_) => "calls nest too deeply; is this recursion endless?".into(),
+        EvalAltResult::ErrorVariableNotFound(name, _) => format!("there is no variable `{name}` here"),
+        EvalAltResult::ErrorPropertyNotFound(name, _) => format!("there is no property `{name}` here"),
+        EvalAltResult::ErrorFunctionNotFound(call, _) => missing_function(call),
+        other => other.to_string().split(" (line ").next().unwrap_or_default().to_owned(),
+    };
+    site.error(message)
+}
+
+fn missing_function(call: &str) -> String {
+    let name = call.split(' ').next().unwrap_or(call);
+    let near = closest(name, FUNCTIONS.iter().map(|function| function.name()));
+    match FUNCTIONS.iter().find(|function| Some(function.name()) == near) {
+        Some(function) if function.name() == name => {
+            format!("wrong number of arguments; write `{}`", function.signature)
+        }
+        Some(function) => format!("there is no function `{name}`; did you mean `{}`?", function.name()),
+        None => format!("there is no function `{call}`"),
+    }
+}

@@ -1,0 +1,106 @@
+//! The table of script functions.
+
+use std::any::TypeId;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, NativeCallContext};
+
+use super::call::Call;
+use super::{State, budget, cached, errors, geometry, learners, maths, passes, resources, signals};
+use crate::diagnostic::{Result, Site};
+use crate::files::lock;
+use crate::plan::{Mesh, limits};
+
+pub struct Function {
+    pub signature: &'static str,
+    arguments: RangeInclusive<usize>,
+    /// A declaration adds to the plan, so a callback may not call it.
+    declares: bool,
+    run: fn(&Call) -> Result<Dynamic>,
+}
+
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.signature.split('(').next().unwrap_or_default()
+    }
+}
+
+type Run = fn(&Call) -> Result<Dynamic>;
+
+const fn declaration(signature: &'static str, arguments: RangeInclusive<usize>, run: Run) -> Function {
+    Function { signature, arguments, declares: true, run }
+}
+
+const fn helper(signature: &'static str, arguments: RangeInclusive<usize>, run: Run) -> Function {
+    Function { signature, arguments, declares: false, run }
+}
+
+pub static FUNCTIONS: &[Function] = &[
+    declaration("target(name, options)", 1..=2, resources::target),
+    declaration("image(path, options)", 1..=2, resources::image),
+    declaration("sampled(resource, options)", 1..=2, resources::sampled),
+    declaration("keyboard()", 0..=0, signals::keyboard),
+    declaration("buffer(name, options)", 2..=2, resources::buffer),
+    declaration("param(name, value, options)", 2..=3, resources::param),
+    declaration("show(thing)", 1..=1, resources::show),
+    declaration("mesh(source)", 1..=1, geometry::mesh),
+    declaration("quad()", 0..=0, |call| geometry::built_in(call, Mesh::quad)),
+    declaration("cube()", 0..=0, |call| geometry::built_in(call, Mesh::cube)),
+    declaration("sphere()", 0..=0, |call| geometry::built_in(call, Mesh::sphere)),
+    declaration("camera(options)", 0..=1, geometry::camera),
+    declaration("scene(meshes)", 1..=1, geometry::scene),
+    declaration("draw(target, options)", 2..=2, passes::draw),
+    declaration("dispatch(options)", 1..=1, passes::dispatch),
+    declaration("trace(options)", 1..=1, passes::trace),
+    declaration("learn(target, options)", 1..=2, learners::learn),
+    declaration("frozen(folder, options)", 1..=2, learners::frozen),
+    helper("cached(function, arguments)", 1..=9, cached::cached),
+    helper("groups(n, size)", 2..=2, maths::groups),
+    helper("translate(v)", 1..=1, maths::translate),
+    helper("rotate(axis, degrees)", 2..=2, maths::rotate),
+    helper("scale(v)", 1..=1, maths::scale),
+    helper("inverse(m)", 1..=1, maths::inverse),
+];
+
+pub fn install(engine: &mut Engine, state: &Arc<State>) {
+    for function in FUNCTIONS {
+        for count in function.arguments.clone() {
+            let state = state.clone();
+            let run = move |context: NativeCallContext, arguments: &mut [&mut Dynamic]| {
+                let arguments = arguments.iter().map(|argument| argument.flatten_clone()).collect();
+                let call = Call { site: call_site(&state, &context), state: &state, context: &context, arguments };
+                invoke(function, &call).map_err(|error| errors::raise(error.or_at(&call.site)))
+            };
+            engine.register_raw_fn(function.name(), vec![TypeId::of::<Dynamic>(); count], run);
+        }
+    }
+}
+
+fn call_site(state: &State, context: &NativeCallContext) -> Site {
+    let source = context.call_source().and_then(|name| lock(&state.sources).get(Path::new(name)).cloned());
+    let source = source.unwrap_or_else(|| state.main.clone());
+    errors::site_at(source.clone(), context.call_position()).unwrap_or(Site { source, line: 1, column: 1 })
+}
+
+fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
+    if !function.declares {
+        return (function.run)(call);
+    }
+    if lock(&call.state.callbacks).is_none() {
+        return Err(call
+            .site
+            .error(format!("a callback cannot declare anything; move `{}` out of it", function.name())));
+    }
+    let result = budget::uncharged(|| (function.run)(call))?;
+    let plan = call.plan();
+    if plan.passes.len() > limits::PASSES {
+        return Err(call.site.error(format!("a sketch may have at most {} passes", limits::PASSES)));
+    }
+    let resources = plan.targets.len() + plan.images.len() + plan.buffers.len() + plan.meshes.len();
+    if resources + plan.cameras.len() + plan.params.len() > limits::RESOURCES {
+        return Err(call.site.error(format!("a sketch may declare at most {} resources", limits::RESOURCES)));
+    }
+    Ok(result)
+}

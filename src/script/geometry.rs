@@ -1,0 +1,136 @@
+//! `mesh`, the built-in shapes, `camera` and `scene`.
+
+use std::sync::Arc;
+
+use glam::{Mat4, Vec3, Vec4};
+use rhai::Dynamic;
+
+use super::call::{Argument, Call};
+use super::handle::Handle;
+use super::resources::add;
+use crate::diagnostic::Result;
+use crate::plan::{
+    Attributes, Buffer, Camera, Contents, Element, Mesh, Primitive, Resource, Scene, Value, Vertex, limits,
+};
+
+fn declare(call: &Call, mesh: Arc<Mesh>) -> Dynamic {
+    let meshes = &mut call.plan().meshes;
+    let known = meshes.iter().position(|known| known.fingerprint == mesh.fingerprint);
+    Dynamic::from(Handle::Mesh(known.unwrap_or_else(|| add(meshes, mesh))))
+}
+
+pub fn built_in(call: &Call, shape: fn() -> Result<Mesh>) -> Result<Dynamic> {
+    Ok(declare(call, Arc::new(shape()?)))
+}
+
+pub fn mesh(call: &Call) -> Result<Dynamic> {
+    let source = call.argument(0, "the mesh");
+    if source.raw.is_string() {
+        return Ok(declare(call, call.state.files.mesh(&source.path()?)?));
+    }
+    let options = source.options(&[&["positions", "normals", "uvs", "colors", "indices"]])?;
+    let positions = vectors(options.required("positions", call)?, 3, 2)?;
+    let count = positions.len();
+    let attributes = Attributes {
+        normals: options.or("normals", Vec::new(), |normals| vectors(normals, 3, 3))?,
+        uvs: options.or("uvs", Vec::new(), |uvs| vectors(uvs, 2, 2))?,
+        colors: options.or("colors", Vec::new(), |colors| {
+            let rgb = colors.convert(Value::flatten)?.len() == 3 * count;
+            vectors(colors, if rgb { 3 } else { 4 }, 3)
+        })?,
+        indices: options.read("indices", |indices| {
+            indices.convert(|list| list.flatten()?.into_iter().map(|n| Value::Number(n).integer(0, u32::MAX)).collect())
+        })?,
+        positions,
+    };
+    Ok(declare(call, Arc::new(Mesh::new(vec![Primitive::new(attributes)?])?)))
+}
+
+/// A list of vectors with `fewest` to `N` components, or a flat list with `flat` each. A missing z is 0; alpha, 1.
+fn vectors<const N: usize>(argument: &Argument, flat: usize, fewest: usize) -> Result<Vec<[f32; N]>> {
+    let widen = |given: &[f64]| {
+        if !(fewest..=N).contains(&given.len()) || given.iter().any(|number| !number.is_finite()) {
+            return Err(format!(
+                "each item needs {N} finite numbers, not {}",
+                Value::vector(given.to_vec()).describe()
+            ));
+        }
+        Ok(std::array::from_fn(|n| given.get(n).map_or(f32::from(n == 3), |&number| number as f32)))
+    };
+    argument.convert(|value| match value {
+        Value::List(items) if matches!(items.first(), Some(Value::List(_))) => {
+            items.iter().map(|item| widen(&item.flatten()?)).collect()
+        }
+        _ => match value.flatten()? {
+            numbers if numbers.len() % flat == 0 => numbers.chunks(flat).map(widen).collect(),
+            numbers => Err(format!("{} numbers do not make whole items of {flat}", numbers.len())),
+        },
+    })
+}
+
+pub fn camera(call: &Call) -> Result<Dynamic> {
+    let options = call.options(0, &[&["eye", "at", "up", "fov", "near", "far"]])?;
+    let point = |key, default: Vec3| options.or(key, default, |point| point.floats().map(Vec3::from));
+    let distance = |key| options.read(key, |distance| distance.positive().map(|distance| distance as f32));
+    let camera = Camera {
+        eye: point("eye", Vec3::Z * 4.0)?,
+        at: point("at", Vec3::ZERO)?,
+        up: point("up", Vec3::Y)?,
+        fov: options.or("fov", 45.0, |fov| match fov.positive()? {
+            degrees if degrees < 180.0 => Ok(degrees as f32),
+            _ => Err(fov.expected("an angle below 180 degrees")),
+        })?,
+        near: distance("near")?,
+        far: distance("far")?,
+    };
+    if camera.up.cross(camera.eye - camera.at).try_normalize().is_none() {
+        return Err(call.site.error("`eye` must differ from `at`, and the line between them must not run along `up`"));
+    }
+    if camera.near.zip(camera.far).is_some_and(|(near, far)| near >= far) {
+        return Err(call.site.key("far").error("`far` must be beyond `near`"));
+    }
+    Ok(Dynamic::from(Handle::Camera(add(&mut call.plan().cameras, camera))))
+}
+
+pub fn mesh_id(argument: &Argument) -> Result<usize> {
+    argument.declared("a mesh", |handle, _| if let Handle::Mesh(id) = handle { Some(id) } else { None })
+}
+
+pub fn scene(call: &Call) -> Result<Dynamic> {
+    let (mut vertices, mut triangles) = (Vec::<Vertex>::new(), Vec::new());
+    for entry in call.argument(0, "the meshes").one_or_more() {
+        let (id, transform) = if entry.raw.is_map() {
+            let options = entry.options(&[&["mesh", "transform"]])?;
+            let transform = options.or("transform", Mat4::IDENTITY, |matrix| matrix.convert(Value::as_matrix))?;
+            (mesh_id(options.required("mesh", call)?)?, transform)
+        } else {
+            (mesh_id(&entry)?, Mat4::IDENTITY)
+        };
+        let (mesh, before) = (call.plan().meshes[id].clone(), vertices.len());
+        for mut part in mesh.primitives.iter().cloned() {
+            let bytes = (vertices.len() + part.indices.len()) * size_of::<Vertex>();
+            if bytes as u64 > limits::BUFFER_BYTES {
+                return Err(entry.error(format!("the scene needs more than {} bytes", limits::BUFFER_BYTES)));
+            }
+            part.transform(transform);
+            vertices.extend(part.indices[..part.indices.len() / 3 * 3].iter().map(|&index| {
+                let mut vertex = part.vertices[index as usize];
+                vertex.color = (Vec4::from(vertex.color) * Vec4::from(part.base_color)).into();
+                vertex
+            }));
+        }
+        triangles.push((vertices.len() - before) as u32 / 3);
+    }
+    if triangles.is_empty() || triangles.contains(&0) {
+        return Err(call.site.error("a scene needs at least one mesh, and each mesh at least one triangle"));
+    }
+    let mut plan = call.plan();
+    let buffer = Buffer {
+        name: format!("scene{}.vertices", plan.scenes.len()),
+        element: Element::raw(size_of::<Vertex>()),
+        contents: Contents::Bytes(bytemuck::cast_slice(&vertices).into()),
+        site: call.site.clone(),
+    };
+    let scene = Scene { vertices: add(&mut plan.buffers, buffer), triangles, site: call.site.clone() };
+    Ok(Dynamic::from(Handle::of(Resource::Scene(add(&mut plan.scenes, scene)))))
+}

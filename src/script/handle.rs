@@ -1,0 +1,104 @@
+//! What declarations return, and its properties.
+
+use std::sync::Arc;
+
+use rhai::{Dynamic, Engine, EvalAltResult};
+
+use super::State;
+use super::values::to_dynamic;
+use crate::files::lock;
+use crate::plan::{Bound, Extent, Plan, Resource, Sampling, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Handle {
+    Bound(Bound),
+    Mesh(usize),
+    Camera(usize),
+    Param(usize),
+    /// A `learn` or `frozen` pass.
+    Network(usize),
+}
+
+impl Handle {
+    pub fn of(resource: Resource) -> Self {
+        Self::Bound(Bound { resource, sampling: Sampling::TARGET })
+    }
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Bound(Bound { resource, .. }) => match resource {
+                Resource::Target(_) => "a target",
+                Resource::Previous(_) => "a target's `.previous`",
+                Resource::Image(_) => "an image",
+                Resource::Buffer(_) => "a buffer",
+                Resource::Scene(_) => "a scene",
+                Resource::Weights(_) => "weights",
+            },
+            Self::Mesh(_) => "a mesh",
+            Self::Camera(_) => "a camera",
+            Self::Param(_) => "a param (a callback reads its value from `f.params`)",
+            Self::Network(_) => "a learner or fit",
+        }
+    }
+
+    /// The resource that it stands for: a learner or fit stands for its output.
+    pub fn bound(self, plan: &Plan) -> Option<Bound> {
+        match self {
+            Self::Bound(bound) => Some(bound),
+            Self::Network(pass) => {
+                let output = plan.targets.iter().position(|target| target.network == Some(pass))?;
+                Some(Bound { resource: Resource::Target(output), sampling: Sampling::TARGET })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn extent(self, plan: &Plan) -> Option<Extent> {
+        match self.bound(plan)?.resource {
+            Resource::Target(id) | Resource::Previous(id) => Some(plan.targets[id].extent),
+            Resource::Image(id) => Some(Extent::Fixed(plan.images[id].picture.size)),
+            _ => None,
+        }
+    }
+
+    fn property(self, name: &str, plan: &Plan) -> Result<Dynamic, String> {
+        let missing = || format!("{} has no `.{name}`", self.kind());
+        let bound = self.bound(plan).ok_or_else(missing)?;
+        match (name, bound.resource) {
+            ("width" | "height" | "size", _) => match self.extent(plan).ok_or_else(missing)? {
+                Extent::Fixed(size) if name == "size" => Ok(to_dynamic(&Value::vector(size), true)),
+                Extent::Fixed(size) => Ok(i64::from(size[usize::from(name == "height")]).into()),
+                Extent::Window(_) => Err(format!(
+                    "`{}` follows the window, so it has no `.{name}`; use a callback's `f.width` and `f.height`",
+                    plan.name_of(bound.resource)
+                )),
+            },
+            ("len", Resource::Buffer(id)) => (plan.buffers[id].fixed_len().map(|len| i64::from(len).into()))
+                .ok_or_else(|| "a callback decides this buffer's length; use `.length()` in the shader".into()),
+            ("previous", Resource::Target(id)) => {
+                Ok(Dynamic::from(Self::Bound(Bound { resource: Resource::Previous(id), ..bound })))
+            }
+            ("vertices", Resource::Scene(id)) => {
+                Ok(Dynamic::from(Self::of(Resource::Buffer(plan.scenes[id].vertices))))
+            }
+            ("output", _) if matches!(self, Self::Network(_)) => Ok(Dynamic::from(Self::Bound(bound))),
+            _ => Err(missing()),
+        }
+    }
+
+    /// The pass of a learner or fit, named by itself or by its output.
+    pub fn network(self, plan: &Plan) -> Option<usize> {
+        let Resource::Target(id) = self.bound(plan)?.resource else { return None };
+        plan.targets[id].network
+    }
+}
+
+pub fn install(engine: &mut Engine, state: &Arc<State>) {
+    engine.register_type_with_name::<Handle>("declaration");
+    for name in ["width", "height", "size", "len", "previous", "vertices", "output"] {
+        let state = state.clone();
+        engine.register_get(name, move |handle: &mut Handle| -> Result<Dynamic, Box<EvalAltResult>> {
+            handle.property(name, &lock(&state.plan)).map_err(Into::into)
+        });
+    }
+}

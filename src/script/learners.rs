@@ -1,0 +1,159 @@
+//! `learn` and `frozen`.
+
+use rhai::Dynamic;
+
+use super::call::{Argument, Call, Options};
+use super::handle::Handle;
+use super::resources::{add, extent};
+use crate::diagnostic::{Result, Site};
+use crate::plan::{
+    Architecture, Backend, Domain, Encoding, EncodingKind, Extent, Format, Frozen, Grid, Input, Inputs, Learn, Named,
+    Pass, PassKind, Plan, Recipe, Resource, Target, Training, Value,
+};
+
+/// Adds a network's pass and the target that it writes.
+fn declare(
+    plan: &mut Plan,
+    site: &Site,
+    name: String,
+    like: (Extent, bool),
+    kind: impl FnOnce(usize) -> PassKind,
+) -> Handle {
+    let (extent, srgb) = like;
+    let (network, format) = (Some(plan.passes.len()), Format::Rgba16f);
+    let output = Target { name: name.clone(), extent, format, depth: None, srgb, network, site: site.clone() };
+    let kind = kind(add(&mut plan.targets, output));
+    Handle::Network(add(&mut plan.passes, Pass { name, site: site.clone(), kind, inputs: Inputs::default() }))
+}
+
+fn add_learner(plan: &mut Plan, site: &Site, name: String, learn: Learn) -> Result<Handle> {
+    let teacher = &plan.targets[learn.teacher];
+    if !matches!(teacher.format, Format::Rgba16f | Format::Rgba32f) {
+        let (name, format) = (&teacher.name, teacher.format.name());
+        return Err(site.error(format!("a teacher must be an rgba16f or rgba32f target, and `{name}` is {format}")));
+    }
+    let like = (teacher.extent, teacher.srgb);
+    Ok(declare(plan, site, name, like, |output| PassKind::Learn(Learn { output, ..learn })))
+}
+
+/// `learned`, then `learned2` and so on.
+fn free_name(plan: &Plan, base: &str) -> String {
+    let mut names = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}{n}")));
+    names.find(|name| plan.find(name).is_err()).unwrap_or_default()
+}
+
+/// Adds the learner that `--learn` asks for, and shows it.
+pub fn default_learner(plan: &mut Plan, teacher: usize) -> Result<()> {
+    let (site, name) = (plan.targets[teacher].site.clone(), free_name(plan, "learned"));
+    plan.show = add_learner(plan, &site, name, Learn::new(teacher))?.bound(plan).map(|output| output.resource);
+    Ok(())
+}
+
+fn output_name(call: &Call, options: &Options, base: &str) -> Result<String> {
+    let free = free_name(&call.plan(), base);
+    call.new_name(options.or("name", free, Argument::text)?)
+}
+
+pub fn learn(call: &Call) -> Result<Dynamic> {
+    let training = ["recipe", "iterations_per_frame", "batch", "rate", "steps", "seed", "slices", "loss", "custom"];
+    let network = ["encoding", "hidden", "activation", "inputs", "time"];
+    let options =
+        call.options(1, &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "note"]])?;
+    let teacher = call.argument(0, "the teacher").declared("an rgba16f or rgba32f target", |handle, plan| {
+        if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
+    })?;
+    let mut learn = Learn::new(teacher);
+    let choices = &mut learn.choices;
+    choices.recipe = options.or("recipe", Recipe::Standard, Argument::choice)?;
+    choices.batch = options.read("batch", |batch| batch.integer(1, Training::LARGEST_BATCH))?;
+    choices.rate = options.read("rate", Argument::positive)?.map(|rate| rate as f32);
+    choices.seed = options.read("seed", |seed| seed.integer(0, u32::MAX))?;
+    choices.slices = options.read("slices", |slices| slices.integer(1, Training::MOST_SLICES))?;
+    choices.loss = options.read("loss", Argument::choice)?;
+    choices.activation = options.read("activation", Argument::choice)?;
+    choices.encoding = options.read("encoding", |list| list.one_or_more().iter().map(encoding).collect())?;
+    choices.hidden = options.read("hidden", |widths| {
+        let (least, most) = Architecture::WIDTHS.into_inner();
+        widths.one_or_more().iter().map(|width| width.integer(least, most)).collect()
+    })?;
+    learn.steps = options.read("steps", |steps| steps.integer(0, u32::MAX))?;
+    learn.iterations = options.read("iterations_per_frame", |count| count.supplied_as(Learn::iterations))?;
+    learn.parameter = options.or("parameter", 0.0, |shown| shown.convert(parameter))?;
+    learn.backend = options.or("backend", Backend::Auto, Argument::choice)?;
+    learn.reset_on_reload = options.or("reset_on_reload", true, Argument::flag)?;
+    learn.note = options.or("note", String::new(), Argument::text)?;
+    learn.custom = options.read("custom", Argument::path)?;
+    learn.domain = Domain {
+        inputs: options.or("inputs", Vec::new(), |inputs| self::inputs(call, inputs))?,
+        time: options.read("time", |time| match time.convert(Value::flatten)?[..] {
+            [start, end] if start < end && (end - start).is_finite() => Ok([start, end]),
+            _ => Err(time.expected("[start, end] in seconds, with the start first")),
+        })?,
+    };
+    learn.architecture().check().map_err(|(key, why)| call.site.key(key).error(format!("`{key}`: {why}")))?;
+    let name = output_name(call, &options, "learned")?;
+    add_learner(&mut call.plan(), &call.site, name, learn).map(Dynamic::from)
+}
+
+fn parameter(value: &Value) -> Result<f64, String> {
+    Some(value.number()?).filter(|shown| shown.abs() <= 1.0).ok_or_else(|| format!("must lie in -1…1, not {value}"))
+}
+
+/// A kind's name, or a map with `kind` and that kind's settings.
+fn encoding(item: &Argument) -> Result<Encoding> {
+    let settings = if item.raw.is_map() { item.map()? } else { [("kind".to_owned(), item.clone())].into() };
+    let kind: EncodingKind =
+        settings.get("kind").ok_or_else(|| item.error("the option `kind` is missing"))?.choice()?;
+    let keys: &[&str] = match kind {
+        EncodingKind::Classic => &[],
+        EncodingKind::Frequency => &["octaves"],
+        EncodingKind::Grid => &["levels", "coarsest", "finest", "table", "depth"],
+    };
+    if item.raw.is_map() {
+        item.options(&[&["kind"], keys])?;
+    }
+    let setting = |key: &str, default: u32| settings.get(key).map_or(Ok(default), |value| value.integer(0, u32::MAX));
+    let grid = Grid::DEFAULT;
+    Ok(match kind {
+        EncodingKind::Classic => Encoding::Classic,
+        EncodingKind::Frequency => Encoding::Frequency { octaves: setting("octaves", 6)? },
+        EncodingKind::Grid => Encoding::Grid(Grid {
+            levels: setting("levels", grid.levels)?,
+            coarsest: setting("coarsest", grid.coarsest)?,
+            finest: setting("finest", grid.finest)?,
+            table: setting("table", grid.table)?,
+            depth: setting("depth", grid.depth)?,
+        }),
+    })
+}
+
+fn inputs(call: &Call, list: &Argument) -> Result<Vec<Input>> {
+    let mut inputs: Vec<Input> = Vec::new();
+    for item in list.one_or_more() {
+        let params = call.plan().params.clone();
+        let name = if let Some(Handle::Param(id)) = item.handle() { params[id].name.clone() } else { item.text()? };
+        let Some(param) = params.iter().find(|param| param.name == name) else {
+            let known = crate::diagnostic::choices(&name, params.iter().map(|param| &param.name));
+            return Err(item.error(format!("no param `{name}` is declared above; {known}")));
+        };
+        let (Value::Number(default), Some(min), Some(max)) = (&param.default, param.min, param.max) else {
+            return Err(item.error(format!("the param `{name}` must be one number with a `min` and a `max`")));
+        };
+        if inputs.iter().any(|input| input.name == name) {
+            return Err(item.error(format!("`{name}` is named twice")));
+        }
+        inputs.push(Input { name, min, max, default: *default });
+    }
+    Ok(inputs)
+}
+
+pub fn frozen(call: &Call) -> Result<Dynamic> {
+    let options = call.options(1, &[&["name", "size", "scale", "srgb", "parameter", "backend"]])?;
+    let folder = call.argument(0, "the folder").path()?;
+    let shown = options.read("parameter", |shown| shown.supplied_as(Value::number))?;
+    let backend = options.or("backend", Backend::Auto, Argument::choice)?;
+    let like = (extent(&options)?, options.or("srgb", false, Argument::flag)?);
+    let name = output_name(call, &options, "frozen")?;
+    let kind = |_| PassKind::Frozen(Frozen { folder, parameter: shown, backend });
+    Ok(Dynamic::from(declare(&mut call.plan(), &call.site, name, like, kind)))
+}

@@ -1,0 +1,146 @@
+//! `draw`, `dispatch` and `trace`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rhai::Dynamic;
+
+use super::call::{Argument, Call, Options};
+use super::geometry::mesh_id;
+use super::handle::Handle;
+use crate::diagnostic::Result;
+use crate::plan::launch::Dimensions;
+use crate::plan::{
+    Blend, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Resource, Supplied, Topology, Trace, Value,
+};
+
+const COMMON: &[&str] = &["name", "bind", "push", "fits", "once", "defines", "constants", "camera", "transform"];
+
+fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Result<Dynamic> {
+    let pass = Pass {
+        name: options.or("name", shader.file_name().unwrap_or_default().to_string_lossy().into(), Argument::text)?,
+        site: call.site.clone(),
+        inputs: inputs(options)?,
+        kind,
+    };
+    call.plan().passes.push(pass);
+    Ok(Dynamic::UNIT)
+}
+
+fn inputs(options: &Options) -> Result<Inputs> {
+    let fit = |name: &str, fit: &Argument| fit.identifier(name).and(fit.declared("a learner or fit", Handle::network));
+    Ok(Inputs {
+        bind: options.or("bind", BTreeMap::new(), |bind| bind.entries(|_, resource| resource.bound()))?,
+        push: options.read("push", |push| match push.supplied()? {
+            Supplied::Fixed(value) if !matches!(value, Value::Map(_)) => Err(push.expected("a map or a callback")),
+            supplied => Ok(supplied),
+        })?,
+        fits: options.or("fits", BTreeMap::new(), |fits| fits.entries(fit))?,
+        defines: options.or("defines", BTreeMap::new(), |defines| defines.entries(define))?,
+        constants: options.or("constants", BTreeMap::new(), |constants| constants.entries(|_, item| item.value()))?,
+        camera: options.read("camera", |camera| {
+            camera.declared("a camera", |handle, _| if let Handle::Camera(id) = handle { Some(id) } else { None })
+        })?,
+        transform: options.read("transform", |transform| transform.supplied_as(Value::as_matrix))?,
+        once: options.or("once", false, Argument::flag)?,
+    })
+}
+
+fn define(name: &str, value: &Argument) -> Result<String> {
+    value.identifier(name)?;
+    let text = match value.raw.as_bool() {
+        Ok(flag) => u8::from(flag).to_string(),
+        Err(_) if value.raw.is_float() => format!("{:?}", value.number()?),
+        Err(_) if value.raw.is_int() || value.raw.is_string() => value.raw.to_string(),
+        Err(_) => return Err(value.expected("a number, true or false, or text")),
+    };
+    if text.contains(char::is_control) || text.ends_with('\\') {
+        return Err(value.error("a definition must be one line"));
+    }
+    Ok(text)
+}
+
+pub fn draw(call: &Call) -> Result<Dynamic> {
+    let own = ["fragment", "vertex", "mesh", "vertices", "topology", "instances", "blend", "cull", "clear", "opaque"];
+    let options = call.options(1, &[&own, COMMON])?;
+    options.exclusive("mesh", "vertices")?;
+    let count = |count: &Argument| count.supplied_as(|value| value.integer(0, u32::MAX));
+    let draw = Draw {
+        target: call.argument(0, "the target").declared("a target of the sketch's own", |handle, plan| match handle
+            .bound(plan)?
+            .resource
+        {
+            Resource::Target(id) if plan.targets[id].network.is_none() => Some(id),
+            _ => None,
+        })?,
+        fragment: options.required("fragment", call)?.path()?,
+        vertex: options.read("vertex", Argument::path)?,
+        mesh: options.read("mesh", mesh_id)?,
+        vertices: options.read("vertices", count)?,
+        instances: options.read("instances", count)?,
+        topology: options.or("topology", Topology::Triangles, Argument::choice)?,
+        blend: options.or("blend", Blend::None, Argument::choice)?,
+        cull: options.or("cull", Cull::None, Argument::choice)?,
+        clear: options.or("clear", Some([0.0, 0.0, 0.0, 1.0]), |clear| {
+            match (clear.raw.as_bool(), clear.floats::<3>()) {
+                (Ok(flag), _) => Ok(flag.then_some([0.0, 0.0, 0.0, 1.0])),
+                (_, Ok([r, g, b])) => Ok(Some([r, g, b, 1.0])),
+                _ => clear.floats().map(Some),
+            }
+        })?,
+        opaque: options.or("opaque", false, Argument::flag)?,
+    };
+    if let Some(vertices) = options.get("vertices").filter(|_| draw.vertex.is_none()) {
+        return Err(vertices.error("with no mesh, give a `vertex` shader that places them"));
+    }
+    declare(call, &options, &draw.fragment.clone(), PassKind::Draw(draw))
+}
+
+fn geometry(options: &Options) -> Result<Geometry> {
+    options.exclusive("grid", "over")?;
+    let dimensions = |key: &str, option: &Argument| {
+        if !option.raw.is_fnptr() {
+            Dimensions::parse(key, &option.value()?).map_err(|why| option.site().error(why))?;
+        }
+        option.supplied()
+    };
+    match (options.get("grid"), options.get("over")) {
+        (Some(grid), _) => dimensions("grid", grid).map(Geometry::Grid),
+        (_, Some(over)) if over.handle().is_some() => match over.bound()?.resource {
+            Resource::Scene(_) => Err(over.expected("a target, image or buffer")),
+            resource => Ok(Geometry::OverResource(resource)),
+        },
+        (_, Some(over)) => dimensions("over", over).map(Geometry::Over),
+        _ => Ok(Geometry::Derived),
+    }
+}
+
+pub fn dispatch(call: &Call) -> Result<Dynamic> {
+    let options = call.options(0, &[&["shader", "entry", "block", "grid", "over", "partial"], COMMON])?;
+    let dispatch = Dispatch {
+        shader: options.required("shader", call)?.path()?,
+        entry: options.read("entry", |entry| entry.identifier(&entry.text()?))?,
+        block: options.read("block", |block| {
+            Dimensions::parse("block", &block.value()?).map(|block| block.sizes).map_err(|why| block.site().error(why))
+        })?,
+        geometry: geometry(&options)?,
+        partial: options.or("partial", false, Argument::flag)?,
+    };
+    declare(call, &options, &dispatch.shader.clone(), PassKind::Dispatch(dispatch))
+}
+
+pub fn trace(call: &Call) -> Result<Dynamic> {
+    let given = call.argument(0, "the options").map()?;
+    if let Some(option) = given.get("block").or(given.get("grid")) {
+        return Err(option.error("`trace` launches one ray for each output element, so it takes no `block` or `grid`"));
+    }
+    let options = call.options(0, &[&["raygen", "miss", "closest_hit", "over", "partial"], COMMON])?;
+    let trace = Trace {
+        raygen: options.required("raygen", call)?.path()?,
+        miss: options.or("miss", Vec::new(), |miss| miss.one_or_more().iter().map(Argument::path).collect())?,
+        closest_hit: options.read("closest_hit", Argument::path)?,
+        geometry: geometry(&options)?,
+        partial: options.or("partial", false, Argument::flag)?,
+    };
+    declare(call, &options, &trace.raygen.clone(), PassKind::Trace(trace))
+}

@@ -1,0 +1,133 @@
+//! `target`, `image`, `sampled`, `buffer`, `param` and `show`.
+
+use rhai::Dynamic;
+
+use super::call::{Argument, Call, Options};
+use super::handle::Handle;
+use crate::diagnostic::{Result, choices};
+use crate::plan::interface::Scalar;
+use crate::plan::{
+    Bound, Buffer, Contents, Element, Extent, Format, Image, Param, Resource, Sampling, Target, Value, limits,
+};
+
+const SAMPLING: &[&str] = &["filter", "wrap", "mipmaps"];
+
+/// Adds to one of the plan's lists and gives the index.
+pub fn add<T>(list: &mut Vec<T>, item: T) -> usize {
+    list.push(item);
+    list.len() - 1
+}
+
+pub fn extent(options: &Options) -> Result<Extent> {
+    let extent = options.or("size", Extent::Window(1.0), |size| match size.handle() {
+        Some(_) => size.declared("[width, height], a target or an image", Handle::extent),
+        None => size.size().map(Extent::Fixed),
+    })?;
+    options.or("scale", extent, |scale| {
+        let scaled = extent.scaled(scale.positive()?);
+        limits::check_image(scaled.resolve([1, 1])).map(|()| scaled).map_err(|why| scale.error(why))
+    })
+}
+
+pub fn target(call: &Call) -> Result<Dynamic> {
+    let options = call.options(1, &[&["size", "scale", "format", "depth", "srgb"]])?;
+    let target = Target {
+        name: call.new_name(call.argument(0, "the name").text()?)?,
+        extent: extent(&options)?,
+        format: options.or("format", Format::Rgba16f, Argument::choice)?,
+        depth: options.read("depth", Argument::flag)?,
+        srgb: options.or("srgb", false, Argument::flag)?,
+        network: None,
+        site: call.site.clone(),
+    };
+    Ok(Dynamic::from(Handle::of(Resource::Target(add(&mut call.plan().targets, target)))))
+}
+
+fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
+    Ok(Sampling {
+        filter: options.or("filter", default.filter, Argument::choice)?,
+        wrap: options.or("wrap", default.wrap, Argument::choice)?,
+        mipmaps: options.or("mipmaps", default.mipmaps, Argument::flag)?,
+    })
+}
+
+pub fn image(call: &Call) -> Result<Dynamic> {
+    let (path, options) = (call.argument(0, "the path"), call.options(1, &[&["srgb"], SAMPLING])?);
+    let image = Image {
+        name: path.text()?,
+        srgb: options.or("srgb", false, Argument::flag)?,
+        signal: None,
+        picture: call.state.files.picture(&path.path()?)?,
+        site: call.site.clone(),
+    };
+    let sampling = sampling(&options, Sampling { mipmaps: false, ..Sampling::IMAGE })?;
+    Ok(Dynamic::from(Handle::Bound(Bound { resource: Resource::Image(add(&mut call.plan().images, image)), sampling })))
+}
+
+fn picture(argument: &Argument) -> Result<Bound> {
+    argument.declared("a target or an image", |handle, plan| handle.extent(plan).and(handle.bound(plan)))
+}
+
+pub fn sampled(call: &Call) -> Result<Dynamic> {
+    let bound = picture(&call.argument(0, "the resource"))?;
+    let sampling = sampling(&call.options(1, &[SAMPLING])?, bound.sampling)?;
+    Ok(Dynamic::from(Handle::Bound(Bound { sampling, ..bound })))
+}
+
+pub fn show(call: &Call) -> Result<Dynamic> {
+    let shown = picture(&call.argument(0, "the thing to show"))?;
+    call.plan().show = Some(shown.resource);
+    Ok(Dynamic::UNIT)
+}
+
+pub fn buffer(call: &Call) -> Result<Dynamic> {
+    let options = call.options(1, &[&["len", "data", "dtype", "stride"]])?;
+    options.exclusive("len", "data")?;
+    options.exclusive("dtype", "stride")?;
+    let element = match (options.get("dtype"), options.get("stride")) {
+        (Some(dtype), _) => {
+            let name = dtype.text()?;
+            Element::named(&name).ok_or_else(|| dtype.error(format!("`{name}`? {}", choices(&name, Element::NAMES))))?
+        }
+        (_, Some(stride)) => match stride.integer(4, 1 << 16)? as usize {
+            bytes if bytes % 4 == 0 => Element::raw(bytes),
+            _ => return Err(stride.expected("a multiple of 4 bytes")),
+        },
+        _ => Element { scalar: Scalar::F32, components: 1, stride: 4, typed: true },
+    };
+    let contents = match (options.get("len"), options.get("data")) {
+        (Some(len), _) => Contents::Zeroed(len.integer(1, (limits::BUFFER_BYTES / element.stride as u64) as u32)?),
+        (_, Some(data)) if data.raw.is_fnptr() => Contents::Callback(data.supplied()?),
+        (_, Some(data)) => Contents::Bytes(data.convert(|value| element.encode(value))?.into()),
+        _ => return Err(call.site.error("a buffer needs `len` or `data`")),
+    };
+    let name = call.new_name(call.argument(0, "the name").text()?)?;
+    let buffer = Buffer { name, element, contents, site: call.site.clone() };
+    Ok(Dynamic::from(Handle::of(Resource::Buffer(add(&mut call.plan().buffers, buffer)))))
+}
+
+pub fn param(call: &Call) -> Result<Dynamic> {
+    let (name, value) = (call.argument(0, "the name"), call.argument(1, "the value"));
+    let options = call.options(2, &[&["min", "max", "integer"]])?;
+    let mut param = Param {
+        name: name.identifier(&name.text()?)?,
+        default: value.value()?,
+        min: options.read("min", Argument::number)?,
+        max: options.read("max", Argument::number)?,
+        integer: options.or("integer", false, Argument::flag)?,
+    };
+    match &param.default {
+        Value::Bool(_) | Value::Number(_) => {}
+        Value::List(items) if (2..=4).contains(&items.len()) && items.iter().all(|item| item.number().is_ok()) => {}
+        _ => return Err(value.expected("a number, true or false, or 2 to 4 numbers")),
+    }
+    if param.min.zip(param.max).is_some_and(|(min, max)| min >= max) {
+        return Err(call.site.key("max").error("`max` must be above `min`"));
+    }
+    param.default = param.accept(&param.default).map_err(|why| call.site.error(why))?;
+    let mut plan = call.plan();
+    if plan.params.iter().any(|known| known.name == param.name) {
+        return Err(call.site.error(format!("there is already a param named `{}`", param.name)));
+    }
+    Ok(Dynamic::from(Handle::Param(add(&mut plan.params, param))))
+}

@@ -1,0 +1,33 @@
+//! Live textures in Shadertoy's layout.
+
+use std::sync::Arc;
+
+use rhai::Dynamic;
+
+use super::call::Call;
+use super::handle::Handle;
+use super::resources::add;
+use crate::diagnostic::Result;
+use crate::plan::{Bound, Image, Moment, Picture, Resource, Sampling, Signal, Size, Texels};
+
+/// `signal` gives RGBA bytes.
+fn declare(call: &Call, name: &str, size: Size, sampling: Sampling, signal: Arc<dyn Signal>) -> Dynamic {
+    let picture = Arc::new(Picture::new(size, Texels::Bytes(vec![0; 4 * (size[0] * size[1]) as usize])));
+    let image = Image { name: name.into(), picture, signal: Some(signal), srgb: false, site: call.site.clone() };
+    Dynamic::from(Handle::Bound(Bound { resource: Resource::Image(add(&mut call.plan().images, image)), sampling }))
+}
+
+/// A column for each key code. The rows are: held, pressed in this frame, toggled.
+#[derive(Debug)]
+struct Keyboard;
+
+impl Signal for Keyboard {
+    fn bytes_at(&self, Moment { keys, .. }: &Moment) -> Vec<u8> {
+        let rows = [&keys.down, &keys.pressed, &keys.toggled].into_iter();
+        rows.flat_map(|row| (0..=255).flat_map(|code| [255 * u8::from(row.contains(&code)), 0, 0, 255])).collect()
+    }
+}
+
+pub fn keyboard(call: &Call) -> Result<Dynamic> {
+    Ok(declare(call, "keyboard", [256, 3], Sampling::EXACT, Arc::new(Keyboard)))
+}

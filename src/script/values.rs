@@ -1,0 +1,62 @@
+//! Between Rhai's values and the plan's.
+
+use glam::Mat4;
+use rhai::{Array, Dynamic, Map};
+
+use super::handle::Handle;
+use crate::plan::Value;
+
+const DEEPEST: usize = 32;
+
+pub fn from_dynamic(value: &Dynamic) -> Result<Value, String> {
+    convert(value, 0)
+}
+
+fn convert(value: &Dynamic, depth: usize) -> Result<Value, String> {
+    if depth > DEEPEST {
+        return Err(format!("lists and maps nest more than {DEEPEST} deep"));
+    }
+    if let Ok(number) = value.as_float().or_else(|_| value.as_int().map(|int| int as f64)) {
+        Ok(Value::Number(number))
+    } else if let Ok(flag) = value.as_bool() {
+        Ok(Value::Bool(flag))
+    } else if let Some(items) = value.read_lock::<Array>() {
+        items.iter().map(|item| convert(item, depth + 1)).collect::<Result<_, _>>().map(Value::List)
+    } else if let Some(map) = value.read_lock::<Map>() {
+        let field = |(key, item): (&rhai::Identifier, _)| {
+            convert(item, depth + 1).map(|item| (key.to_string(), item)).map_err(|why| format!("`{key}`: {why}"))
+        };
+        map.iter().map(field).collect::<Result<_, _>>().map(Value::Map)
+    } else if let Some(matrix) = value.read_lock::<Mat4>() {
+        Ok(Value::matrix(*matrix))
+    } else {
+        Err(format!("expected a number, a list or a map, not {}", describe(value)))
+    }
+}
+
+pub fn to_dynamic(value: &Value, integer: bool) -> Dynamic {
+    match value {
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) if integer => (number.round() as i64).into(),
+        Value::Number(number) => (*number).into(),
+        Value::Matrix(matrix) => Dynamic::from(**matrix),
+        Value::List(items) => items.iter().map(|item| to_dynamic(item, integer)).collect::<Array>().into(),
+        Value::Map(map) => {
+            map.iter().map(|(key, item)| (key.into(), to_dynamic(item, integer))).collect::<Map>().into()
+        }
+    }
+}
+
+/// What a value is, for an error that says "not …".
+pub fn describe(value: &Dynamic) -> String {
+    match value.read_lock::<Handle>() {
+        Some(handle) => handle.kind().into(),
+        None if value.is_unit() => "nothing, `()`".into(),
+        None if value.is_string() => format!("the text \"{}\"", value.to_string().chars().take(60).collect::<String>()),
+        None if value.is_fnptr() => "a function".into(),
+        None if value.is_array() => "a list".into(),
+        None if value.is_map() => "a map".into(),
+        None if value.is::<Mat4>() => "a matrix".into(),
+        None => value.to_string(),
+    }
+}

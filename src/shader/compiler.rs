@@ -1,0 +1,142 @@
+//! The parent's side of the shader compiler: one warm worker, a deadline, and a memory of what it compiled.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::worker::{self, Answer, IncludeRequest, Included, Job, WORKER_ARGUMENT};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::files::lock;
+use crate::plan::fingerprint;
+
+const DEADLINE: Duration = Duration::from_secs(20);
+const REMEMBERED: usize = 512;
+
+struct Worker {
+    process: Child,
+    answers: Receiver<Answer>,
+}
+
+/// A finished job stays good for as long as its includes read the same.
+struct Finished {
+    job: u64,
+    includes: Vec<(IncludeRequest, u64)>,
+    answer: Answer,
+}
+
+pub struct Compiler {
+    worker: Mutex<Option<Worker>>,
+    finished: Mutex<VecDeque<Arc<Finished>>>,
+}
+
+impl Compiler {
+    /// Starts the worker now, so that it is warm by the first job.
+    pub fn start() -> Arc<Self> {
+        let worker = if cfg!(test) { None } else { Worker::start().ok() };
+        Arc::new(Self { worker: Mutex::new(worker), finished: Mutex::default() })
+    }
+
+    pub fn validate(&self, words: &[u32]) -> Result<()> {
+        match self.run(&Job::Validate(words.to_vec()), &mut |_| Err(String::new()))? {
+            Answer::Failed(why) => Err(Diagnostic::error(format!("the SPIR-V is not valid: {why}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn run(&self, job: &Job, include: &mut dyn FnMut(&IncludeRequest) -> Included) -> Result<Answer> {
+        let key = fingerprint(job);
+        let known = lock(&self.finished).iter().rev().find(|finished| finished.job == key).cloned();
+        if let Some(known) = known
+            && known.includes.iter().all(|(request, text)| fingerprint(include(request)) == *text)
+        {
+            return Ok(known.answer.clone());
+        }
+        let mut includes = Vec::new();
+        let answer = self.ask(job, &mut |request| {
+            let included = include(&request);
+            includes.push((request, fingerprint(&included)));
+            included
+        })?;
+        let mut finished = lock(&self.finished);
+        finished.push_back(Arc::new(Finished { job: key, includes, answer: answer.clone() }));
+        if finished.len() > REMEMBERED {
+            finished.pop_front();
+        }
+        Ok(answer)
+    }
+
+    fn ask(&self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
+        // The unit tests' executable cannot be started as a worker.
+        if cfg!(test) {
+            let compiler = shaderc::Compiler::new().map_err(|error| Diagnostic::error(error.to_string()))?;
+            return Ok(worker::run(&compiler, job, include));
+        }
+        let mut slot = lock(&self.worker);
+        let mut worker = match slot.take().and_then(Worker::if_alive) {
+            Some(worker) => worker,
+            None => {
+                Worker::start().map_err(|why| Diagnostic::error(format!("cannot start the shader compiler: {why}")))?
+            }
+        };
+        let answer = worker.ask(job, include);
+        *slot = if answer.is_ok() { Some(worker) } else { Worker::start().ok() };
+        answer
+    }
+}
+
+impl Worker {
+    fn start() -> std::io::Result<Self> {
+        // This name still works after the executable has been replaced by an upgrade.
+        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let mut command = Command::new(program);
+        command.arg(WORKER_ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut process = command.spawn()?;
+        let output = BufReader::new(process.stdout.take().ok_or(std::io::ErrorKind::BrokenPipe)?);
+        let (sender, answers) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let mut answers = output.lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
+            answers.try_for_each(|answer| sender.send(answer))
+        });
+        Ok(Self { process, answers })
+    }
+
+    fn if_alive(mut self) -> Option<Self> {
+        matches!(self.process.try_wait(), Ok(None)).then_some(self)
+    }
+
+    fn send(&mut self, message: &impl serde::Serialize) {
+        let line = serde_json::to_string(message).unwrap_or_default() + "\n";
+        // A worker that has died shows itself when its answer is awaited.
+        let _ = self.process.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
+    }
+
+    fn ask(&mut self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
+        let began = Instant::now();
+        self.send(job);
+        loop {
+            let left = DEADLINE.checked_sub(began.elapsed()).ok_or(RecvTimeoutError::Timeout);
+            let why = match left.and_then(|left| self.answers.recv_timeout(left)) {
+                Ok(Answer::Include(request)) => {
+                    self.send(&include(request));
+                    continue;
+                }
+                Ok(answer) => return Ok(answer),
+                Err(RecvTimeoutError::Timeout) => format!("did not finish in {} s", DEADLINE.as_secs()),
+                Err(RecvTimeoutError::Disconnected) => "crashed".into(),
+            };
+            return Err(Diagnostic::error(format!(
+                "the shader compiler {why}; look for runaway macros or deep nesting"
+            )));
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,53 @@
+//! shaderc's log as diagnostics.
+
+use super::glsl::Sources;
+use crate::diagnostic::{Diagnostic, Kind, SourceFile};
+
+/// Later errors mostly follow from the first ones.
+const MOST_SHOWN: usize = 5;
+
+pub fn failure(log: &str, sources: &Sources, main: &SourceFile) -> Diagnostic {
+    let mut errors = parse(log, sources, main).into_iter().filter(|found| found.kind == Kind::Error).take(MOST_SHOWN);
+    let first = errors.next().unwrap_or_else(|| Diagnostic::in_file(&main.path, log.trim()));
+    Diagnostic { further: errors.collect(), ..first }
+}
+
+/// Reads lines of the form `name:line: error: 'token' : text`.
+pub fn parse(log: &str, sources: &Sources, main: &SourceFile) -> Vec<Diagnostic> {
+    let mut found: Vec<Diagnostic> = Vec::new();
+    for entry in log.lines() {
+        let kinds = [(": error: ", Kind::Error), (": warning: ", Kind::Warning)].into_iter();
+        let split = kinds.filter_map(|(mark, kind)| Some((entry.split_once(mark)?, kind)));
+        let Some(((origin, text), kind)) = split.min_by_key(|((origin, _), _)| origin.len()) else { continue };
+        let (token, cause) = text.strip_prefix('\'').and_then(|rest| rest.split_once("' : ")).unwrap_or(("", text));
+        let cause =
+            cause.split(" for header name").next().unwrap_or(cause).split_whitespace().collect::<Vec<_>>().join(" ");
+        if cause.starts_with("compilation terminated") || cause.starts_with("missing #endif") && !found.is_empty() {
+            continue;
+        }
+        let message = if token.is_empty() || token == "#include" { cause } else { format!("`{token}`: {cause}") };
+        let (name, line) = origin.split_once(':').unwrap_or((origin, "1"));
+        // An error in added code, or at link time, has no line of its own.
+        let (source, line) = sources.get(name).map_or((main, 1), |source| (source, line.parse().unwrap_or(1)));
+        let line = line.clamp(1, source.text.trim_end().split('\n').count() as u32);
+        let place = source.place(line, column(source.line(line).unwrap_or_default(), token));
+        if found
+            .last()
+            .and_then(|last| last.place.as_deref())
+            .is_none_or(|last| last.source_line != place.source_line || kind != found[found.len() - 1].kind)
+        {
+            found.push(Diagnostic { kind, ..Diagnostic::error(message).at(place) });
+        }
+    }
+    found
+}
+
+/// glslang gives no column, but it names the token. Without that, the line's first word serves.
+fn column(line: &str, token: &str) -> u32 {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let whole = |&at: &usize| {
+        !token.starts_with(is_word) || !line[..at].ends_with(is_word) && !line[at + token.len()..].starts_with(is_word)
+    };
+    let at = line.match_indices(token).map(|(at, _)| at).find(whole).filter(|_| !token.is_empty());
+    line[..at.unwrap_or(line.len() - line.trim_start().len())].chars().count() as u32 + 1
+}

@@ -1,0 +1,18 @@
+//! Source → SPIR-V, and what the SPIR-V says about itself.
+
+mod access;
+mod compiler;
+mod coverage;
+mod glsl;
+mod messages;
+mod module;
+mod reflect;
+mod slang;
+mod validate;
+mod worker;
+
+pub use compiler::Compiler;
+pub use glsl::{Glsl, Stage};
+pub use module::Module;
+pub use slang::compile_slang;
+pub use worker::{WORKER_ARGUMENT, serve};

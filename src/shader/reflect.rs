@@ -1,0 +1,319 @@
+//! A module's interface, read from its SPIR-V.
+
+use std::collections::HashMap;
+
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ImageFormat, Op, StorageClass};
+
+use super::access::Access;
+use super::module::{group_size_ids, id_at, literal_at, text_at};
+use crate::plan::Format;
+use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, Varying};
+
+/// An id, or a member of the struct with that id.
+type Subject = (u32, Option<u32>);
+
+/// Look-ups into a module's names, decorations and global definitions.
+pub struct Index<'a> {
+    spirv: &'a dr::Module,
+    definitions: HashMap<u32, &'a Instruction>,
+    names: HashMap<Subject, &'a str>,
+    decorations: HashMap<(Subject, Decoration), u32>,
+    constants: HashMap<u32, u32>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(spirv: &'a dr::Module) -> Self {
+        let subject = |line: &Instruction| match line.class.opcode {
+            Op::MemberName | Op::MemberDecorate => ((id_at(line, 0), Some(literal_at(line, 1))), 2),
+            _ => ((id_at(line, 0), None), 1),
+        };
+        let decorations = spirv.annotations.iter().filter_map(|line| match (subject(line), &line.operands) {
+            ((subject, at), operands) => match operands.get(at)? {
+                Operand::Decoration(decoration) => Some(((subject, *decoration), literal_at(line, at + 1))),
+                _ => None,
+            },
+        });
+        let mut index = Self {
+            spirv,
+            definitions: spirv.types_global_values.iter().filter_map(|line| Some((line.result_id?, line))).collect(),
+            names: spirv.debug_names.iter().map(|line| (subject(line).0, text_at(line, subject(line).1))).collect(),
+            decorations: decorations.collect(),
+            constants: HashMap::new(),
+        };
+        for line in &spirv.types_global_values {
+            if let (Some(id), Some(value)) = (line.result_id, index.evaluate(line)) {
+                index.constants.insert(id, value);
+            }
+        }
+        index
+    }
+
+    pub fn name(&self, id: u32) -> &'a str {
+        self.names.get(&(id, None)).copied().unwrap_or_default()
+    }
+
+    pub fn decoration(&self, id: u32, decoration: Decoration) -> Option<u32> {
+        self.decorations.get(&((id, None), decoration)).copied()
+    }
+
+    pub fn definition(&self, id: u32) -> Option<&'a Instruction> {
+        self.definitions.get(&id).copied()
+    }
+
+    /// An integer constant's value, with specialization constants at their defaults.
+    pub fn constant(&self, id: u32) -> u32 {
+        self.constants.get(&id).copied().unwrap_or(1)
+    }
+
+    fn evaluate(&self, line: &Instruction) -> Option<u32> {
+        let operation = match (line.class.opcode, line.operands.first()) {
+            (Op::Constant | Op::SpecConstant, _) => return Some(literal_at(line, 0)),
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => return Some(1),
+            (Op::ConstantFalse | Op::SpecConstantFalse, _) => return Some(0),
+            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(operation))) => *operation,
+            _ => return None,
+        };
+        let [a, b, c] = [1, 2, 3].map(|at| self.constant(id_at(line, at)));
+        Some(match operation {
+            Op::IAdd => a.wrapping_add(b),
+            Op::ISub => a.wrapping_sub(b),
+            Op::IMul => a.wrapping_mul(b),
+            Op::SNegate => a.wrapping_neg(),
+            Op::UDiv | Op::SDiv => a.checked_div(b)?,
+            Op::UMod | Op::SMod | Op::SRem => a.checked_rem(b)?,
+            Op::ShiftLeftLogical => a.checked_shl(b)?,
+            Op::ShiftRightLogical | Op::ShiftRightArithmetic => a.checked_shr(b)?,
+            Op::BitwiseAnd | Op::LogicalAnd => a & b,
+            Op::BitwiseOr | Op::LogicalOr => a | b,
+            Op::BitwiseXor => a ^ b,
+            Op::Not => !a,
+            Op::IEqual => (a == b).into(),
+            Op::INotEqual => (a != b).into(),
+            Op::ULessThan | Op::SLessThan => (a < b).into(),
+            Op::UGreaterThan | Op::SGreaterThan => (a > b).into(),
+            Op::ULessThanEqual | Op::SLessThanEqual => (a <= b).into(),
+            Op::UGreaterThanEqual | Op::SGreaterThanEqual => (a >= b).into(),
+            Op::Select => [c, b][usize::from(a != 0)],
+            Op::CompositeExtract => {
+                self.constant(id_at(self.definition(id_at(line, 1))?, literal_at(line, 2) as usize))
+            }
+            Op::UConvert | Op::SConvert => a,
+            _ => return None,
+        })
+    }
+
+    /// Each global variable's id, storage class, and the id of the type that it holds.
+    fn variables(&self) -> impl Iterator<Item = (u32, StorageClass, u32)> {
+        self.spirv.types_global_values.iter().filter_map(|line| match (line.class.opcode, line.operands.first()) {
+            (Op::Variable, Some(Operand::StorageClass(class))) => {
+                Some((line.result_id?, *class, id_at(self.definition(line.result_type?)?, 1)))
+            }
+            _ => None,
+        })
+    }
+
+    pub fn push_block(&self) -> Option<u32> {
+        self.variables().find(|(_, class, _)| *class == StorageClass::PushConstant).map(|(.., ty)| ty)
+    }
+
+    pub fn type_of(&self, value: u32) -> Type {
+        self.ty(self.definition(value).and_then(|line| line.result_type).unwrap_or(0), (0, None))
+    }
+
+    /// `owner` is the struct member of this type, which carries a matrix's layout. Where a module states no
+    /// layout, as for shared memory, values are taken as packed.
+    fn ty(&self, id: u32, owner: Subject) -> Type {
+        let Some(line) = self.definition(id) else { return Type::Struct(Vec::new()) };
+        let inner = || self.ty(id_at(line, 0), owner);
+        let scalar = |ty: Type| ty.scalar().unwrap_or(Scalar::F32);
+        match line.class.opcode {
+            Op::TypeBool => Type::Scalar(Scalar::Bool),
+            Op::TypeFloat => Type::Scalar(match literal_at(line, 0) {
+                16 => Scalar::F16,
+                64 => Scalar::F64,
+                _ => Scalar::F32,
+            }),
+            Op::TypeInt => Type::Scalar(match (literal_at(line, 0), literal_at(line, 1) == 1) {
+                (32, true) => Scalar::I32,
+                (32, false) => Scalar::U32,
+                (bits, signed) => Scalar::Int((bits / 8) as u8, signed),
+            }),
+            Op::TypeVector => Type::Vector(scalar(inner()), literal_at(line, 1) as usize),
+            Op::TypeMatrix => Type::Matrix {
+                scalar: scalar(inner()),
+                columns: literal_at(line, 1) as usize,
+                rows: inner().bytes() / scalar(inner()).bytes(),
+                stride: self
+                    .decorations
+                    .get(&(owner, Decoration::MatrixStride))
+                    .map_or(inner().bytes(), |&n| n as usize),
+                row_major: self.decorations.contains_key(&(owner, Decoration::RowMajor)),
+            },
+            op @ (Op::TypeArray | Op::TypeRuntimeArray) => {
+                let element = Box::new(inner());
+                let stride = self.decoration(id, Decoration::ArrayStride).map_or(element.bytes(), |n| n as usize);
+                let len = if op == Op::TypeArray { self.constant(id_at(line, 1)) as usize } else { 0 };
+                Type::Array { element, len, stride }
+            }
+            Op::TypeStruct => Type::Struct(self.members(id)),
+            _ => Type::Struct(Vec::new()),
+        }
+    }
+
+    fn members(&self, id: u32) -> Vec<Member> {
+        let Some(line) = self.definition(id).filter(|line| line.class.opcode == Op::TypeStruct) else {
+            return Vec::new();
+        };
+        let mut end = 0;
+        let member = |at: usize| {
+            let subject = (id, Some(at as u32));
+            let offset = self.decorations.get(&(subject, Decoration::Offset)).map_or(end, |&offset| offset as usize);
+            let ty = unwrapped(self.name(id_at(line, at)), self.ty(id_at(line, at), subject));
+            end = offset.saturating_add(ty.bytes());
+            Member { name: self.names.get(&subject).copied().unwrap_or_default().into(), offset, ty }
+        };
+        (0..line.operands.len()).map(member).collect()
+    }
+
+    fn block_names(&self, variable: u32, block: u32) -> Vec<String> {
+        let names = [self.name(variable), self.name(block)];
+        names.into_iter().filter(|name| !name.is_empty()).map(Into::into).collect()
+    }
+
+    fn slot_kind(&self, class: StorageClass, ty: u32) -> SlotKind {
+        let unsupported = |what: &str| SlotKind::Unsupported(what.into());
+        let Some(line) = self.definition(ty) else { return unsupported("of an unknown type") };
+        let image = match line.class.opcode {
+            Op::TypeStruct
+                if class == StorageClass::Uniform && self.decoration(ty, Decoration::BufferBlock).is_none() =>
+            {
+                return SlotKind::Uniform(self.members(ty));
+            }
+            Op::TypeStruct => return SlotKind::Storage(self.members(ty)),
+            Op::TypeSampler => return SlotKind::Sampler,
+            Op::TypeAccelerationStructureKHR => return SlotKind::Scene,
+            Op::TypeSampledImage => self.definition(id_at(line, 0)).unwrap_or(line),
+            Op::TypeImage => line,
+            _ => return unsupported("an array of resources"),
+        };
+        let plain = [3, 4].iter().all(|&at| literal_at(image, at) == 0) && literal_at(image, 2) != 1;
+        if !plain || image.operands.get(1) != Some(&Operand::Dim(Dim::Dim2D)) {
+            return unsupported("not a plain 2D image");
+        }
+        let scalar = self.ty(id_at(image, 0), (0, None)).scalar().unwrap_or(Scalar::F32);
+        match (line.class.opcode, literal_at(image, 5), image.operands.get(6)) {
+            (Op::TypeSampledImage, ..) => SlotKind::Sampled(scalar),
+            (_, 2, Some(Operand::ImageFormat(ImageFormat::Unknown))) => SlotKind::Image(scalar, None),
+            (_, 2, Some(Operand::ImageFormat(format))) => match image_format(*format) {
+                Some(format) => SlotKind::Image(scalar, Some(format)),
+                None => SlotKind::Unsupported(format!("an image of format {format:?}, which no target has")),
+            },
+            _ => SlotKind::Texture(scalar),
+        }
+    }
+}
+
+/// Slang wraps arrays and matrices in structs of its own.
+fn unwrapped(type_name: &str, ty: Type) -> Type {
+    match ty {
+        Type::Struct(mut members) if members.len() == 1 && type_name.starts_with("_Array_") => members.remove(0).ty,
+        Type::Struct(members) if members.len() == 1 && type_name.starts_with("_MatrixStorage_") => match &members[0].ty
+        {
+            Type::Array { element, len, stride } => match **element {
+                Type::Vector(scalar, count) if type_name.contains("ColMajor") => {
+                    Type::Matrix { scalar, columns: *len, rows: count, stride: *stride, row_major: false }
+                }
+                Type::Vector(scalar, count) => {
+                    Type::Matrix { scalar, columns: count, rows: *len, stride: *stride, row_major: true }
+                }
+                _ => Type::Struct(members),
+            },
+            _ => Type::Struct(members),
+        },
+        other => other,
+    }
+}
+
+fn image_format(format: ImageFormat) -> Option<Format> {
+    Some(match format {
+        ImageFormat::Rgba8 => Format::Rgba8,
+        ImageFormat::Rgba16f => Format::Rgba16f,
+        ImageFormat::Rgba32f => Format::Rgba32f,
+        ImageFormat::R8 => Format::R8,
+        ImageFormat::R16f => Format::R16f,
+        ImageFormat::R32f => Format::R32f,
+        ImageFormat::Rg16f => Format::Rg16f,
+        ImageFormat::Rg32f => Format::Rg32f,
+        ImageFormat::R32ui => Format::R32u,
+        ImageFormat::Rg32ui => Format::Rg32u,
+        ImageFormat::Rgba32ui => Format::Rgba32u,
+        ImageFormat::R32i => Format::R32i,
+        ImageFormat::Rgba32i => Format::Rgba32i,
+        _ => return None,
+    })
+}
+
+pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
+    let index = Index::new(spirv);
+    let mut interface = Interface { block: group_size(spirv, &index), ..Interface::default() };
+    for (id, class, ty) in index.variables() {
+        let used = access.used.contains(&id);
+        match class {
+            StorageClass::PushConstant if used => {
+                (interface.push, interface.push_names) = (index.members(ty), index.block_names(id, ty));
+            }
+            StorageClass::Workgroup if used => {
+                interface.shared_bytes = interface.shared_bytes.saturating_add(index.ty(ty, (0, None)).bytes());
+            }
+            StorageClass::Input | StorageClass::Output => {
+                let first_member = index.decorations.get(&((ty, Some(0)), Decoration::Location)).copied();
+                let Some(location) = index.decoration(id, Decoration::Location).or(first_member) else { continue };
+                let name = if index.name(ty).is_empty() { index.name(id) } else { index.name(ty) };
+                let list = if class == StorageClass::Input { &mut interface.inputs } else { &mut interface.outputs };
+                list.push(Varying { name: name.into(), location, ty: index.ty(ty, (0, None)), used, id });
+            }
+            StorageClass::Uniform | StorageClass::UniformConstant | StorageClass::StorageBuffer => {
+                let (kind, mut names) = (index.slot_kind(class, ty), index.block_names(id, ty));
+                // A block with no instance name and one member is known by that member in the source.
+                if let SlotKind::Storage(members) = &kind
+                    && let [only] = &members[..]
+                    && index.name(id).is_empty()
+                    && !only.name.is_empty()
+                {
+                    names.push(only.name.clone());
+                }
+                let [set, binding] =
+                    [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d).unwrap_or(0));
+                let (reads, writes) = (access.read.contains(&id), access.written.contains(&id));
+                interface.slots.push(Slot { names, kind, declared: (set, binding), reads, writes, used, id });
+            }
+            _ => {}
+        }
+    }
+    interface.slots.sort_by_key(|slot| slot.declared);
+    interface.writes_point_size = writes_point_size(spirv, &index, access);
+    interface
+}
+
+fn group_size(spirv: &dr::Module, index: &Index) -> [u32; 3] {
+    let literal = spirv
+        .execution_modes
+        .iter()
+        .find(|line| line.operands.contains(&Operand::ExecutionMode(ExecutionMode::LocalSize)));
+    let literal = literal.map_or([1; 3], |line| [2, 3, 4].map(|at| literal_at(line, at)));
+    group_size_ids(spirv).map_or(literal, |ids| ids.map(|id| index.constant(id)))
+}
+
+/// `gl_PointSize` is a member of a block that every vertex shader has, so look for code that reaches it.
+fn writes_point_size(spirv: &dr::Module, index: &Index, access: &Access) -> bool {
+    let marked = spirv.annotations.iter().filter(|line| line.operands.contains(&Operand::BuiltIn(BuiltIn::PointSize)));
+    marked.into_iter().any(|mark| {
+        let Some((block, ..)) = index.variables().find(|(.., ty)| *ty == id_at(mark, 0)) else {
+            return access.written.contains(&id_at(mark, 0));
+        };
+        let chains =
+            spirv.all_inst_iter().filter(|line| line.class.opcode == Op::AccessChain && id_at(line, 0) == block);
+        chains.into_iter().any(|chain| index.constant(id_at(chain, 1)) == literal_at(mark, 1))
+    })
+}

@@ -1,0 +1,177 @@
+//! Slang shaders, through the `slangc` program.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Compiler, Module, Stage};
+use crate::diagnostic::{Diagnostic, Result, SourceFile, bail};
+use crate::files::Files;
+use crate::plan::limits;
+
+const DEADLINE: Duration = Duration::from_secs(60);
+const HOW_TO_GET: &str = "get it from https://shader-slang.org or the Vulkan SDK, \
+    then put it on PATH or set PUPIL_SLANGC to its path";
+
+pub fn compile_slang(
+    compiler: &Compiler,
+    files: &Files,
+    path: &Path,
+    stage: Stage,
+    entry: Option<&str>,
+    defines: &[(String, String)],
+) -> Result<Module> {
+    let folder =
+        tempfile::tempdir().map_err(|why| Diagnostic::error(format!("cannot make a temporary folder: {why}")))?;
+    let mut staged = Staged { files, folder: folder.path(), sources: Vec::new() };
+    let main = staged.add(path)?;
+    let program = std::env::var_os("PUPIL_SLANGC").filter(|path| !path.is_empty()).unwrap_or_else(|| "slangc".into());
+    let program = if Path::new(&program).components().count() > 1 {
+        crate::files::absolute(program.as_ref()).into()
+    } else {
+        program
+    };
+    let mut command = Command::new(&program);
+    command.current_dir(folder.path()).arg(format!("{main}.slang"));
+    command.args(["-target", "spirv", "-profile", "spirv_1_5", "-O0", "-fvk-use-entrypoint-name", "-o", "out.spv"]);
+    // Pupil's matrices are column-major, and a target has the format that its script gives it.
+    command.args(["-matrix-layout-column-major", "-default-image-format-unknown"]);
+    command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
+    let marked = staged.sources[0].text.contains("[shader(");
+    if let Some(entry) = entry.or((!marked).then_some("main")) {
+        command.args(["-entry", entry, "-stage", stage_name(stage)]);
+    }
+    let log = folder.path().join("log");
+    let succeeded = run(&mut command, &log).map_err(|why| match why.kind() {
+        std::io::ErrorKind::NotFound => {
+            Diagnostic::error(format!("`{}` was not found; {HOW_TO_GET}", program.display()))
+        }
+        _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
+    })?;
+    if !succeeded {
+        return Err(staged.failure(&String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default())));
+    }
+    Module::from_bytes(compiler, &std::fs::read(folder.path().join("out.spv")).unwrap_or_default(), stage, entry)
+}
+
+fn stage_name(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Vertex => "vertex",
+        Stage::Fragment => "fragment",
+        Stage::Compute => "compute",
+        Stage::RayGeneration => "raygeneration",
+        Stage::Miss => "miss",
+        Stage::ClosestHit => "closesthit",
+    }
+}
+
+fn run(command: &mut Command, log: &Path) -> std::io::Result<bool> {
+    let mut process = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(log)?).spawn()?;
+    let began = Instant::now();
+    while began.elapsed() < DEADLINE {
+        if let Some(status) = process.try_wait()? {
+            return Ok(status.success());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    process.kill()?;
+    process.wait()?;
+    Err(std::io::ErrorKind::TimedOut.into())
+}
+
+/// Copies of the files that `slangc` may see, named `source0`, `source1` and so on, with their imports renamed to match.
+struct Staged<'a> {
+    files: &'a Files,
+    folder: &'a Path,
+    sources: Vec<Arc<SourceFile>>,
+}
+
+impl Staged<'_> {
+    fn add(&mut self, path: &Path) -> Result<String> {
+        let name = |index: usize| format!("source{index}");
+        if let Some(known) = self.sources.iter().position(|source| source.path == path) {
+            return Ok(name(known));
+        }
+        if self.sources.len() > limits::RESOURCES {
+            bail!("a shader may import at most {} files", limits::RESOURCES);
+        }
+        let (source, own) = (self.files.source(path)?, name(self.sources.len()));
+        self.sources.push(source.clone());
+        let mut text = String::new();
+        for (line, number) in source.text.split('\n').zip(1..) {
+            let at_line = |error: Diagnostic| {
+                error.or_at(&crate::diagnostic::Site { source: source.clone(), line: number, column: 1 })
+            };
+            text += &self.rewrite(path, line).map_err(at_line)?;
+            text.push('\n');
+        }
+        let written = std::fs::write(self.folder.join(format!("{own}.slang")), text);
+        written.map(|()| own).map_err(|why| Diagnostic::error(format!("cannot copy the shader for slangc: {why}")))
+    }
+
+    fn rewrite(&mut self, from: &Path, line: &str) -> Result<String> {
+        let code = line.trim_start();
+        let directive = code.strip_prefix('#').and_then(|rest| rest.trim_start().strip_prefix("include"));
+        if let Some(rest) = directive {
+            let Some((name, _)) = rest.trim_start().get(1..).and_then(|rest| rest.split_once(['"', '>'])) else {
+                bail!("write the included file's name in quotes")
+            };
+            return Ok(format!("#include \"{}.slang\"", self.add(&self.files.locate(from, name))?));
+        }
+        for keyword in ["import ", "__exported import ", "__include "] {
+            if let Some((module, rest)) = code.strip_prefix(keyword).and_then(|rest| rest.split_once(';')) {
+                let Some(path) = self.find_module(from, module.trim()) else { break };
+                return Ok(format!("{keyword}{};{}", self.add(&path)?, self.rewrite(from, rest)?));
+            }
+        }
+        Ok(line.into())
+    }
+
+    /// `None` for a bare name with no file, which may be one of Slang's own modules.
+    fn find_module(&self, from: &Path, module: &str) -> Option<PathBuf> {
+        if let Some(quoted) = module.strip_prefix('"') {
+            let name = quoted.trim_end_matches('"').trim_end_matches(".slang");
+            return Some(self.files.locate(from, &format!("{name}.slang")));
+        }
+        let name = module.replace('.', "/");
+        let candidates =
+            [name.clone(), name.replace('_', "-")].map(|name| self.files.locate(from, &format!("{name}.slang")));
+        candidates.into_iter().find(|path| path.exists())
+    }
+
+    /// Reads `source0.slang(12): error 30015: text`, and the newer form whose place follows on a line of its own.
+    fn failure(&self, log: &str) -> Diagnostic {
+        let names: BTreeMap<String, &SourceFile> = self
+            .sources
+            .iter()
+            .enumerate()
+            .map(|(index, source)| (format!("source{index}.slang"), &**source))
+            .collect();
+        let lines: Vec<&str> = log.lines().skip_while(|line| !line.contains("error")).collect();
+        let first = lines.first().copied().unwrap_or("slangc failed and gave no reason");
+        let mut message = first
+            .split_once("error")
+            .and_then(|(_, rest)| rest.split_once(": "))
+            .map_or(first, |(_, text)| text)
+            .to_owned();
+        if let Some(detail) =
+            lines.iter().take(8).find_map(|line| line.split_once("^ ")).map(|(_, detail)| detail.trim())
+        {
+            message = format!("{message}: {detail}");
+        }
+        let place = lines.iter().take(2).find_map(|line| {
+            let (source, rest) =
+                names.iter().find_map(|(name, source)| Some((source, line.split_once(name.as_str())?.1)))?;
+            let mut numbers = rest[..rest.find(") ").or(rest.find("):")).unwrap_or(rest.len())]
+                .split(['(', ':', ','])
+                .filter_map(|n| n.trim().parse().ok());
+            Some(source.place(numbers.next()?, numbers.next().unwrap_or(1)))
+        });
+        match place {
+            Some(place) => Diagnostic::error(message).at(place),
+            None => Diagnostic::in_file(&self.sources[0].path, message),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Trainers on the device. They consume samples and know no teacher.
+
+mod compare;
+mod evaluator;
+mod host;
+mod offline;
+mod pool;
+mod portable;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use crate::diagnostic::Result;
+use crate::gpu::{Buffer, Commands, Descriptor, Gpu, Layout, Pipeline};
+use crate::network::{Checkpoint, Network, Update, glsl};
+use crate::plan::{Backend, Training};
+use crate::shader::{Compiler, Glsl, Stage};
+
+pub use compare::{Comparer, Comparison};
+pub use evaluator::{Evaluator, Losses, Scorer};
+pub use offline::Offline;
+pub use pool::{Pool, Rejections};
+
+const SAMPLES: &str = include_str!("../../shaders/learn/samples.glsl");
+
+/// What building kernels needs.
+#[derive(Clone)]
+pub struct Workshop {
+    pub gpu: Gpu,
+    pub compiler: Arc<Compiler>,
+}
+
+/// What a trainer is built for.
+#[derive(Clone, Copy)]
+pub struct Course<'a> {
+    pub network: &'a Network,
+    pub training: &'a Training,
+    pub custom: Option<&'a glsl::Custom>,
+}
+
+/// A back end. It starts with the seeded weights.
+pub trait Trainer: Send {
+    fn backend(&self) -> Backend;
+
+    fn update(&mut self, commands: &mut Commands, pool: &Pool, updates: &[Update]) -> Result<()>;
+
+    /// Writes the averaged weights, rounded to f16, in the network's flat layout.
+    fn publish(&self, commands: &mut Commands, published: &Arc<Buffer>) -> Result<()>;
+
+    fn restore(&mut self, commands: &mut Commands, checkpoint: &Checkpoint) -> Result<()>;
+
+    /// Waits for the device.
+    fn checkpoint(&self, commands: &mut Commands) -> Result<Checkpoint>;
+
+    fn device_bytes(&self) -> u64;
+}
+
+impl Workshop {
+    pub fn trainer(&self, backend: Backend, course: Course) -> Result<Box<dyn Trainer>> {
+        Ok(match backend {
+            Backend::Cpu => Box::new(host::Host::new(course)),
+            Backend::Auto | Backend::Portable => Box::new(portable::Portable::new(self, course)?),
+        })
+    }
+
+    /// Compiles `parts`, one after another, with the functions of `samples.glsl` in front.
+    fn kernel(
+        &self,
+        name: &str,
+        parts: &[&str],
+        descriptors: &[Descriptor],
+        push_bytes: usize,
+    ) -> Result<Arc<Pipeline>> {
+        let words =
+            Glsl::built_in(name, [SAMPLES, &parts.join("\n")].concat(), Stage::Compute).words(&self.compiler)?;
+        self.gpu.compute_pipeline(&words, &Layout { descriptors: descriptors.to_vec(), push_bytes: push_bytes as u32 })
+    }
+
+    /// Declares the weights at bindings 0 and 1, both of which take the same buffer.
+    fn weight_bindings(&self, network: &Network) -> (String, [Descriptor; 2]) {
+        let uniform = network.fits_uniform(&self.gpu.info().limits);
+        (
+            glsl::weight_buffers(network, uniform, 0),
+            [if uniform { Descriptor::Uniform } else { Descriptor::Storage }, Descriptor::Storage],
+        )
+    }
+}
+
+/// `#define` lines.
+fn defines(values: &[(&str, String)]) -> String {
+    values.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
+}
+
+/// Groups of 64 threads for `threads`.
+fn groups(threads: u32) -> [u32; 3] {
+    [threads.div_ceil(64), 1, 1]
+}

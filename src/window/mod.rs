@@ -1,0 +1,144 @@
+//! The window: it sends input to the session, which draws in it through a `Painter`.
+
+mod painter;
+
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use winit::application::ApplicationHandler;
+use winit::dpi::PhysicalSize;
+use winit::event::{ElementState, KeyEvent, MouseButton, MouseScrollDelta, WindowEvent};
+use winit::event_loop::{ActiveEventLoop, EventLoop};
+use winit::keyboard::{Key, NamedKey};
+use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
+use winit::window::{Window, WindowId};
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gpu::{Instance, Surface};
+use crate::live::command::{Command, Learning, VIEWS};
+use crate::live::guard::guarded;
+use crate::live::{Input, Pointer};
+use crate::plan::Size;
+
+/// A connection to the display. It must be made and run on the main thread.
+pub struct Display(EventLoop<Close>);
+
+struct Close;
+
+fn failed(why: impl std::fmt::Display) -> Diagnostic {
+    // winit puts the place in its own source first.
+    Diagnostic::error(
+        why.to_string()
+            .rsplit(".rs:")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c)),
+    )
+}
+
+impl Display {
+    pub fn connect() -> Result<Self> {
+        // winit panics where a library that it loads is missing.
+        guarded(|| EventLoop::with_user_event().build().map(Self).map_err(failed))
+    }
+
+    pub fn handle(&self) -> Option<RawDisplayHandle> {
+        self.0.display_handle().ok().map(|handle| handle.as_raw())
+    }
+
+    /// Gives a function that makes `run` return.
+    pub fn closer(&self) -> impl Fn() + Send + use<> {
+        let proxy = self.0.create_proxy();
+        move || drop(proxy.send_event(Close))
+    }
+
+    pub fn run(self, instance: Arc<Instance>, title: String, size: Size, session: Sender<Input>) -> Result<()> {
+        let mut front = Front { instance, title, size, session, window: None, outcome: Ok(()) };
+        self.0.run_app(&mut front).map_err(failed).and(front.outcome)
+    }
+}
+
+struct Front {
+    instance: Arc<Instance>,
+    title: String,
+    size: Size,
+    session: Sender<Input>,
+    window: Option<Arc<Window>>,
+    outcome: Result<()>,
+}
+
+impl Front {
+    fn send(&self, input: Input) {
+        // A session that has ended also closes the window.
+        let _ = self.session.send(input);
+    }
+
+    fn open(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
+        let attributes =
+            Window::default_attributes().with_title(&self.title).with_inner_size(PhysicalSize::<u32>::from(self.size));
+        // Focus stays with the terminal or the editor, where the user is typing.
+        let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
+        let surface = Surface::new(&self.instance, window.clone())?;
+        self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
+        self.send(Input::Attach(Box::new(painter::Painter::new(surface))));
+        self.window = Some(window);
+        Ok(())
+    }
+}
+
+fn key_command(key: &Key) -> Option<Command> {
+    Some(match key.as_ref() {
+        Key::Named(NamedKey::Space) => Command::TogglePause,
+        Key::Character(".") => Command::Step(1),
+        Key::Character("l") => Command::Learn(Learning::Toggle),
+        Key::Character("r") => Command::Reset { all: false },
+        Key::Character(digit) => Command::View((*VIEWS.get(digit.parse::<usize>().ok()?.checked_sub(1)?)?).into()),
+        _ => return None,
+    })
+}
+
+impl ApplicationHandler<Close> for Front {
+    fn resumed(&mut self, event_loop: &ActiveEventLoop) {
+        if self.window.is_none() {
+            self.outcome = self.open(event_loop);
+        }
+        if self.outcome.is_err() {
+            event_loop.exit();
+        }
+    }
+
+    fn user_event(&mut self, event_loop: &ActiveEventLoop, _: Close) {
+        event_loop.exit();
+    }
+
+    fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        let Some(window) = &self.window else { return };
+        let input = match event {
+            WindowEvent::CloseRequested | WindowEvent::Destroyed => Input::Quit,
+            WindowEvent::Resized(size) => Input::Resized(size.into(), window.scale_factor()),
+            WindowEvent::ScaleFactorChanged { scale_factor, .. } => {
+                Input::Resized(window.inner_size().into(), scale_factor)
+            }
+            WindowEvent::Occluded(hidden) => Input::Visible(!hidden),
+            WindowEvent::RedrawRequested => Input::Redraw,
+            WindowEvent::CursorMoved { position, .. } => Input::Pointer(Pointer::Moved(position.into())),
+            WindowEvent::MouseInput { state, button: button @ (MouseButton::Left | MouseButton::Right), .. } => {
+                Input::Pointer(Pointer::Button { right: button == MouseButton::Right, down: state.is_pressed() })
+            }
+            WindowEvent::MouseWheel { delta, .. } => Input::Pointer(Pointer::Wheel(match delta {
+                MouseScrollDelta::LineDelta(_, lines) => lines.into(),
+                MouseScrollDelta::PixelDelta(pixels) => pixels.y / 40.0,
+            })),
+            WindowEvent::KeyboardInput {
+                event: KeyEvent { logical_key, state: ElementState::Pressed, .. },
+                is_synthetic: false,
+                ..
+            } => {
+                let Some(command) = key_command(&logical_key) else { return };
+                Input::Command(command)
+            }
+            _ => return,
+        };
+        self.send(input);
+    }
+}
