@@ -1,0 +1,18 @@
+//! Tests of the real binary, with real files, on a real Vulkan driver.
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "the helpers here are test code too")]
+
+#[macro_use]
+mod support;
+
+mod backends;
+mod commands;
+mod compiling;
+mod compute;
+mod control;
+mod dialects;
+mod fits;
+mod learning;
+mod saving;
+mod scenes;
+mod speed;
+mod window;

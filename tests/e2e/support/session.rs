@@ -1,0 +1,138 @@
+//! A live session, driven through JSON lines.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
+
+use super::{Folder, PATIENCE, Value, eventually};
+
+pub struct Session {
+    pub process: Child,
+    lines: Receiver<String>,
+    /// Every event so far.
+    pub events: Vec<Value>,
+}
+
+impl Folder {
+    /// A headless session on the sketch, once it has loaded.
+    #[track_caller]
+    pub fn live(&self, options: &str) -> Session {
+        let mut session = Session::start(self.command(&format!("s --headless --json {options}")));
+        session.loaded();
+        session
+    }
+}
+
+impl Session {
+    pub fn start(mut command: Command) -> Self {
+        let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (output, (sender, lines)) = (BufReader::new(process.stdout.take().unwrap()), std::sync::mpsc::channel());
+        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Self { process, lines, events: Vec::new() }
+    }
+
+    fn next(&mut self, patience: Duration) -> Option<Value> {
+        let line = self.lines.recv_timeout(patience).ok()?;
+        self.events.push(serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}")));
+        self.events.last().cloned()
+    }
+
+    /// The next event of one of `kinds`.
+    #[track_caller]
+    pub fn wait(&mut self, kinds: &[&str]) -> Value {
+        loop {
+            let Some(event) = self.next(PATIENCE) else { panic!("no {kinds:?} came after {:#?}", self.events) };
+            if kinds.iter().any(|kind| event["event"] == *kind) {
+                return event;
+            }
+        }
+    }
+
+    /// Waits for a load, which must succeed, and gives its generation.
+    #[track_caller]
+    pub fn loaded(&mut self) -> u64 {
+        let event = self.wait(&["loaded", "error"]);
+        event["generation"].as_u64().unwrap_or_else(|| panic!("the load failed: {event}"))
+    }
+
+    /// Waits for a load, which must fail.
+    #[track_caller]
+    pub fn failed(&mut self) -> Value {
+        let event = self.wait(&["loaded", "error"]);
+        assert_eq!(event["event"], "error");
+        event
+    }
+
+    /// Takes in events until none has come for longer than the watcher ever waits.
+    pub fn settle(&mut self) {
+        while self.next(Duration::from_millis(900)).is_some() {}
+    }
+
+    pub fn count(&self, kind: &str) -> usize {
+        self.events.iter().filter(|event| event["event"] == kind).count()
+    }
+
+    /// Types a line without waiting for its reply.
+    pub fn send(&mut self, line: &str) {
+        writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    /// The reply to a command that must succeed.
+    #[track_caller]
+    pub fn ask(&mut self, line: &str) -> Value {
+        self.send(line);
+        let reply = self.wait(&["reply"]);
+        assert_eq!(reply["ok"], true, "{line}: {reply}");
+        reply
+    }
+
+    /// Runs several commands, and gives the last reply.
+    #[track_caller]
+    pub fn ask_all(&mut self, lines: &[&str]) -> Value {
+        lines.iter().map(|line| self.ask(line)).collect::<Vec<_>>().pop().unwrap()
+    }
+
+    /// Checks that a command fails, and says `part`.
+    #[track_caller]
+    pub fn refuses(&mut self, line: &str, part: &str) {
+        self.send(line);
+        let reply = self.wait(&["reply"]);
+        assert!(reply["ok"] == false && reply["message"].as_str().unwrap().contains(part), "{line}: {reply}");
+    }
+
+    #[track_caller]
+    pub fn status(&mut self, field: &str) -> f64 {
+        self.ask("status")[field].as_f64().unwrap()
+    }
+
+    /// `arguments` are those of `probe`.
+    #[track_caller]
+    pub fn probe(&mut self, arguments: &str) -> Vec<f64> {
+        self.ask(&format!("probe {arguments}"))["rgba"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|channel| channel.as_f64().unwrap())
+            .collect()
+    }
+
+    /// Closes its input, and gives its exit status.
+    pub fn end(&mut self) -> Option<i32> {
+        self.process.stdin = None;
+        while self.next(PATIENCE).is_some() {}
+        eventually("the session to end", || self.process.try_wait().unwrap()).code()
+    }
+}
+
+/// Every session must end cleanly, which is also how a validation message at exit fails its test.
+impl Drop for Session {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let _ = self.process.kill();
+        } else if let Some(input) = &mut self.process.stdin {
+            let _ = writeln!(input, "quit");
+            assert_eq!(self.end(), Some(0));
+        }
+    }
+}
