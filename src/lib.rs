@@ -17,6 +17,7 @@ mod render;
 mod script;
 mod shader;
 mod sketch;
+mod sound;
 mod train;
 mod watch;
 mod window;

@@ -7,6 +7,7 @@ mod obj_file;
 pub mod output;
 mod picture;
 mod pixels;
+mod sound_file;
 mod text;
 
 use std::any::{Any, TypeId};
@@ -22,6 +23,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::plan::{Mesh, Picture, limits};
 
 pub use pixels::Pixels;
+pub use sound_file::Sound;
 pub use text::decode_text;
 
 /// Tells one save of a file from the next without reading it.
@@ -151,6 +153,13 @@ impl Files {
         self.decode_once(path, |files| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
             picture::decode(&bytes).map_err(|cause| Diagnostic::in_file(path, cause))
+        })
+    }
+
+    pub fn sound(&self, path: &Path) -> Result<Arc<Sound>> {
+        self.decode_once(path, |files| {
+            let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
+            sound_file::decode(bytes).map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 

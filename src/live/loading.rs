@@ -105,6 +105,7 @@ impl Session {
                 (self.generation, self.error, self.halted, self.needs_frame) = (self.generation + 1, None, false, true);
                 self.pass_on_notices();
                 self.warn_of_unused_params();
+                self.listen_if_needed();
                 self.needs_present = true;
                 self.present()?;
                 (self.emit)(Event::Loaded {

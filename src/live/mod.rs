@@ -7,6 +7,7 @@ mod event;
 mod fits;
 mod frames;
 pub mod guard;
+mod listening;
 mod loading;
 mod pointer;
 mod requests;
@@ -20,6 +21,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::engine::{Context, Engine, Frame};
 use crate::plan::{Params, Size};
 use crate::sketch::Request;
+use crate::sound::microphone::Listener;
 
 pub use event::{Event, LearnerStatus, Reply, Status, problem_json};
 pub use pointer::Pointer;
@@ -47,6 +49,8 @@ pub enum Input {
     Visible(bool),
     Redraw,
     Pointer(Pointer),
+    /// From a device's thread, for the user.
+    Tell(Event),
     Built(Box<Built>),
 }
 
@@ -79,6 +83,9 @@ pub struct Session {
     /// The clock's time when learning went off.
     sweep_start: f64,
     pointer: pointer::State,
+    microphone: Option<Listener>,
+    /// For threads that the session starts.
+    inputs: Sender<Input>,
     screen: Option<Box<dyn Screen>>,
     display_scale: f64,
     visible: bool,
@@ -103,7 +110,9 @@ impl Session {
         emit: Box<dyn Fn(Event) + Send>,
     ) -> Result<Self> {
         Ok(Self {
-            loads: Loads::start(context.clone(), inputs)?,
+            loads: Loads::start(context.clone(), inputs.clone())?,
+            inputs,
+            microphone: None,
             context,
             settings,
             emit,
@@ -190,6 +199,7 @@ impl Session {
             }
             Input::Visible(visible) => (self.visible, self.needs_frame) = (visible, true),
             Input::Redraw => {}
+            Input::Tell(event) => (self.emit)(event),
             Input::Pointer(pointer) => self.point(pointer),
         }
         self.needs_present = true;

@@ -9,6 +9,7 @@ use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
 use crate::plan::{Bound, Image, Moment, Picture, Resource, Sampling, Signal, Size, Texels};
+use crate::sound::{self, Track, microphone};
 
 /// `signal` gives RGBA bytes.
 fn declare(call: &Call, name: &str, size: Size, sampling: Sampling, signal: Arc<dyn Signal>) -> Dynamic {
@@ -26,6 +27,16 @@ impl Signal for Keyboard {
         let rows = [&keys.down, &keys.pressed, &keys.toggled].into_iter();
         rows.flat_map(|row| (0..=255).flat_map(|code| [255 * u8::from(row.contains(&code)), 0, 0, 255])).collect()
     }
+}
+
+pub fn audio(call: &Call) -> Result<Dynamic> {
+    let path = call.argument(0, "the path");
+    let track = Track::new(call.state.files.sound(&path.path()?)?);
+    Ok(declare(call, &path.text()?, sound::SIZE, Sampling::TARGET, Arc::new(track)))
+}
+
+pub fn microphone(call: &Call) -> Result<Dynamic> {
+    Ok(declare(call, microphone::NAME, sound::SIZE, Sampling::TARGET, Arc::<microphone::Microphone>::default()))
 }
 
 pub fn keyboard(call: &Call) -> Result<Dynamic> {

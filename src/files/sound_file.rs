@@ -1,0 +1,56 @@
+//! WAV, MP3, FLAC and Ogg Vorbis files.
+
+use std::io::Cursor;
+
+use symphonia::core::errors::Error;
+use symphonia::core::formats::TrackType;
+use symphonia::core::formats::probe::Hint;
+use symphonia::core::io::MediaSourceStream;
+
+/// Over an hour and a half at 48 kHz, in 1 GiB.
+const MOST_SAMPLES: usize = 1 << 28;
+const RATES: std::ops::RangeInclusive<u32> = 1000..=768_000;
+
+/// A recording, with its channels averaged.
+#[derive(Debug)]
+pub struct Sound {
+    /// Samples a second.
+    pub rate: u32,
+    pub samples: Vec<f32>,
+}
+
+impl Sound {
+    pub fn append_interleaved(&mut self, samples: &[f32], channels: usize) {
+        let mean = |frame: &[f32]| frame.iter().filter(|sample| sample.is_finite()).sum::<f32>() / frame.len() as f32;
+        self.samples.extend(samples.chunks_exact(channels.max(1)).map(mean));
+    }
+}
+
+/// Goes by the content and not by the name. Like a player, it skips damaged packets and accepts a cut end.
+pub fn decode(bytes: Vec<u8>) -> Result<Sound, String> {
+    let unknown = |why: Error| format!("cannot read this as WAV, MP3, FLAC or Ogg Vorbis: {why}");
+    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
+    let probed = symphonia::default::get_probe().probe(&Hint::new(), stream, Default::default(), Default::default());
+    let mut reader = probed.map_err(unknown)?;
+    let track = reader.default_track(TrackType::Audio);
+    let (id, codec) = track
+        .and_then(|track| Some((track.id, track.codec_params.as_ref()?.audio()?)))
+        .ok_or("the file has no sound")?;
+    let mut decoder =
+        symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default()).map_err(unknown)?;
+    let (mut sound, mut interleaved) = (Sound { rate: 0, samples: Vec::new() }, Vec::<f32>::new());
+    while let Ok(Some(packet)) = reader.next_packet() {
+        let Some(Ok(decoded)) = (packet.track_id == id).then(|| decoder.decode(&packet)) else { continue };
+        decoded.copy_to_vec_interleaved(&mut interleaved);
+        sound.rate = decoded.spec().rate();
+        sound.append_interleaved(&interleaved, decoded.num_planes());
+        if sound.samples.len() > MOST_SAMPLES {
+            return Err(format!("the sound is too long; the limit is {MOST_SAMPLES} samples a channel"));
+        }
+    }
+    match sound.rate {
+        _ if sound.samples.is_empty() => Err("the file has no sound that can be decoded".into()),
+        rate if RATES.contains(&rate) => Ok(sound),
+        rate => Err(format!("the sample rate is {rate} Hz; it must lie in {}…{}", RATES.start(), RATES.end())),
+    }
+}

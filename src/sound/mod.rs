@@ -1,0 +1,54 @@
+//! Sound as a texture in Shadertoy's layout, from a file or the microphone.
+
+mod analyser;
+#[cfg(feature = "microphone")]
+mod capture;
+pub mod microphone;
+
+use std::sync::{Arc, Mutex};
+
+use crate::files::{Sound, lock};
+use crate::plan::{Moment, Signal};
+
+pub use analyser::SIZE;
+
+/// A file that starts at time 0 and repeats. Its texture depends on the time alone.
+#[derive(Debug)]
+pub struct Track {
+    sound: Arc<Sound>,
+    texture: Latest<f64>,
+}
+
+impl Track {
+    pub fn new(sound: Arc<Sound>) -> Self {
+        Self { sound, texture: Latest::default() }
+    }
+}
+
+impl Signal for Track {
+    fn bytes_at(&self, moment: &Moment) -> Vec<u8> {
+        let Sound { rate, samples } = &*self.sound;
+        let sample = |index: i64| u64::try_from(index).map_or(0.0, |at| samples[(at % samples.len() as u64) as usize]);
+        let now = (moment.time * f64::from(*rate)).round().clamp(-1e18, 1e18) as i64;
+        self.texture.get(moment.time, || analyser::texture(*rate, now, sample))
+    }
+}
+
+/// The last texture made, since a frame asks for it several times.
+#[derive(Debug, Default)]
+struct Latest<K>(Mutex<Option<(K, Vec<u8>)>>);
+
+impl<K: PartialEq> Latest<K> {
+    fn get(&self, key: K, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+        let mut latest = lock(&self.0);
+        let bytes = latest.take().filter(|(known, _)| *known == key).map_or_else(make, |(_, bytes)| bytes);
+        latest.insert((key, bytes)).1.clone()
+    }
+}
+
+/// Keeps ALSA from printing over the console, on this thread. Its failures are reported as warnings instead.
+#[cfg(any(feature = "midi", feature = "microphone"))]
+pub fn hush_alsa() {
+    #[cfg(target_os = "linux")]
+    let _ = alsa::Output::local_error_handler();
+}
