@@ -28,3 +28,11 @@ mod window;
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }
+
+/// Property tests repeat exactly, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` turn them into a fuzzer.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    let config = Config { failure_persistence: None, ..Config::default() };
+    if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
+}

@@ -194,6 +194,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn panels_stay_inside_and_keep_their_aspect(window in [1..3000_u32, 1..3000_u32], picture in [1..4000_u32, 1..4000_u32]) {
             for Rect { corner, size } in arrange(window, picture, 3, 22, 6) {

@@ -90,6 +90,8 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
+        #![proptest_config(crate::seeded())]
+
         #[test]
         fn a_derived_grid_covers_the_domain_with_no_group_to_spare(
             domain in [1..u32::MAX, 1..70_000_u32, 1..300_u32], block in [1..1025_u32, 1..1025_u32, 1..65_u32],
