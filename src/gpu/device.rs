@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex};
 use ash::{khr, vk};
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
+use super::cache::PipelineCache;
 use super::instance::is_set;
-use super::{Doing, Instance};
+use super::{Cache, Doing, Instance, Matrices, Vectors, nv_vector};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::Sampling;
 use crate::plan::limits::{self, DeviceLimits};
+use crate::plan::{Sampling, fingerprint};
 
 const RAY_EXTENSIONS: [&CStr; 3] =
     [khr::ray_tracing_pipeline::NAME, khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME];
@@ -28,6 +29,9 @@ pub struct DeviceInfo {
     /// A driver that runs on the CPU, such as lavapipe.
     pub software: bool,
     pub ray_tracing: bool,
+    pub matrices: Option<Matrices>,
+    pub vectors: Option<Vectors>,
+    pub cache: Cache,
     /// Why Pupil cannot use it.
     pub lacks: Option<&'static str>,
     /// The SPIR-V capabilities that depend on a feature which the device does not have.
@@ -52,6 +56,9 @@ struct Features {
     ray_pipeline: vk::PhysicalDeviceRayTracingPipelineFeaturesKHR<'static>,
     ray_scene: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static>,
     ray_query: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
+    vectors: nv_vector::Features,
+    replication: nv_vector::ReplicationFeatures,
 }
 
 impl Features {
@@ -60,6 +67,7 @@ impl Features {
         let null = std::ptr::null_mut();
         (self.v11.p_next, self.v12.p_next, self.v13.p_next) = (null, null, null);
         (self.ray_pipeline.p_next, self.ray_scene.p_next, self.ray_query.p_next) = (null, null, null);
+        (self.matrices.p_next, self.vectors.p_next, self.replication.p_next) = (null, null, null);
         let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
         chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
         if info.ray_tracing {
@@ -67,6 +75,12 @@ impl Features {
         }
         if info.ray_tracing && info.offers(khr::ray_query::NAME) {
             chain = chain.push_next(&mut self.ray_query);
+        }
+        if info.offers(khr::cooperative_matrix::NAME) {
+            chain = chain.push_next(&mut self.matrices);
+        }
+        if info.offers_vectors() {
+            chain = chain.push_next(&mut self.vectors).push_next(&mut self.replication);
         }
         chain
     }
@@ -148,6 +162,12 @@ impl DeviceInfo {
             },
             software: properties.device_type == vk::PhysicalDeviceType::CPU,
             ray_tracing: false,
+            matrices: None,
+            vectors: None,
+            cache: Cache::of(fingerprint((
+                [properties.vendor_id, properties.device_id, properties.driver_version],
+                (properties.pipeline_cache_uuid, properties.device_name, driver.driver_info),
+            ))),
             lacks: (version < vk::API_VERSION_1_3)
                 .then_some("Vulkan 1.3")
                 .or(family.is_none().then_some("a graphics queue")),
@@ -161,10 +181,36 @@ impl DeviceInfo {
         };
         if info.lacks.is_none() {
             info.ray_tracing = RAY_EXTENSIONS.iter().all(|name| info.offers(name));
-            info.missing_capabilities = Features::query(instance, &info).missing_capabilities();
+            let features = Features::query(instance, &info);
+            info.find_matrix_hardware(instance, &features);
+            info.missing_capabilities = features.missing_capabilities();
             info.ray_tracing &= !info.missing_capabilities.contains(&"RayTracingKHR");
         }
         info
+    }
+
+    fn find_matrix_hardware(&mut self, instance: &Instance, features: &Features) {
+        let Features { v11, v12, v13, matrices, vectors, replication, .. } = features;
+        let all = |needed: &[vk::Bool32]| !needed.contains(&vk::FALSE);
+        if !all(&[v11.storage_buffer16_bit_access, v12.shader_float16, v12.vulkan_memory_model]) {
+            return;
+        }
+        if all(&[matrices.cooperative_matrix, v13.compute_full_subgroups]) {
+            self.matrices = Matrices::query(instance, self.physical);
+        }
+        if is_set("PUPIL_COOPVEC_STAND_IN") {
+            self.vectors = Some(Vectors::STAND_IN);
+        } else if all(&[vectors.vectors, vectors.training, replication.replicated_composites]) {
+            self.vectors = nv_vector::query(instance, self.physical);
+        }
+    }
+
+    fn offers_vectors(&self) -> bool {
+        nv_vector::EXTENSIONS.iter().all(|name| self.offers(name))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        self.physical == other.physical
     }
 
     pub fn offers(&self, extension: &CStr) -> bool {
@@ -172,7 +218,8 @@ impl DeviceInfo {
     }
 
     pub(super) fn open(self, instance: &Arc<Instance>) -> Result<Device> {
-        let mut wanted = vec![khr::portability_subset::NAME];
+        let mut wanted = vec![khr::portability_subset::NAME, khr::cooperative_matrix::NAME];
+        wanted.extend(nv_vector::EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
         wanted.extend(instance.has_display.then_some(khr::swapchain::NAME));
         wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
         let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
@@ -200,6 +247,7 @@ impl DeviceInfo {
             allocator: ManuallyDrop::new(Mutex::new(allocator)),
             allocated: AtomicU64::new(0),
             samplers: Mutex::default(),
+            pipeline_cache: PipelineCache::load(&raw, &self.cache),
             instance: instance.clone(),
             info: self,
             raw,
@@ -229,6 +277,7 @@ pub(super) struct Device {
     /// Bytes in all live allocations.
     pub allocated: AtomicU64,
     pub samplers: Mutex<HashMap<Sampling, vk::Sampler>>,
+    pub pipeline_cache: PipelineCache,
     pub instance: Arc<Instance>,
 }
 
@@ -238,6 +287,7 @@ impl Drop for Device {
         unsafe {
             let _ = self.raw.device_wait_idle();
             crate::files::lock(&self.samplers).values().for_each(|&sampler| self.raw.destroy_sampler(sampler, None));
+            self.pipeline_cache.close(&self.raw, &self.info.cache);
             ManuallyDrop::drop(&mut self.allocator);
             self.raw.destroy_device(None);
         }

@@ -89,7 +89,7 @@ impl Instance {
         Ok(found.into_iter().map(|physical| DeviceInfo::query(self, physical)).collect())
     }
 
-    pub(super) fn choose(&self, choice: Option<&str>) -> Result<DeviceInfo> {
+    pub fn choose(&self, choice: Option<&str>) -> Result<DeviceInfo> {
         let devices = self.devices()?;
         let names = listed(devices.iter().enumerate().map(|(index, device)| format!("{index}: {}", device.name)));
         let named = |(index, device): &(usize, DeviceInfo)| match choice.map(|choice| (choice, choice.parse::<usize>()))

@@ -2,18 +2,22 @@
 //! Objects clean up in `Drop`, and a submission keeps what it uses alive until its fence.
 #![expect(unsafe_code, reason = "this module wraps Vulkan")]
 
+mod cache;
 mod commands;
+mod cooperative;
 mod descriptors;
 mod device;
 mod draw;
 mod instance;
 mod memory;
+mod nv_vector;
 mod pipeline;
 mod rays;
 mod submission;
 mod swapchain;
 mod transfer;
 
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -21,7 +25,9 @@ use ash::vk;
 
 use crate::diagnostic::{Diagnostic, Kind, Result};
 
+pub use cache::Cache;
 pub use commands::Commands;
+pub use cooperative::{Matrices, Vectors};
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
 pub use draw::{Attachment, Canvas, Rect, Vertices};
@@ -45,6 +51,7 @@ struct Shared {
     /// Live pipelines by their fingerprint, so that a reload builds only those that changed.
     pipelines: Mutex<HashMap<u64, Weak<Pipeline>>>,
     spare_recorders: Mutex<Vec<commands::Recorder>>,
+    attachments: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Gpu {
@@ -53,13 +60,25 @@ impl Gpu {
         Ok(Self::on(instance.choose(choice)?.open(instance)?))
     }
 
+    /// Opens one of `instance.devices()`.
+    pub fn open_listed(instance: &Arc<Instance>, device: DeviceInfo) -> Result<Self> {
+        device.open(instance).map(Self::on)
+    }
+
     fn on(device: Device) -> Self {
-        let (arrivals, pipelines, spare_recorders) = Default::default();
-        Self(Arc::new(Shared { device: Arc::new(device), arrivals, pipelines, spare_recorders }))
+        let (arrivals, pipelines, spare_recorders, attachments) = Default::default();
+        Self(Arc::new(Shared { device: Arc::new(device), arrivals, pipelines, spare_recorders, attachments }))
     }
 
     pub fn info(&self) -> &DeviceInfo {
         &self.device().info
+    }
+
+    /// The one `T` of this device, for what its users share above this module. A `T` must not hold the `Gpu`.
+    pub fn attachment<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut attachments = crate::files::lock(&self.0.attachments);
+        let found = attachments.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        found.clone().downcast().unwrap_or_default()
     }
 
     fn device(&self) -> &Arc<Device> {
@@ -85,12 +104,21 @@ impl<T> Doing<T> for Result<T, vk::Result> {
 /// Without a driver the test fails in CI, and elsewhere says that it is skipped.
 #[cfg(test)]
 pub fn for_tests(minimum_limits: bool) -> Option<Gpu> {
-    let opened = Instance::new(None).and_then(|instance| {
-        let mut info = instance.choose(None)?;
+    for_tests_with(|info| {
         if minimum_limits {
             info.limits = crate::plan::limits::DeviceLimits::GUARANTEED;
         }
-        info.open(&instance).map(Gpu::on)
+    })
+}
+
+/// The same, with any change to what the device is believed to offer. It has no cache unless it is given one.
+#[cfg(test)]
+pub fn for_tests_with(change: impl FnOnce(&mut DeviceInfo)) -> Option<Gpu> {
+    let opened = Instance::new(None).and_then(|instance| {
+        let mut info = instance.choose(None)?;
+        info.cache = Cache::default();
+        change(&mut info);
+        Gpu::open_listed(&instance, info)
     });
     let skip = |error: &Diagnostic| {
         assert!(std::env::var_os("CI").is_none(), "CI must have a Vulkan device: {error}");

@@ -133,12 +133,26 @@ impl Gpu {
     }
 
     pub fn compute_pipeline(&self, words: &[u32], layout: &Layout) -> Result<Arc<Pipeline>> {
-        self.pipeline(words, layout, vk::PipelineBindPoint::COMPUTE, |pipeline| {
-            let stage = pipeline.stage(vk::ShaderStageFlags::COMPUTE, words)?;
+        self.compute_pipeline_with(words, layout, vk::PipelineShaderStageCreateFlags::empty())
+    }
+
+    /// For cooperative matrices. The group's width is a multiple of the subgroup size that the device reports.
+    pub fn compute_pipeline_on_full_subgroups(&self, words: &[u32], layout: &Layout) -> Result<Arc<Pipeline>> {
+        self.compute_pipeline_with(words, layout, vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS)
+    }
+
+    fn compute_pipeline_with(
+        &self,
+        words: &[u32],
+        layout: &Layout,
+        flags: vk::PipelineShaderStageCreateFlags,
+    ) -> Result<Arc<Pipeline>> {
+        self.pipeline((words, flags), layout, vk::PipelineBindPoint::COMPUTE, |pipeline| {
+            let stage = pipeline.stage(vk::ShaderStageFlags::COMPUTE, words)?.flags(flags);
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(pipeline.raw_layout);
             // SAFETY: the module and layout are live.
             pipeline.raw = only(unsafe {
-                pipeline.device.raw.create_compute_pipelines(vk::PipelineCache::null(), &[info], None)
+                pipeline.device.raw.create_compute_pipelines(pipeline.device.pipeline_cache.raw, &[info], None)
             })?;
             Ok(())
         })
@@ -209,8 +223,9 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
         .layout(pipeline.raw_layout)
         .push_next(&mut rendering);
     // SAFETY: everything that `info` points to lives until the call returns.
-    pipeline.raw =
-        only(unsafe { pipeline.device.raw.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None) })?;
+    pipeline.raw = only(unsafe {
+        pipeline.device.raw.create_graphics_pipelines(pipeline.device.pipeline_cache.raw, &[info], None)
+    })?;
     Ok(())
 }
 

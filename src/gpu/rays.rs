@@ -209,7 +209,7 @@ impl Gpu {
             let handles = unsafe {
                 pipeline.raw = only(rays.pipelines.create_ray_tracing_pipelines(
                     Default::default(),
-                    Default::default(),
+                    pipeline.device.pipeline_cache.raw,
                     &info,
                     None,
                 ))?;

@@ -11,7 +11,7 @@ named_enum!(Recipe { Classic = "classic", Standard = "standard", Fine = "fine" }
 named_enum!(Activation { Relu = "relu", LeakyRelu = "leaky_relu", Silu = "silu", Sine = "sine" });
 named_enum!(Loss { L2 = "l2", L1 = "l1", RelativeL2 = "relative_l2" });
 named_enum!(EncodingKind { Classic = "classic", Frequency = "frequency", Grid = "grid" });
-named_enum!(Backend { Auto = "auto", Portable = "portable", Cpu = "cpu" });
+named_enum!(Backend { Auto = "auto", Portable = "portable", Coopmat = "coopmat", Coopvec = "coopvec", Cpu = "cpu" });
 
 /// Levels of learned features, two to an entry, over x and y and optionally the parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

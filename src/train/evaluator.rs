@@ -2,26 +2,55 @@
 
 use std::sync::Arc;
 
+use super::cooperative::Painter;
 use super::{Pool, Workshop, defines};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Pipeline};
 use crate::network::{HELD_OUT_PER_SLICE, Network, glsl};
 use crate::plan::{Backend, Coordinates, Format, Named, Sampling, Size};
 
+enum Kernel {
+    Portable(Arc<Pipeline>),
+    Cooperative(Painter),
+}
+
+impl Kernel {
+    fn new(workshop: &Workshop, backend: Backend, network: &Network, format: Format) -> Result<Self> {
+        match backend {
+            Backend::Auto => {
+                workshop.or_portable(workshop.best_painter(network), |best| Self::new(workshop, best, network, format))
+            }
+            Backend::Coopmat | Backend::Coopvec => {
+                Painter::new(workshop, backend, network, format).map(Self::Cooperative)
+            }
+            Backend::Portable | Backend::Cpu => {
+                let (buffers, [layers, grid]) = workshop.weight_bindings(network);
+                let format = defines(&[("OUTPUT_FORMAT", format.name().into())]);
+                let parts =
+                    [&format, &buffers, &glsl::inference(network), include_str!("../../shaders/learn/image.comp")];
+                workshop.kernel("image.comp", &parts, &[layers, grid, Descriptor::Image], 28).map(Self::Portable)
+            }
+        }
+    }
+}
+
 pub struct Evaluator {
-    pipeline: Arc<Pipeline>,
+    kernel: Kernel,
     /// In the network's flat layout.
     pub weights: Arc<Buffer>,
 }
 
 impl Evaluator {
     /// For pictures of `format`.
-    pub fn new(workshop: &Workshop, _: Backend, network: &Network, weights: &[f32], format: Format) -> Result<Self> {
-        let (buffers, [layers, grid]) = workshop.weight_bindings(network);
-        let format = defines(&[("OUTPUT_FORMAT", format.name().into())]);
-        let parts = [&format, &buffers, &glsl::inference(network), include_str!("../../shaders/learn/image.comp")];
-        let pipeline = workshop.kernel("image.comp", &parts, &[layers, grid, Descriptor::Image], 28)?;
-        Ok(Self { pipeline, weights: workshop.gpu.buffer_with(bytemuck::cast_slice(weights))? })
+    pub fn new(
+        workshop: &Workshop,
+        backend: Backend,
+        network: &Network,
+        weights: &[f32],
+        format: Format,
+    ) -> Result<Self> {
+        let kernel = Kernel::new(workshop, backend, network, format)?;
+        Ok(Self { kernel, weights: workshop.gpu.buffer_with(bytemuck::cast_slice(weights))? })
     }
 
     /// Fills the top left `extent` of `picture`.
@@ -32,10 +61,16 @@ impl Evaluator {
         extent: Size,
         [parameter, inputs @ ..]: Coordinates,
     ) -> Result<()> {
-        let weights = Binding::Buffer(&self.weights);
-        let bindings = commands.bind(&self.pipeline, &[weights, weights, Binding::Image(picture, Sampling::EXACT)])?;
         let push = [bytemuck::bytes_of(&inputs), bytemuck::bytes_of(&extent), bytemuck::bytes_of(&parameter)].concat();
-        commands.dispatch(&bindings, &push, [extent[0].div_ceil(8), extent[1].div_ceil(8), 1]);
+        match &self.kernel {
+            Kernel::Cooperative(painter) => painter.draw(commands, &self.weights, picture, extent, &push)?,
+            Kernel::Portable(pipeline) => {
+                let weights = Binding::Buffer(&self.weights);
+                let bindings =
+                    commands.bind(pipeline, &[weights, weights, Binding::Image(picture, Sampling::EXACT)])?;
+                commands.dispatch(&bindings, &push, [extent[0].div_ceil(8), extent[1].div_ceil(8), 1]);
+            }
+        }
         commands.update_mipmaps(picture);
         Ok(())
     }

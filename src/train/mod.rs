@@ -1,6 +1,9 @@
 //! Trainers on the device. They consume samples and know no teacher.
 
+mod auto;
+mod check;
 mod compare;
+mod cooperative;
 mod evaluator;
 mod host;
 mod offline;
@@ -8,6 +11,7 @@ mod pool;
 mod portable;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::sync::Arc;
 
@@ -21,6 +25,7 @@ pub use compare::{Comparer, Comparison};
 pub use evaluator::{Evaluator, Losses, Scorer};
 pub use offline::Offline;
 pub use pool::{Pool, Rejections};
+pub use trial::{Figures, Findings, offered};
 
 const SAMPLES: &str = include_str!("../../shaders/learn/samples.glsl");
 
@@ -60,11 +65,12 @@ impl Workshop {
     pub fn trainer(&self, backend: Backend, course: Course) -> Result<Box<dyn Trainer>> {
         Ok(match backend {
             Backend::Cpu => Box::new(host::Host::new(course)),
-            Backend::Auto | Backend::Portable => Box::new(portable::Portable::new(self, course)?),
+            Backend::Auto => Box::new(auto::Auto::new(self, course)?),
+            Backend::Coopmat | Backend::Coopvec => Box::new(cooperative::Cooperative::new(self, backend, course)?),
+            Backend::Portable => Box::new(portable::Portable::new(self, course)?),
         })
     }
 
-    /// Compiles `parts`, one after another, with the functions of `samples.glsl` in front.
     fn kernel(
         &self,
         name: &str,
@@ -72,8 +78,7 @@ impl Workshop {
         descriptors: &[Descriptor],
         push_bytes: usize,
     ) -> Result<Arc<Pipeline>> {
-        let words =
-            Glsl::built_in(name, [SAMPLES, &parts.join("\n")].concat(), Stage::Compute).words(&self.compiler)?;
+        let words = words(&self.compiler, name, parts)?;
         self.gpu.compute_pipeline(&words, &Layout { descriptors: descriptors.to_vec(), push_bytes: push_bytes as u32 })
     }
 
@@ -85,6 +90,11 @@ impl Workshop {
             [if uniform { Descriptor::Uniform } else { Descriptor::Storage }, Descriptor::Storage],
         )
     }
+}
+
+/// Compiles `parts`, one after another, with the functions of `samples.glsl` in front.
+fn words(compiler: &Compiler, name: &str, parts: &[&str]) -> Result<Vec<u32>> {
+    Glsl::built_in(name, [SAMPLES, &parts.join("\n")].concat(), Stage::Compute).words(compiler)
 }
 
 /// `#define` lines.
