@@ -67,7 +67,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));
     let (close_window, own_inputs) = (display.as_ref().map(Display::closer), inputs.clone());
     let session = Thread::spawn("session", move || {
-        let outcome = guarded(|| Session::new(context, settings, own_inputs, emit)?.run(&session_inbox));
+        let outcome =
+            guarded(|| Session::new(context, settings, own_inputs, emit).map(|session| session.run(&session_inbox)));
         close_window.inspect(|close| close());
         outcome
     });

@@ -106,9 +106,7 @@ impl Engine {
         let mut store = self.renderer.store.clone();
         for (_, output) in probe.program.outputs() {
             let held = store.get_mut(output)?;
-            let copy = held.object.blank_like(commands.gpu())?;
-            copy.copy_from(commands, &held.object);
-            held.object = copy;
+            held.object = held.object.duplicate(commands)?;
         }
         let shadow = store.get(probe.output)?.object.blank_like(commands.gpu())?;
         match &shadow {

@@ -29,6 +29,8 @@ const HISTORY_POINTS: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
     Rest,
+    /// Nothing but explicit counts.
+    Counts,
     /// As much as fits the frame's time, unless the script says.
     Live,
     /// The same each time, on a full pool.
@@ -50,6 +52,16 @@ pub(super) struct Statistics {
     host_seconds: f64,
     losses: Option<Arc<Buffer>>,
     rejections: Option<Arc<Buffer>>,
+}
+
+/// A learner's state on the host.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub name: String,
+    pub fit: Fit,
+    checkpoint: Checkpoint,
+    progress: Progress,
+    history: Vec<Point>,
 }
 
 /// An explicit number of updates.
@@ -173,7 +185,7 @@ impl Learner {
         other_seconds: f64,
         notices: &mut Vec<Notice>,
     ) -> Result<Option<Statistics>> {
-        if order.pace == Pace::Rest {
+        if order.pace == Pace::Rest || order.pace == Pace::Counts && self.count.is_none() {
             return Ok(None);
         }
         let asked = renderer.iterations(self.pass, order.moment)?;
@@ -311,13 +323,26 @@ impl Learner {
         self.restore(commands, renderer, &Checkpoint::seeded(&self.network, &self.training), Progress::default())
     }
 
-    pub(super) fn take_over(&mut self, commands: &mut Commands, renderer: &mut Renderer, old: &Learner) -> Result<()> {
-        if !old.diverged {
-            let checkpoint = old.trainer.checkpoint(commands)?;
-            self.restore(commands, renderer, &checkpoint, old.progress)?;
-            self.progress.wake();
-            self.history.clone_from(&old.history);
-        }
+    /// Waits for the device.
+    pub(super) fn snapshot(&self, commands: &mut Commands) -> Result<Snapshot> {
+        let (name, progress, history) = (self.name.clone(), self.progress, self.history.clone());
+        Ok(Snapshot {
+            name,
+            fit: self.fit(commands)?,
+            checkpoint: self.trainer.checkpoint(commands)?,
+            progress,
+            history,
+        })
+    }
+
+    pub(super) fn resume(
+        &mut self,
+        commands: &mut Commands,
+        renderer: &mut Renderer,
+        snapshot: &Snapshot,
+    ) -> Result<()> {
+        self.restore(commands, renderer, &snapshot.checkpoint, snapshot.progress)?;
+        self.history.clone_from(&snapshot.history);
         Ok(())
     }
 

@@ -4,21 +4,23 @@ mod coverage;
 mod learner;
 mod measure;
 mod renderer;
+mod runaway;
 mod sampler;
 mod schedule;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::Pixels;
-use crate::gpu::{Commands, Gpu, Image, ImageFormat, Submission};
+use crate::gpu::{Buffer, Commands, Gpu, Image, ImageFormat, Submission};
 use crate::plan::{Moment, Resource, Size};
 use crate::render::{Assets, Object};
 use crate::sketch::Sketch;
 use crate::train::Workshop;
 
-pub use learner::{Learner, Pace, Point};
+pub use learner::{Learner, Pace, Point, Snapshot};
 
 use learner::Statistics;
 use renderer::Renderer;
@@ -34,6 +36,11 @@ pub struct Context {
 impl Context {
     pub fn new(workshop: Workshop) -> Self {
         Self { workshop, assets: Arc::default() }
+    }
+
+    /// The same on a new device, after this one is lost.
+    pub fn reopen(&self) -> Result<Self> {
+        Ok(Self::new(Workshop { gpu: self.gpu().reopen()?, compiler: self.workshop.compiler.clone() }))
     }
 
     pub fn gpu(&self) -> &Gpu {
@@ -71,6 +78,7 @@ impl<'a> Order<'a> {
 pub struct Frame {
     submission: Submission,
     statistics: Vec<(usize, Statistics)>,
+    flags: Option<Arc<Buffer>>,
     pub began: Instant,
 }
 
@@ -87,17 +95,27 @@ pub struct Engine {
     /// Seconds on the device for each pass of the last frame.
     pub timings: Vec<(String, f64)>,
     notices: Vec<Notice>,
+    /// The passes that have been reported for a loop that ran out of budget.
+    runaways: BTreeSet<usize>,
 }
 
 impl Engine {
     /// Builds everything on the device, but submits nothing, so any thread may do it.
     pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
+        sketch.check_memory(window)?;
         let renderer = Renderer::new(context, sketch.clone(), window)?;
         let learner = |(pass, _)| {
             Learner::new(context, &renderer, pass).map_err(|error| error.or_at(&sketch.plan.passes[pass].site))
         };
         let learners = sketch.plan.learners().map(learner).collect::<Result<_>>()?;
-        Ok(Self { context: context.clone(), renderer, learners, timings: Vec::new(), notices: Vec::new() })
+        Ok(Self {
+            context: context.clone(),
+            renderer,
+            learners,
+            timings: Vec::new(),
+            notices: Vec::new(),
+            runaways: BTreeSet::new(),
+        })
     }
 
     pub fn sketch(&self) -> &Arc<Sketch> {
@@ -114,7 +132,9 @@ impl Engine {
             self.renderer.store.inherit(&mut commands, &earlier.renderer.store)?;
         }
         self.renderer.render(&mut commands, order.moment, Mode::Hold, order.wanted, order.preview)?;
-        commands.finish().map(drop)
+        let flags = self.collect_flags(&mut commands)?;
+        commands.finish()?;
+        self.judge_flags(flags)
     }
 
     /// From now on a callback that fails keeps its last good values, and is reported once.
@@ -124,15 +144,37 @@ impl Engine {
 
     /// Takes over the fits of `earlier` where the networks are the same: all of them, or those that ask for it.
     pub fn inherit_fits(&mut self, earlier: &Engine, all: bool) -> Result<()> {
+        let is_kept = |old: &&Learner| {
+            self.learners.iter().any(|new| new.name == old.name && (all || !new.learn.reset_on_reload))
+        };
+        let kept: Vec<&Learner> = earlier.learners.iter().filter(is_kept).collect();
+        if kept.is_empty() {
+            return Ok(());
+        }
+        let snapshots = self.with_commands(|_, commands| take_snapshots(kept, commands))?;
+        self.restore(&snapshots)?;
+        self.learners.iter_mut().for_each(|learner| learner.progress.wake());
+        Ok(())
+    }
+
+    /// Copies of the fits, on the host. Waits for the device.
+    pub fn snapshots(&mut self) -> Result<Vec<Snapshot>> {
+        take_snapshots(&self.learners, &mut self.context.gpu().commands()?)
+    }
+
+    /// Gives each snapshot to the learner with its name and network. Says whether any had one.
+    pub fn restore(&mut self, snapshots: &[Snapshot]) -> Result<bool> {
         self.with_commands(|engine, commands| {
-            for learner in engine.learners.iter_mut().filter(|learner| all || !learner.learn.reset_on_reload) {
-                if let Some(old) =
-                    earlier.learners.iter().find(|old| old.name == learner.name && old.network == learner.network)
+            let mut any = false;
+            for learner in &mut engine.learners {
+                if let Some(snapshot) =
+                    snapshots.iter().find(|old| old.name == learner.name && old.fit.network == learner.network)
                 {
-                    learner.take_over(commands, &mut engine.renderer, old)?;
+                    learner.resume(commands, &mut engine.renderer, snapshot)?;
+                    any = true;
                 }
             }
-            Ok(())
+            Ok(any)
         })
     }
 
@@ -144,8 +186,8 @@ impl Engine {
             return recorded.map(|_| None);
         }
         // What was recorded before a failure still runs, since the fingerprints on the host already count on it.
-        let submission = commands.submit()?;
-        Ok(Some(Frame { submission, statistics: recorded?, began }))
+        let (flags, submission) = (self.collect_flags(&mut commands)?, commands.submit()?);
+        Ok(Some(Frame { submission, statistics: recorded?, flags, began }))
     }
 
     fn record(&mut self, commands: &mut Commands, order: Order) -> Result<Vec<(usize, Statistics)>> {
@@ -174,7 +216,7 @@ impl Engine {
         for (index, statistics) in frame.statistics {
             self.learners[index].absorb(statistics, &self.timings, &mut self.notices);
         }
-        Ok(())
+        self.judge_flags(frame.flags)
     }
 
     /// A frame, to its end.
@@ -208,7 +250,9 @@ impl Engine {
     fn with_commands<T>(&mut self, work: impl FnOnce(&mut Self, &mut Commands) -> Result<T>) -> Result<T> {
         let mut commands = self.context.gpu().commands()?;
         let result = work(self, &mut commands);
-        commands.finish().and(result)
+        let flags = self.collect_flags(&mut commands)?;
+        commands.finish()?;
+        self.judge_flags(flags).and(result)
     }
 
     /// Does something to the learner with index `learner`, and waits for the device.
@@ -282,4 +326,13 @@ impl Engine {
             }
         }
     }
+}
+
+/// A fit that has diverged is not worth keeping.
+fn take_snapshots<'a>(
+    learners: impl IntoIterator<Item = &'a Learner>,
+    commands: &mut Commands,
+) -> Result<Vec<Snapshot>> {
+    let snapshots = learners.into_iter().map(|learner| learner.snapshot(commands)).collect::<Result<Vec<_>>>()?;
+    Ok(snapshots.into_iter().filter(|snapshot| snapshot.fit.weights.iter().all(|weight| weight.is_finite())).collect())
 }

@@ -84,6 +84,7 @@ pub struct Files {
     root: PathBuf,
     include_folders: Vec<PathBuf>,
     record: Mutex<Record>,
+    sources: Mutex<Vec<Arc<SourceFile>>>,
     earlier: Decoded,
     decoded: Mutex<Decoded>,
 }
@@ -99,6 +100,7 @@ impl Files {
             root: absolute(root),
             include_folders: include_folders.iter().map(|folder| absolute(folder)).collect(),
             record: Mutex::default(),
+            sources: Mutex::default(),
             earlier,
             decoded: Mutex::default(),
         }
@@ -146,7 +148,15 @@ impl Files {
     pub fn source(&self, path: &Path) -> Result<Arc<SourceFile>> {
         let text = decode_text(&self.bytes(path, Role::Source, limits::TEXT_BYTES)?);
         self.note_content(path, text.trim_end().as_bytes());
-        Ok(SourceFile::new(path.to_owned(), text))
+        let (source, mut sources) = (SourceFile::new(path.to_owned(), text), lock(&self.sources));
+        sources.retain(|known| known.path != path);
+        sources.push(source.clone());
+        Ok(source)
+    }
+
+    /// Every text file read so far.
+    pub fn read_sources(&self) -> Vec<Arc<SourceFile>> {
+        lock(&self.sources).clone()
     }
 
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {

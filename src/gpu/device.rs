@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use ash::{khr, vk};
@@ -179,6 +179,11 @@ impl DeviceInfo {
             timestamp_mask: u64::MAX.checked_shr(64 - timestamp_bits).unwrap_or(0),
             extensions,
         };
+        let mesa =
+            info.driver.split_once("Mesa ").and_then(|(_, version)| version.split('.').next()?.parse::<u32>().ok());
+        if info.software && mesa.is_some_and(|major| major < 26) {
+            info.limits.loop_budget = limits::SHORT_LOOP_BUDGET;
+        }
         if info.lacks.is_none() {
             info.ray_tracing = RAY_EXTENSIONS.iter().all(|name| info.offers(name));
             let features = Features::query(instance, &info);
@@ -246,6 +251,7 @@ impl DeviceInfo {
             rays: self.ray_tracing.then(|| super::rays::Functions::load(instance, &raw, self.physical)),
             allocator: ManuallyDrop::new(Mutex::new(allocator)),
             allocated: AtomicU64::new(0),
+            lost: AtomicBool::new(false),
             samplers: Mutex::default(),
             pipeline_cache: PipelineCache::load(&raw, &self.cache),
             instance: instance.clone(),
@@ -265,6 +271,7 @@ fn plain_limits(raw: &vk::PhysicalDeviceLimits) -> DeviceLimits {
         uniform_bytes: raw.max_uniform_buffer_range.min(65_536),
         storage_bytes: raw.max_storage_buffer_range.min(limits::BUFFER_BYTES as u32),
         image_side: raw.max_image_dimension2_d.min(limits::IMAGE_SIDE),
+        loop_budget: limits::LOOP_BUDGET,
     }
 }
 
@@ -276,6 +283,8 @@ pub(super) struct Device {
     pub allocator: ManuallyDrop<Mutex<Allocator>>,
     /// Bytes in all live allocations.
     pub allocated: AtomicU64,
+    /// Set by an injected fault; from then on nothing is submitted, as after a real loss.
+    pub lost: AtomicBool,
     pub samplers: Mutex<HashMap<Sampling, vk::Sampler>>,
     pub pipeline_cache: PipelineCache,
     pub instance: Arc<Instance>,

@@ -45,7 +45,10 @@ impl Block {
             linear,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = lock(&device.allocator).allocate(&wanted);
+        let allocation = match linear || !super::faults::strikes("out-of-memory") {
+            true => lock(&device.allocator).allocate(&wanted),
+            false => Err(gpu_allocator::AllocationError::OutOfMemory),
+        };
         let allocation = allocation
             .map_err(|why| Diagnostic::error(format!("the device has no room for {mebibytes} MiB more: {why}")))?;
         device.allocated.fetch_add(allocation.size(), Ordering::Relaxed);

@@ -8,6 +8,7 @@ mod cooperative;
 mod descriptors;
 mod device;
 mod draw;
+pub mod faults;
 mod instance;
 mod memory;
 mod nv_vector;
@@ -68,6 +69,16 @@ impl Gpu {
     fn on(device: Device) -> Self {
         let (arrivals, pipelines, spare_recorders, attachments) = Default::default();
         Self(Arc::new(Shared { device: Arc::new(device), arrivals, pipelines, spare_recorders, attachments }))
+    }
+
+    /// A new device in place of this one, which is lost.
+    pub fn reopen(&self) -> Result<Self> {
+        self.info().clone().open(&self.device().instance).map(Self::on)
+    }
+
+    /// How many buffers, images, pipelines and recorders there are, and the bytes of device memory that they hold.
+    pub fn usage(&self) -> (usize, u64) {
+        (Arc::strong_count(self.device()), self.device().allocated.load(std::sync::atomic::Ordering::Relaxed))
     }
 
     pub fn info(&self) -> &DeviceInfo {

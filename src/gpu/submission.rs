@@ -1,10 +1,11 @@
 //! Work that the device has been given.
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use ash::vk;
 
-use super::{Commands, Doing};
+use super::{Commands, Doing, faults};
 use crate::diagnostic::Result;
 use crate::files::lock;
 
@@ -36,6 +37,12 @@ impl Commands {
             .dst_stage_mask(vk::PipelineStageFlags2::HOST)
             .dst_access_mask(vk::AccessFlags2::HOST_READ)];
         let device = self.recorder.device.clone();
+        assert!(!faults::strikes("panic"), "an injected fault");
+        if device.lost.fetch_or(faults::strikes("device-lost"), Ordering::Relaxed)
+            || device.lost.load(Ordering::Relaxed)
+        {
+            return Err(vk::Result::ERROR_DEVICE_LOST).doing("submit commands");
+        }
         // SAFETY: the command buffer is recording, outside a render pass.
         unsafe { device.raw.cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().memory_barriers(&to_host)) };
         // Arrivals are taken under the queue's lock, so that no other submission can use one before it is ready.

@@ -17,6 +17,7 @@ impl Session {
         (self.needs_frame, self.needs_present, self.halted) = (true, true, false);
         let reply = match command {
             Command::Reset { all } => self.reset(all)?,
+            Command::Undo => self.undo()?,
             Command::Save(name) => self.save(name.as_deref())?,
             Command::Learn(learning) => return self.learn(learning),
             Command::Load(path) => self.load_fit(&path)?,
@@ -192,6 +193,8 @@ impl Session {
             "backend": learner.map(|learner| learner.backend),
             "teacher_renders": learner.map_or(0, |learner| learner.teacher_renders),
             "learner_bytes": learner.map_or(0, |learner| learner.bytes),
+            "device_objects": self.context.gpu().usage().0,
+            "device_bytes": self.context.gpu().usage().1,
             "uploads": self.engine.as_ref().map_or(0, |engine| engine.uploads()),
         }))
     }

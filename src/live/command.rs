@@ -11,6 +11,7 @@ pub enum Command {
     Reset {
         all: bool,
     },
+    Undo,
     Save(Option<String>),
     Learn(Learning),
     View(String),
@@ -98,6 +99,7 @@ commands! {
         [] => Command::Reset { all: false },
         ["all"] => Command::Reset { all: true },
     }
+    "undo", "bring back the fit that a save, `reset` or `load` replaced", [], { [] => Command::Undo }
     "save [NAME]", "write the fit to a new folder under fits/", [], {
         [] => Command::Save(None),
         [name] => Command::Save(Some(name.into())),

@@ -44,6 +44,7 @@ impl Session {
             self.request_load();
             return Ok(Outcome::Awaits(Awaited::Load(count)));
         }
+        self.forget_recalled();
         self.set_learning(true);
         for learner in &mut self.engine()?.learners {
             match count {
@@ -56,6 +57,7 @@ impl Session {
 
     pub(super) fn reset(&mut self, all: bool) -> Result<Reply> {
         self.end_count("`reset` ended it");
+        self.keep_for_undo()?;
         let engine = self.engine()?;
         for index in 0..engine.learners.len() {
             engine.with_learner(index, |learner, commands, renderer| learner.reset(commands, renderer))?;
@@ -80,8 +82,13 @@ impl Session {
             }
             Some((name, _)) => bail!("`{name}` is not a plain name; fits are saved under {}", shown(&fits)),
         };
-        let index = self.learner_index()?;
-        let fit = self.engine()?.with_learner(index, |learner, commands, _| learner.fit(commands))?;
+        let fit = match self.kept.recalled(self.main_learner().map(|learner| learner.name.as_str())) {
+            Some(recalled) => recalled,
+            None => {
+                let index = self.learner_index()?;
+                self.engine()?.with_learner(index, |learner, commands, _| learner.fit(commands))?
+            }
+        };
         fit.save(&folder)?;
         Ok(Reply::text(format!("saved step {} to {}", fit.steps(), shown(&folder)))
             .with(json!({ "path": folder.to_string_lossy() })))
@@ -94,6 +101,7 @@ impl Session {
         let path = places.iter().find(|place| place.exists()).map_or(path, |place| place);
         let (index, fit) = (self.learner_index()?, Fit::open(path)?);
         self.end_count("`load` ended it");
+        self.keep_for_undo()?;
         self.engine()?.with_learner(index, |learner, commands, renderer| learner.load(commands, renderer, &fit))?;
         Ok(Reply::text(format!("loaded {}, at step {}", shown(path), fit.steps())))
     }

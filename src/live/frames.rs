@@ -30,6 +30,7 @@ impl Session {
             return Ok(Some(Duration::ZERO));
         }
         self.present()?;
+        self.checkpoint(!self.is_training())?;
         let hurried = self.clock.steps > 0
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
         let playing = !self.clock.paused && (self.visible || self.is_training());
@@ -55,7 +56,8 @@ impl Session {
     }
 
     fn is_training(&self) -> bool {
-        self.learning && self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| !learner.is_finished())
+        let mut learners = self.engine.iter().flat_map(|engine| &engine.learners);
+        self.learning && learners.any(|learner| !learner.is_finished() || learner.count_left() > 0)
     }
 
     fn frame(&mut self, playing: bool) -> Result<()> {
@@ -64,7 +66,11 @@ impl Session {
         self.fit_window()?;
         let Some(engine) = &self.engine else { return Ok(()) };
         let (moment, (wanted, preview)) = (self.moment_for(engine), self.wanted_of(engine));
-        let pace = if self.learning { Pace::Live } else { Pace::Rest };
+        let pace = match self.learning {
+            true if self.is_counting() => Pace::Counts,
+            true => Pace::Live,
+            false => Pace::Rest,
+        };
         let frame = self.engine()?.frame(Order { moment: &moment, advance, wanted: &wanted, preview, pace })?;
         self.needs_present |= frame.is_some();
         self.in_flight.extend(frame);

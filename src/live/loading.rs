@@ -27,20 +27,24 @@ pub struct Built {
 }
 
 pub struct Loads {
-    tickets: Sender<Ticket>,
+    /// `None` ends the thread.
+    tickets: Sender<Option<Ticket>>,
+    thread: Option<Thread<()>>,
     requested: u64,
     answered: u64,
     last_request: Instant,
 }
 
 impl Loads {
-    pub fn start(context: Context, session: Sender<Input>) -> Result<Self> {
+    /// The count of loads goes on from `earlier`, so that what that one still delivers is known to be old.
+    pub fn start(context: Context, session: Sender<Input>, earlier: Option<&Loads>) -> Result<Self> {
         let (tickets, queue) = std::sync::mpsc::channel();
-        Thread::spawn("loader", move || {
+        let thread = Thread::spawn("loader", move || {
             build_all(&context, &queue, &session);
             Ok(())
         })?;
-        Ok(Self { tickets, requested: 0, answered: 0, last_request: Instant::now() })
+        let count = earlier.map_or(0, |earlier| earlier.requested + 1);
+        Ok(Self { tickets, thread: Some(thread), requested: count, answered: count, last_request: Instant::now() })
     }
 
     pub fn is_busy(&self) -> bool {
@@ -53,10 +57,18 @@ impl Loads {
     }
 }
 
-fn build_all(context: &Context, queue: &Receiver<Ticket>, session: &Sender<Input>) {
+/// Drivers crash if the process ends while a thread is still using the device.
+impl Drop for Loads {
+    fn drop(&mut self) {
+        let _ = self.tickets.send(None);
+        let _ = self.thread.take().map(Thread::join);
+    }
+}
+
+fn build_all(context: &Context, queue: &Receiver<Option<Ticket>>, session: &Sender<Input>) {
     let mut loader = Loader::new(context.workshop.compiler.clone());
-    while let Ok(first) = queue.recv() {
-        let (ticket, mut record) = (queue.try_iter().last().unwrap_or(first), Record::new());
+    while let Some(ticket) = queue.recv().ok().and_then(|first| queue.try_iter().last().unwrap_or(first)) {
+        let mut record = Record::new();
         let engine = guarded(|| {
             let sketch;
             (sketch, record) = loader.load(&ticket.request, context.gpu().info().limits);
@@ -81,8 +93,8 @@ impl Session {
             size: self.settings.size,
             issued: Instant::now(),
         };
-        // The loader ends only when this sender is dropped.
-        let _ = self.loads.tickets.send(ticket);
+        // The thread runs for as long as `loads` lives.
+        let _ = self.loads.tickets.send(Some(ticket));
     }
 
     pub(super) fn commit(&mut self, Built { ticket, engine, mut record }: Built) -> Result<()> {
@@ -90,9 +102,14 @@ impl Session {
         if ticket.number < self.loads.requested {
             return Ok(());
         }
+        // A lost device leaves the load unanswered, so that it is asked for again.
+        let drained = self.drain();
+        let tried = drained.and(engine).and_then(|engine| guarded(|| self.trial(engine)));
+        let tried = tried.and_then(|engine| self.keep_for_undo().map(|()| engine));
+        if let Err(lost @ Diagnostic { kind: Kind::DeviceLost, .. }) = tried {
+            return Err(lost);
+        }
         self.loads.answered = ticket.number;
-        self.drain()?;
-        let tried = engine.and_then(|engine| guarded(|| self.trial(engine)));
         if let (Err(_), Some(running)) = (&tried, &self.engine) {
             // A failed load stops reading early, but saving any file of the running sketch should still try again.
             record = running.sketch().record.clone().into_iter().chain(record).collect();
@@ -113,7 +130,6 @@ impl Session {
                     seconds: ticket.issued.elapsed().as_secs_f64(),
                 });
             }
-            Err(error) if error.kind == Kind::DeviceLost => return Err(error),
             Err(error) => {
                 (self.emit)(Event::Problem(error.clone()));
                 self.error = Some(error);
@@ -123,7 +139,7 @@ impl Session {
         Ok(())
     }
 
-    fn trial(&mut self, mut engine: Engine) -> Result<Engine> {
+    pub(super) fn trial(&mut self, mut engine: Engine) -> Result<Engine> {
         engine.resize(self.settings.size)?;
         if let Some(earlier) = &self.engine {
             let only_textures = engine.sketch().differs_only_in_textures(earlier.sketch());
@@ -131,6 +147,7 @@ impl Session {
         }
         let (moment, (wanted, preview)) = (self.moment_for(&engine), self.wanted_of(&engine));
         engine.start(self.engine.as_ref(), Order { preview, ..Order::still(&moment, &wanted) })?;
+        engine.try_idle_passes(self.engine.as_ref(), &moment)?;
         engine.tolerate_mishaps();
         Ok(engine)
     }

@@ -7,6 +7,7 @@ mod event;
 mod fits;
 mod frames;
 pub mod guard;
+mod keeping;
 mod listening;
 mod loading;
 mod pointer;
@@ -67,7 +68,9 @@ pub struct Session {
     context: Context,
     settings: Settings,
     emit: Box<dyn Fn(Event) + Send>,
+    inputs: Sender<Input>,
     loads: Loads,
+    kept: keeping::Kept,
     engine: Option<Engine>,
     in_flight: VecDeque<Frame>,
     generation: u64,
@@ -85,7 +88,6 @@ pub struct Session {
     pointer: pointer::State,
     microphone: Option<Listener>,
     /// For threads that the session starts.
-    inputs: Sender<Input>,
     screen: Option<Box<dyn Screen>>,
     display_scale: f64,
     visible: bool,
@@ -110,7 +112,8 @@ impl Session {
         emit: Box<dyn Fn(Event) + Send>,
     ) -> Result<Self> {
         Ok(Self {
-            loads: Loads::start(context.clone(), inputs.clone())?,
+            loads: Loads::start(context.clone(), inputs.clone(), None)?,
+            kept: keeping::Kept::default(),
             inputs,
             microphone: None,
             context,
@@ -143,7 +146,7 @@ impl Session {
     }
 
     /// Runs until told to quit.
-    pub fn run(mut self, inputs: &Receiver<Input>) -> Result<()> {
+    pub fn run(mut self, inputs: &Receiver<Input>) {
         self.request_load();
         self.send_status(true);
         let mut patience = None;
@@ -154,18 +157,18 @@ impl Session {
             );
             for input in first.ok().into_iter().chain(inputs.try_iter()) {
                 let taken = self.take(input);
-                self.survive(taken)?;
+                self.survive(taken);
             }
             self.serve_lines();
             if self.quitting
                 || self.lines_ended && self.lines.is_empty() && self.waiting.is_empty() && self.has_tried_a_load()
             {
                 self.end_waits("the session ended");
-                return Ok(());
+                return;
             }
             let ticked = self.tick();
             patience = ticked.clone().unwrap_or(Some(Duration::ZERO));
-            self.survive(ticked.map(drop))?;
+            self.survive(ticked.map(drop));
             self.pass_on_notices();
             if self.settle_waits() {
                 patience = Some(Duration::ZERO);
@@ -206,10 +209,13 @@ impl Session {
         Ok(())
     }
 
-    /// Only a lost device ends the session. After any other failure, frames stop until the user does something.
-    fn survive(&mut self, outcome: Result<()>) -> Result<()> {
+    /// A lost device is rebuilt. After any other failure, frames stop until the user does something.
+    fn survive(&mut self, outcome: Result<()>) {
         match outcome {
-            Err(error) if error.kind == Kind::DeviceLost => return Err(error),
+            Err(error) if error.kind == Kind::DeviceLost => {
+                let recovered = self.recover(&error);
+                self.survive(recovered.map_err(|error| Diagnostic { kind: Kind::Error, ..error }));
+            }
             Err(error) => {
                 self.end_waits(&error.message);
                 (self.emit)(Event::Problem(error.clone()));
@@ -217,7 +223,6 @@ impl Session {
             }
             Ok(()) => {}
         }
-        Ok(())
     }
 
     fn pass_on_notices(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::command::{self, Command, Learning};
 use super::{Event, Reply, Session};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Kind, Result};
 
 /// What a command gives at once.
 pub enum Outcome {
@@ -56,7 +56,12 @@ impl Session {
         match outcome {
             Ok(Outcome::Awaits(awaited)) => self.waiting.push(Waiting { line, awaited }),
             Ok(Outcome::Done(reply)) => (self.emit)(Event::Reply { line, outcome: Ok(reply) }),
-            Err(error) => (self.emit)(Event::Reply { line, outcome: Err(error) }),
+            Err(error) => {
+                (self.emit)(Event::Reply { line, outcome: Err(error.clone()) });
+                if error.kind == Kind::DeviceLost {
+                    self.survive(Err(error));
+                }
+            }
         }
     }
 
@@ -68,16 +73,24 @@ impl Session {
     /// Replies to the commands whose work is done, and gives whether there were any.
     pub(super) fn settle_waits(&mut self) -> bool {
         let counted = self.engine.iter().flat_map(|engine| &engine.learners).all(|learner| learner.count_left() == 0);
-        let (idle, stepped) = (self.in_flight.is_empty(), self.clock.steps == 0);
-        let done = self.take_waits(|awaited| {
-            idle && (awaited == Awaited::Count && counted || awaited == Awaited::Steps && stepped)
-        });
+        let stepped = self.clock.steps == 0;
+        let done =
+            self.take_waits(|awaited| awaited == Awaited::Count && counted || awaited == Awaited::Steps && stepped);
         let any = !done.is_empty();
+        if any {
+            let drained = self.drain();
+            self.survive(drained);
+            self.pass_on_notices();
+        }
         for Waiting { line, awaited } in done {
             let reply = if awaited == Awaited::Count { self.finish_count("done") } else { self.clock_reply() };
             self.respond(line, Ok(Outcome::Done(reply)));
         }
         any
+    }
+
+    pub(super) fn is_counting(&self) -> bool {
+        self.waiting.iter().any(|waiting| waiting.awaited == Awaited::Count)
     }
 
     fn finish_count(&mut self, how: &str) -> Reply {

@@ -11,6 +11,9 @@ pub const TRIANGLES: usize = 20_000_000;
 pub const PASSES: usize = 1024;
 pub const RESOURCES: usize = 4096;
 pub const INCLUDE_DEPTH: usize = 64;
+pub const LOOP_BUDGET: u32 = 1_000_000;
+/// Older lavapipe ends loops silently at about 65,535 iterations, so the budget must run out first.
+pub const SHORT_LOOP_BUDGET: u32 = 60_000;
 pub const DEVICE_BYTES: u64 = 8 << 30;
 
 pub fn check_image([width, height]: Size) -> Result<(), String> {
@@ -40,6 +43,8 @@ pub struct DeviceLimits {
     pub uniform_bytes: u32,
     pub storage_bytes: u32,
     pub image_side: u32,
+    /// Loop iterations for each invocation, where the script does not say.
+    pub loop_budget: u32,
 }
 
 impl DeviceLimits {
@@ -53,6 +58,7 @@ impl DeviceLimits {
         uniform_bytes: 16_384,
         storage_bytes: 1 << 27,
         image_side: 4096,
+        loop_budget: SHORT_LOOP_BUDGET,
     };
 
     /// For a check with no device: what passes these limits may run somewhere.
@@ -65,5 +71,6 @@ impl DeviceLimits {
         uniform_bytes: 65_536,
         storage_bytes: BUFFER_BYTES as u32,
         image_side: IMAGE_SIDE,
+        loop_budget: LOOP_BUDGET,
     };
 }

@@ -79,6 +79,7 @@ impl Plan {
             Resource::Image(id) => self.images[id].name.clone(),
             Resource::Buffer(id) => self.buffers[id].name.clone(),
             Resource::Scene(_) => "scene".into(),
+            Resource::LoopFlags => "loop flags".into(),
             Resource::Weights(pass) => self.passes[pass].name.clone(),
         }
     }

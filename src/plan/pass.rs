@@ -35,6 +35,8 @@ pub struct Inputs {
     pub camera: Option<usize>,
     pub transform: Option<Supplied>,
     pub once: bool,
+    /// 0 turns the count off. Left open, the device decides.
+    pub loop_budget: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

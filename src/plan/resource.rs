@@ -16,6 +16,8 @@ pub enum Resource {
     Scene(usize),
     /// The published weights of the `learn` or `frozen` pass with this index.
     Weights(usize),
+    /// A word for each pass, raised when one of its loops runs out of budget.
+    LoopFlags,
 }
 
 named_enum!(Format {

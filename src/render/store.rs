@@ -49,6 +49,11 @@ impl Object {
         })
     }
 
+    /// A new object with the same content.
+    pub fn duplicate(&self, commands: &mut Commands) -> Result<Self> {
+        self.blank_like(commands.gpu()).inspect(|copy| copy.copy_from(commands, self))
+    }
+
     pub fn is_shaped_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Image { color: a, .. }, Self::Image { color: b, .. }) => (a.size, a.format) == (b.size, b.format),
@@ -146,6 +151,12 @@ impl Store {
             let object = Object::Buffer(made.map_err(|error| error.or_at(&buffer.site))?);
             let identity = fingerprint((&buffer.name, buffer.element, first));
             self.0.insert(Resource::Buffer(id), Held { identity, ..Held::new(object, first) });
+        }
+        if (0..sketch.passes.len()).any(|index| sketch.is_guarded(index)) {
+            self.0.insert(
+                Resource::LoopFlags,
+                Held::new(Object::Buffer(gpu.buffer(4 * sketch.passes.len() as u64)?), FRESH),
+            );
         }
         Ok(())
     }

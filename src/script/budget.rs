@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use rhai::{Array, Dynamic, Engine, EvalAltResult, ImmutableString};
 
-/// The stack that a thread needs to run scripts at the depth allowed here.
-pub const STACK_BYTES: usize = 256 << 20;
+/// The stack that a thread needs to run scripts, and to drop the deepest list that one can build. Only what is used costs memory.
+pub const STACK_BYTES: usize = 1 << 30;
 const MEMORY_BYTES: isize = 512 << 20;
 
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub struct Budget {
     seconds: u64,
 }
 
-pub const LOAD: Budget = Budget { operations: 50_000_000, seconds: 20 };
+pub const LOAD: Budget = Budget { operations: 20_000_000, seconds: 20 };
 pub const CALLBACK: Budget = Budget { operations: 5_000_000, seconds: 2 };
 
 thread_local! {

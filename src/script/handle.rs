@@ -32,7 +32,7 @@ impl Handle {
                 Resource::Image(_) => "an image",
                 Resource::Buffer(_) => "a buffer",
                 Resource::Scene(_) => "a scene",
-                Resource::Weights(_) => "weights",
+                Resource::Weights(_) | Resource::LoopFlags => "a buffer of Pupil's own",
             },
             Self::Mesh(_) => "a mesh",
             Self::Camera(_) => "a camera",

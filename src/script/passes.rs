@@ -14,7 +14,8 @@ use crate::plan::{
     Blend, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Resource, Supplied, Topology, Trace, Value,
 };
 
-const COMMON: &[&str] = &["name", "bind", "push", "fits", "once", "defines", "constants", "camera", "transform"];
+const COMMON: &[&str] =
+    &["name", "bind", "push", "fits", "once", "loop_budget", "defines", "constants", "camera", "transform"];
 
 fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Result<Dynamic> {
     let pass = Pass {
@@ -43,6 +44,10 @@ fn inputs(options: &Options) -> Result<Inputs> {
         })?,
         transform: options.read("transform", |transform| transform.supplied_as(Value::as_matrix))?,
         once: options.or("once", false, Argument::flag)?,
+        loop_budget: options.read("loop_budget", |budget| match budget.raw.as_bool() {
+            Ok(false) => Ok(0),
+            _ => budget.integer(0, 2_000_000_000),
+        })?,
     })
 }
 

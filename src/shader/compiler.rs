@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 use crate::plan::fingerprint;
 
-const DEADLINE: Duration = Duration::from_secs(20);
+const DEADLINE: Duration = Duration::from_secs(10);
 const REMEMBERED: usize = 512;
 
 struct Worker {
@@ -125,7 +125,7 @@ impl Worker {
                 }
                 Ok(answer) => return Ok(answer),
                 Err(RecvTimeoutError::Timeout) => format!("did not finish in {} s", DEADLINE.as_secs()),
-                Err(RecvTimeoutError::Disconnected) => "crashed".into(),
+                Err(RecvTimeoutError::Disconnected) => "crashed or ran out of memory".into(),
             };
             return Err(Diagnostic::error(format!(
                 "the shader compiler {why}; look for runaway macros or deep nesting"

@@ -40,7 +40,7 @@ pub struct Glsl<'a> {
 pub(super) type Sources = HashMap<String, Arc<SourceFile>>;
 
 /// The name that the compiler gives to the preamble and epilogue.
-const ADDED: &str = "pupil";
+pub(super) const ADDED: &str = "pupil";
 
 impl<'a> Glsl<'a> {
     pub fn new(source: Arc<SourceFile>, stage: Stage, files: Option<&'a Files>) -> Self {
@@ -111,7 +111,7 @@ impl<'a> Glsl<'a> {
 }
 
 /// Paths can hold quotes, colons and line breaks, so the compiler never sees one.
-fn compiler_name(source: &SourceFile) -> String {
+pub fn compiler_name(source: &SourceFile) -> String {
     format!("file{:016x}", fingerprint(&source.path))
 }
 

@@ -4,6 +4,7 @@ mod access;
 mod compiler;
 mod coverage;
 mod glsl;
+mod loop_guard;
 mod messages;
 mod module;
 mod reflect;
@@ -12,7 +13,8 @@ mod validate;
 mod worker;
 
 pub use compiler::Compiler;
-pub use glsl::{Glsl, Stage};
+pub use glsl::{Glsl, Stage, compiler_name};
+pub use loop_guard::{Flag, LoopLine};
 pub use module::Module;
 pub use slang::compile_slang;
 pub use worker::{WORKER_ARGUMENT, serve};

@@ -36,7 +36,7 @@ impl Sizes {
             Resource::Target(id) | Resource::Previous(id) => self.of_target(plan, id),
             Resource::Image(id) => plan.images[id].picture.size,
             Resource::Buffer(id) => [self.lens[id], 1],
-            Resource::Scene(_) | Resource::Weights(_) => [1, 1],
+            Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags => [1, 1],
         }
     }
 }

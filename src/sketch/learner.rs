@@ -8,7 +8,7 @@ use crate::files::sha256;
 use crate::fit::Origin;
 use crate::network::Network;
 use crate::network::glsl::Custom;
-use crate::plan::{Backend, Domain, Learn, Pass, Training};
+use crate::plan::{Backend, Domain, Extent, Learn, Pass, Training};
 use crate::shader::{Glsl, Stage};
 
 pub struct Teaching {
@@ -42,10 +42,15 @@ impl Loading<'_> {
             ),
             None => None,
         };
+        let mut training = learn.training();
+        // A small teacher has no use for a large pool.
+        if let Extent::Fixed([width, height]) = self.plan.targets[learn.teacher].extent {
+            training.per_slice = training.per_slice.min((4 * width * height).max(1024));
+        }
         let origin = Origin { digest: String::new(), note: learn.note.clone() };
         Ok(Teaching {
             network: Network::new(learn.architecture()),
-            training: learn.training(),
+            training,
             domain: learn.domain.clone(),
             custom,
             origin,

@@ -4,6 +4,7 @@ mod bind;
 mod flow;
 mod inputs;
 mod learner;
+mod loops;
 mod program;
 mod stages;
 
@@ -14,7 +15,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile, bail, choices};
 use crate::files::{self, Decoded, Files, Record, Role};
 use crate::fit::Fit;
 use crate::network::Network;
-use crate::plan::limits::DeviceLimits;
+use crate::plan::limits::{self, DeviceLimits};
 use crate::plan::{Backend, Choices, Domain, Format, Moment, Params, PassKind, Plan, Recipe, Resource, Size, Value};
 use crate::script::{self, Script};
 use crate::shader::Compiler;
@@ -75,6 +76,10 @@ pub enum Loaded {
 }
 
 impl Loaded {
+    pub fn fingerprint(&self) -> Option<u64> {
+        if let Self::Program(program) = self { Some(program.fingerprint) } else { None }
+    }
+
     pub fn network(&self) -> Option<(&Network, &Domain)> {
         match self {
             Self::Program(_) => None,
@@ -249,6 +254,36 @@ impl Sketch {
             .collect()
     }
 
+    /// Refuses targets and buffers that together pass the limit, before any is made.
+    pub fn check_memory(&self, window: Size) -> Result<()> {
+        let sizes = Sizes::new(&self.plan, window);
+        let targets = self.plan.targets.iter().enumerate().map(|(id, target)| {
+            let ([width, height], copies) =
+                (sizes.of_target(&self.plan, id), 1 + u64::from(self.flow.is_read(Resource::Previous(id))));
+            (
+                &target.site,
+                (u64::from(width) * u64::from(height)).saturating_mul(copies * target.format.texel_bytes() as u64),
+            )
+        });
+        let buffers = self
+            .plan
+            .buffers
+            .iter()
+            .zip(&sizes.lens)
+            .map(|(buffer, &len)| (&buffer.site, u64::from(len) * buffer.element.stride as u64));
+        let mut total = 0_u64;
+        for (site, bytes) in targets.chain(buffers) {
+            total = total.saturating_add(bytes);
+            if total > limits::DEVICE_BYTES {
+                return Err(site.error(format!(
+                    "with this, the sketch needs more than the limit of {} MiB of device memory",
+                    limits::DEVICE_BYTES >> 20
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Runs every callback once, and gives the warnings that their results call for.
     pub fn rehearse(&self, moment: &Moment, window: Size) -> Result<Vec<Diagnostic>> {
         let (mut sizes, mut warnings) = (Sizes::new(&self.plan, window), Vec::new());
@@ -261,6 +296,7 @@ impl Sketch {
                     .error(format!("`size`: {width}×{height} is past the device's limit of {most} a side")));
             }
         }
+        self.check_memory(window)?;
         for id in 0..self.plan.buffers.len() {
             self.buffer_data(id, moment, &mut sizes)?;
             let (buffer, most) = (&self.plan.buffers[id], self.limits.storage_bytes);

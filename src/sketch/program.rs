@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use super::Loading;
 use super::bind::Feeder;
 use super::stages::specialize;
-use crate::diagnostic::{Result, choices};
+use crate::diagnostic::{Place, Result, choices};
 use crate::gpu::VertexInput;
 use crate::plan::interface::{Interface, Member, Scalar, Type, block_bytes};
 use crate::plan::launch::{self, Dimensions, Triple};
@@ -28,6 +28,8 @@ pub struct Program {
     pub push_names: Vec<String>,
     pub block: Triple,
     pub vertex_inputs: Vec<VertexInput>,
+    /// Where each counted loop is, by its number.
+    pub loops: Vec<Option<Place>>,
     /// Equal for programs that compute the same from the same inputs.
     pub fingerprint: u64,
 }
@@ -74,6 +76,7 @@ impl Loading<'_> {
         for module in program.modules.iter().filter(|_| !pass.inputs.constants.is_empty()) {
             self.compiler.validate(&module.words()).map_err(|error| error.or_at(&pass.site.key("constants")))?;
         }
+        self.guard_loops(pass, &mut program)?;
         let state = match &pass.kind {
             PassKind::Draw(draw) => {
                 let mesh = draw.mesh.map(|mesh| self.plan.meshes[mesh].fingerprint);

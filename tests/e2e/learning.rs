@@ -28,11 +28,6 @@ fn mse(session: &mut Session, parameter: f64) -> f64 {
     session.ask(&format!("measure {parameter}"))["mse"].as_f64().unwrap()
 }
 
-fn warning(session: &mut Session) -> String {
-    let known = session.events.iter().find(|event| event["event"] == "warning").cloned();
-    known.unwrap_or_else(|| session.wait(&["warning"]))["message"].as_str().unwrap().into()
-}
-
 #[test]
 fn a_count_runs_in_full_and_reset_repeats_it_exactly() {
     need!("vulkan");
@@ -142,7 +137,7 @@ fn sampling_never_advances_a_simulation() {
     let mut session = folder.live("");
     session.ask_all(&["pause", "parameter 0", "reset all", "step 12", "learn 5", "measure 0.5"]);
     assert_eq!(session.probe("0 0 total"), [13.0, 13.0, 0.0, 1.0]);
-    assert!(warning(&mut session).contains("cannot follow feedback"));
+    assert!(session.warning().contains("cannot follow feedback"));
 }
 
 #[test]
@@ -262,7 +257,7 @@ fn unusable_teachers_are_explained() {
     teacher("vec4(0.5)", "slices: 1").run("learn s --out fit").fails(&["100% have an alpha other than 1"]);
     let folder = teacher("vec4(uv.x < 0.5 ? uintBitsToFloat(0x7fc00000u) : 0.7, 0, 0, 1)", "slices: 1");
     let mut session = folder.live("");
-    assert!(warning(&mut session).contains("NaN"));
+    assert!(session.warning().contains("NaN"));
     session.ask_all(&["learn 100", "parameter 0"]);
     assert_near(&session.probe("40 9"), &[0.7, 0.0, 0.0, 1.0], 0.03);
     for (options, cause) in [
@@ -280,7 +275,7 @@ fn a_diverged_fit_is_reported_and_never_saved() {
     need!("vulkan");
     let folder = wave("rate: 1e30, slices: 1");
     let mut session = folder.live("");
-    assert!(warning(&mut session).contains("diverged"));
+    assert!(session.warning().contains("diverged"));
     session.refuses("save", "not finite");
     assert!(!folder.path("s/fits/001").exists());
 }

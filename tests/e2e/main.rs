@@ -14,5 +14,7 @@ mod fits;
 mod learning;
 mod saving;
 mod scenes;
+mod soak;
 mod speed;
+mod survival;
 mod window;

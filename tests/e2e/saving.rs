@@ -46,7 +46,7 @@ fn litter_reads_and_output_load_nothing() {
     #[cfg(unix)]
     std::os::unix::fs::symlink("someone@host.1234", folder.path("s/.#sketch.rhai")).unwrap();
     let mut session = folder.live("--learn");
-    session.ask("learn 3");
+    session.ask_all(&["learn off", "reset", "learn 3"]);
     ["s/.a.frag.swp", "s/4913", "s/a.frag~", "s/README.md"].iter().for_each(|name| folder.write(name, "junk"));
     fs::remove_file(folder.path("s/4913")).unwrap();
     assert!(!folder.read("s/a.frag").is_empty() && !folder.read("s/sketch.rhai").is_empty());
@@ -163,7 +163,7 @@ fn bad_saves_keep_the_picture_and_the_fit_and_a_good_one_resets_it() {
     need!("vulkan");
     let folder = Folder::sketch(SCRIPT, &[("a.frag", &red(1))]);
     let mut session = folder.live("--learn");
-    session.ask_all(&["learn 20", "parameter 0"]);
+    session.ask_all(&["learn off", "reset", "learn 20", "parameter 0"]);
     let learned = session.probe("1 1 learned");
     folder.write("s/a.frag", fragment("", "oops"));
     assert_eq!(session.failed()["line"], 5);
@@ -213,7 +213,7 @@ fn contents_survive_a_reload_while_name_and_description_do() {
     need!("vulkan");
     let script = r#"let total = target("total", #{ size: [2, 2], format: "rgba32f" });
         draw(total, #{ fragment: "a.frag", bind: #{ before: total.previous } });
-        dispatch(#{ shader: "count.comp", bind: #{ counts: buffer("counts", #{ len: 1, dtype: "u32" }) } });"#;
+        dispatch(#{ shader: "count.comp", grid: 1, bind: #{ counts: buffer("counts", #{ len: 1, dtype: "u32" }) } });"#;
     let folder = Folder::sketch(
         script,
         &[

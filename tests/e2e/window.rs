@@ -85,6 +85,16 @@ fn the_terminal_is_restored_and_no_process_is_left_however_it_ends() {
         };
         eventually("the compiler to end", || children.lines().all(is_gone).then_some(()));
     }
+    let folder = folder.with_env("PUPIL_FAULTS", ".");
+    let terminal = Terminal::start(&folder);
+    launch(&terminal, "s --headless");
+    terminal.shows("generation 1");
+    folder.write("panic", "");
+    terminal.enter("probe 0 0");
+    let screen = terminal.shows("modes-2");
+    assert!(screen.contains("a bug in Pupil: an injected fault") && screen.contains("status=1"), "{screen}");
+    drop(terminal);
+
     let folder = folder.without_driver();
     let terminal = Terminal::start(&folder);
     launch(&terminal, "s");
@@ -170,4 +180,41 @@ fn paused_with_learning_off_the_session_sleeps() {
         session.settle();
         (!before.is_empty() && activity() == before && !before.concat().contains("running")).then_some(())
     });
+}
+
+#[test]
+fn a_lost_device_comes_back_in_the_same_window() {
+    need!("vulkan", "Xvfb", "xdotool");
+    let desktop = Desktop::start();
+    let shader = fragment("layout(push_constant) uniform P { float parameter; };", "vec4(parameter, 1, 0, 1)");
+    let folder = on_desktop(Folder::sketch(SCRIPT, &[("a.frag", &shader)]), &desktop).with_env("PUPIL_FAULTS", ".");
+    let mut session = windowed(&folder, "--size 900x200");
+    desktop.shows(&[(SOURCE, [0, 255, 0])], 0);
+    folder.write("device-lost", "");
+    assert!(session.warning().contains("rebuilt"));
+    session.ask("parameter 1");
+    desktop.shows(&[(SOURCE, [255, 255, 0])], 0);
+}
+
+#[test]
+fn on_wayland_the_size_follows_the_compositor_and_a_stalled_one_blocks_nothing() {
+    need!("vulkan", "weston", "wayland");
+    let folder = Folder::sketch(
+        "draw(target(\"out\"), #{ fragment: \"a.frag\" });",
+        &[("a.frag", &fragment("layout(push_constant) uniform P { float time; };", "vec4(1, time, 0, 1)"))],
+    );
+    let runtime = folder.path("").display().to_string();
+    let folder = folder.with_env("XDG_RUNTIME_DIR", &runtime).with_env("WAYLAND_DISPLAY", "wayland");
+    let weston = Weston::start(&folder);
+    let mut session = windowed(&folder, "--size 100x100");
+    eventually("the output's size", || (session.ask("status")["size"] == json!([320, 200])).then_some(()));
+    session.ask_all(&["step 3", "play", "snap out.npy"]);
+    assert_eq!((Array::parse(&folder.read("out.npy")).shape, session.count("warning")), (vec![200, 320, 4], 0));
+
+    weston.signal("STOP");
+    session.ask("step 20");
+    folder.edit("s/a.frag", "vec4(1,", "vec4(2,");
+    session.loaded();
+    assert_eq!(session.probe("0 0")[0], 2.0);
+    weston.signal("CONT");
 }

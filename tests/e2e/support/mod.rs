@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use desktop::{Desktop, Terminal};
+pub use desktop::{Desktop, Terminal, Weston};
 pub use serde_json::{Value, json};
 pub use session::Session;
 
@@ -26,13 +26,19 @@ macro_rules! need {
     };
 }
 
-/// `what` is "vulkan", "python", "slangc", a program on PATH, or "new: " and words that `pupil devices` must print.
+/// `what` is "vulkan", "python", "slangc", "wayland", a program on PATH, or "new: " and words that `pupil devices` must print.
 pub fn have(what: &str) -> bool {
     let found = match what {
         "vulkan" => devices().contains("back ends"),
         "python" => {
             python_command().args(["-c", "import numpy, safetensors"]).output().is_ok_and(|run| run.status.success())
         }
+        "wayland" if std::env::var("PUPIL_TEST_DRIVER").is_ok_and(|driver| driver == "new") => {
+            let _ =
+                writeln!(std::io::stderr(), "\nSKIPPED on this driver, which has no Wayland; the other run covers it");
+            return false;
+        }
+        "wayland" => true,
         "slangc" if std::env::var_os("PUPIL_SLANGC").is_some() => true,
         _ => match what.strip_prefix("new: ") {
             // The other run of the suite covers these.

@@ -73,6 +73,13 @@ impl Session {
         self.events.iter().filter(|event| event["event"] == kind).count()
     }
 
+    /// The message of the latest warning, waiting for one if there has been none.
+    #[track_caller]
+    pub fn warning(&mut self) -> String {
+        let known = self.events.iter().rfind(|event| event["event"] == "warning").cloned();
+        known.unwrap_or_else(|| self.wait(&["warning"]))["message"].as_str().unwrap().into()
+    }
+
     /// Types a line without waiting for its reply.
     pub fn send(&mut self, line: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();

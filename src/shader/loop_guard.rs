@@ -1,0 +1,336 @@
+//! Rewrites a module so that its loops share a budget of iterations for each invocation.
+//!
+//! Every loop's header counts. Past the budget, a loop returns from its function, and so does every loop after it.
+//! The invocation then raises a flag in a buffer, and invocations that start later find it and give up at once.
+
+use std::collections::{HashMap, HashSet};
+
+use rspirv::dr::{Block, Function, Instruction, Operand};
+use rspirv::spirv::{Decoration, FunctionControl, MemoryModel, Op, Scope, SelectionControl, StorageClass};
+
+use super::Module;
+use super::glsl::ADDED;
+use super::module::{id_at, literal_at, text_at};
+
+/// Iterations allowed past the budget. An endless loop never ends, so only it and the loops inside it are seen in
+/// this stretch, and the outermost of those is to blame.
+const GRACE: u32 = 2048;
+
+/// Where a guarded loop is: the compiler's name for its file, and its line.
+pub type LoopLine = Option<(String, u32)>;
+
+/// Which word of which storage buffer is the flag. A raised flag holds `u32::MAX` minus the loop's number.
+#[derive(Clone, Copy)]
+pub struct Flag {
+    pub binding: u32,
+    pub word: u32,
+}
+
+impl Module {
+    /// Gives the loops, which are numbered from `first`. A module with none is left as it is.
+    pub fn guard_loops(&mut self, budget: u32, flag: Flag, first: u32) -> Vec<LoopLine> {
+        let loops = self.users_loops();
+        if loops.is_empty() {
+            return Vec::new();
+        }
+        let mut functions = std::mem::take(&mut self.spirv.functions);
+        let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
+        for ((function, header, _), number) in loops.iter().zip(first..) {
+            guard.count_in(&mut functions[*function], *header, number);
+        }
+        let report = guard.report_function();
+        // A discarded fragment never comes back to the entry point.
+        for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
+            let leaves = |line: &Instruction| {
+                matches!(line.class.opcode, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+            };
+            if let Some(at) = block.instructions.iter().position(leaves) {
+                block.instructions.insert(at, guard.call(report.def_id().unwrap_or(0)));
+            }
+        }
+        let entry = guard.entry_function(report.def_id().unwrap_or(0));
+        self.spirv.functions = functions.into_iter().chain([report, entry]).collect();
+        loops.into_iter().map(|(.., line)| line).collect()
+    }
+
+    /// Each loop's function and header, with every loop before those that run inside it.
+    fn users_loops(&self) -> Vec<(usize, u32, LoopLine)> {
+        let functions = &self.spirv.functions;
+        let index: HashMap<u32, usize> =
+            functions.iter().enumerate().filter_map(|(at, function)| Some((function.def_id()?, at))).collect();
+        let (mut callees_first, mut seen, mut waiting) =
+            (Vec::new(), HashSet::new(), vec![(id_at(&self.spirv.entry_points[0], 1), false)]);
+        while let Some((id, returning)) = waiting.pop() {
+            let Some(&at) = index.get(&id) else { continue };
+            if returning {
+                callees_first.push(at);
+            } else if seen.insert(id) {
+                waiting.push((id, true));
+                waiting.extend(
+                    functions[at]
+                        .all_inst_iter()
+                        .filter(|line| line.class.opcode == Op::FunctionCall)
+                        .map(|call| (id_at(call, 0), false)),
+                );
+            }
+        }
+        let file = |id: u32| {
+            self.spirv
+                .debug_string_source
+                .iter()
+                .find(|line| line.result_id == Some(id))
+                .map(|line| text_at(line, 0).to_owned())
+        };
+        let mut loops = Vec::new();
+        for at in callees_first.into_iter().rev() {
+            let mut place = None;
+            for block in &functions[at].blocks {
+                for line in &block.instructions {
+                    match line.class.opcode {
+                        Op::Line => place = Some((id_at(line, 0), literal_at(line, 1))),
+                        Op::LoopMerge => loops.push((
+                            at,
+                            block.label_id().unwrap_or(0),
+                            place.and_then(|(id, line)| Some((file(id)?, line))),
+                        )),
+                        _ => {}
+                    }
+                }
+            }
+        }
+        // The loops of a fit's network end, and drivers unroll them only as they are.
+        loops.retain(|(.., place)| place.as_ref().is_none_or(|(file, _)| file != ADDED));
+        loops
+    }
+}
+
+fn ids<const N: usize>(ids: [u32; N]) -> Vec<Operand> {
+    ids.map(Operand::IdRef).into()
+}
+
+fn statement(op: Op, operands: Vec<Operand>) -> Instruction {
+    Instruction::new(op, None, None, operands)
+}
+
+fn block(label: u32, instructions: Vec<Instruction>) -> Block {
+    Block { label: Some(Instruction::new(Op::Label, None, Some(label), Vec::new())), instructions }
+}
+
+fn branch_if(condition: u32, then: u32, merge: u32) -> [Instruction; 2] {
+    let merging = vec![Operand::IdRef(merge), Operand::SelectionControl(SelectionControl::NONE)];
+    [statement(Op::SelectionMerge, merging), statement(Op::BranchConditional, ids([condition, then, merge]))]
+}
+
+struct Guard<'a> {
+    module: &'a mut Module,
+    budget: u32,
+    word: u32,
+    uint: u32,
+    boolean: u32,
+    /// The variables: iterations so far, the blamed loop as the flag would hold it, and the buffer.
+    spent: u32,
+    blame: u32,
+    flags: u32,
+    /// The instructions of the block being written.
+    code: Vec<Instruction>,
+}
+
+impl<'a> Guard<'a> {
+    fn new(module: &'a mut Module, budget: u32, flag: Flag) -> Self {
+        let mut guard = Self {
+            module,
+            budget,
+            word: flag.word,
+            uint: 0,
+            boolean: 0,
+            spent: 0,
+            blame: 0,
+            flags: 0,
+            code: Vec::new(),
+        };
+        guard.uint = guard.global(Op::TypeInt, None, vec![Operand::LiteralBit32(32), Operand::LiteralBit32(0)]);
+        guard.boolean = guard.global(Op::TypeBool, None, Vec::new());
+        let array = guard.unique(Op::TypeRuntimeArray, None, ids([guard.uint]));
+        let buffer = guard.unique(Op::TypeStruct, None, ids([array]));
+        guard.module.decorate(array, Decoration::ArrayStride, 4);
+        let offset = [
+            Operand::IdRef(buffer),
+            Operand::LiteralBit32(0),
+            Operand::Decoration(Decoration::Offset),
+            Operand::LiteralBit32(0),
+        ];
+        let is_block = [Operand::IdRef(buffer), Operand::Decoration(Decoration::Block)];
+        guard
+            .module
+            .spirv
+            .annotations
+            .extend([statement(Op::MemberDecorate, offset.into()), statement(Op::Decorate, is_block.into())]);
+        let (private, uint) = (StorageClass::Private, guard.uint);
+        [guard.spent, guard.blame, guard.flags] =
+            [(private, uint), (private, uint), (StorageClass::StorageBuffer, buffer)]
+                .map(|(class, ty)| guard.variable(class, ty));
+        guard.module.set_binding(guard.flags, flag.binding);
+        let spirv = &mut guard.module.spirv;
+        match spirv.header.as_mut() {
+            // From SPIR-V 1.4 on, the entry point lists every variable.
+            Some(header) if header.version() >= (1, 4) => {
+                spirv.entry_points[0].operands.extend(ids([guard.spent, guard.blame, guard.flags]))
+            }
+            // The storage class needs 1.3, which takes all that is older.
+            Some(header) => header.set_version(1, 3),
+            None => {}
+        }
+        guard
+    }
+
+    fn unique(&mut self, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
+        let id = self.module.fresh_id();
+        self.module.spirv.types_global_values.push(Instruction::new(op, ty, Some(id), operands));
+        id
+    }
+
+    /// A type or constant, which may be declared only once.
+    fn global(&mut self, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
+        let mut known = self.module.spirv.types_global_values.iter();
+        let same = known.find(|line| (line.class.opcode, line.result_type, &line.operands) == (op, ty, &operands));
+        same.and_then(|line| line.result_id).unwrap_or_else(|| self.unique(op, ty, operands))
+    }
+
+    fn pointer(&mut self, class: StorageClass, ty: u32) -> u32 {
+        self.global(Op::TypePointer, None, vec![Operand::StorageClass(class), Operand::IdRef(ty)])
+    }
+
+    fn variable(&mut self, class: StorageClass, ty: u32) -> u32 {
+        let pointer = self.pointer(class, ty);
+        self.unique(Op::Variable, Some(pointer), vec![Operand::StorageClass(class)])
+    }
+
+    fn constant(&mut self, value: u32) -> u32 {
+        self.global(Op::Constant, Some(self.uint), vec![Operand::LiteralBit32(value)])
+    }
+
+    fn emit(&mut self, op: Op, ty: u32, operands: Vec<Operand>) -> u32 {
+        let id = self.module.fresh_id();
+        self.code.push(Instruction::new(op, Some(ty), Some(id), operands));
+        id
+    }
+
+    fn load(&mut self, variable: u32) -> u32 {
+        self.emit(Op::Load, self.uint, ids([variable]))
+    }
+
+    fn store(&mut self, variable: u32, value: u32) {
+        self.code.push(statement(Op::Store, ids([variable, value])));
+    }
+
+    fn exceeds(&mut self, value: u32, bound: u32) -> u32 {
+        let bound = self.constant(bound);
+        self.emit(Op::UGreaterThan, self.boolean, ids([value, bound]))
+    }
+
+    fn end_block(&mut self, label: u32, ending: impl IntoIterator<Item = Instruction>) -> Block {
+        block(label, std::mem::take(&mut self.code).into_iter().chain(ending).collect())
+    }
+
+    fn void(&mut self) -> u32 {
+        self.global(Op::TypeVoid, None, Vec::new())
+    }
+
+    fn call(&mut self, function: u32) -> Instruction {
+        Instruction::new(Op::FunctionCall, Some(self.void()), Some(self.module.fresh_id()), ids([function]))
+    }
+
+    /// Splits the loop's header, and puts the count between its halves.
+    fn count_in(&mut self, function: &mut Function, header: u32, number: u32) {
+        let Some(at) = function.blocks.iter().position(|block| block.label_id() == Some(header)) else { return };
+        let [check, leave, go_on, rest] = [(); 4].map(|()| self.module.fresh_id());
+        for phi in function.all_inst_iter_mut().filter(|line| line.class.opcode == Op::Phi) {
+            phi.operands
+                .iter_mut()
+                .filter(|operand| **operand == Operand::IdRef(header))
+                .for_each(|parent| *parent = Operand::IdRef(rest));
+        }
+        let (mut kept, moved): (Vec<_>, Vec<_>) = std::mem::take(&mut function.blocks[at].instructions)
+            .into_iter()
+            .partition(|line| matches!(line.class.opcode, Op::Phi | Op::LoopMerge));
+        // A loop of one block continues at itself.
+        if let Some(merge) = kept.last_mut().filter(|merge| id_at(merge, 1) == header) {
+            merge.operands[1] = Operand::IdRef(rest);
+        }
+        kept.push(statement(Op::Branch, ids([check])));
+        function.blocks[at].instructions = kept;
+
+        let (before, one) = (self.load(self.spent), self.constant(1));
+        let spent = self.emit(Op::IAdd, self.uint, ids([before, one]));
+        self.store(self.spent, spent);
+        let exhausted = self.exceeds(spent, self.budget + GRACE);
+        let checking = self.end_block(check, branch_if(exhausted, leave, go_on));
+        let result = function.def.as_ref().and_then(|def| def.result_type).filter(|&ty| ty != self.void());
+        let leaving = match result {
+            Some(ty) => statement(Op::ReturnValue, ids([self.global(Op::ConstantNull, Some(ty), Vec::new())])),
+            None => statement(Op::Return, Vec::new()),
+        };
+        let (overdrawn, blamed, own) =
+            (self.exceeds(spent, self.budget), self.load(self.blame), self.constant(u32::MAX - number));
+        let outer = self.emit(Op::UGreaterThan, self.boolean, ids([own, blamed]));
+        let guilty = self.emit(Op::LogicalAnd, self.boolean, ids([overdrawn, outer]));
+        let blamed = self.emit(Op::Select, self.uint, ids([guilty, own, blamed]));
+        self.store(self.blame, blamed);
+        let going_on = self.end_block(go_on, [statement(Op::Branch, ids([rest]))]);
+        function.blocks.splice(at + 1..at + 1, [checking, block(leave, vec![leaving]), going_on, block(rest, moved)]);
+    }
+
+    /// The flag, and the scope and semantics for an atomic access to it.
+    fn flag(&mut self) -> Vec<Operand> {
+        let is_vulkan = self
+            .module
+            .spirv
+            .memory_model
+            .iter()
+            .any(|model| model.operands.contains(&Operand::MemoryModel(MemoryModel::Vulkan)));
+        let scope = if is_vulkan { Scope::QueueFamily } else { Scope::Device };
+        let [zero, word, scope] = [0, self.word, scope as u32].map(|value| self.constant(value));
+        let pointer = self.pointer(StorageClass::StorageBuffer, self.uint);
+        let flag = self.emit(Op::AccessChain, pointer, ids([self.flags, zero, word]));
+        vec![Operand::IdRef(flag), Operand::IdScope(scope), Operand::IdMemorySemantics(zero)]
+    }
+
+    fn function(&mut self, blocks: Vec<Block>) -> Function {
+        let void = self.void();
+        let operands = vec![
+            Operand::FunctionControl(FunctionControl::NONE),
+            Operand::IdRef(self.global(Op::TypeFunction, None, ids([void]))),
+        ];
+        let def = Instruction::new(Op::Function, Some(void), Some(self.module.fresh_id()), operands);
+        Function { def: Some(def), end: Some(statement(Op::FunctionEnd, Vec::new())), parameters: Vec::new(), blocks }
+    }
+
+    fn report_function(&mut self) -> Function {
+        let [start, raise, end] = [(); 3].map(|()| self.module.fresh_id());
+        let blamed = self.load(self.blame);
+        let tripped = self.exceeds(blamed, 0);
+        let starting = self.end_block(start, branch_if(tripped, raise, end));
+        let operands = [self.flag(), ids([blamed])].concat();
+        self.emit(Op::AtomicUMax, self.uint, operands);
+        let raising = self.end_block(raise, [statement(Op::Branch, ids([end]))]);
+        self.function(vec![starting, raising, block(end, vec![statement(Op::Return, Vec::new())])])
+    }
+
+    /// A new entry point around the old one.
+    fn entry_function(&mut self, report: u32) -> Function {
+        let (old, label, operands) =
+            (id_at(&self.module.spirv.entry_points[0], 1), self.module.fresh_id(), self.flag());
+        let flag = self.emit(Op::AtomicLoad, self.uint, operands);
+        let (raised, all, zero) = (self.exceeds(flag, 0), self.constant(self.budget + GRACE), self.constant(0));
+        let spent = self.emit(Op::Select, self.uint, ids([raised, all, zero]));
+        self.store(self.spent, spent);
+        self.store(self.blame, zero);
+        let calls = [self.call(old), self.call(report), statement(Op::Return, Vec::new())];
+        let body = self.end_block(label, calls);
+        let function = self.function(vec![body]);
+        let (spirv, new) = (&mut self.module.spirv, Operand::IdRef(function.def_id().unwrap_or(0)));
+        spirv.entry_points[0].operands[1] = new.clone();
+        spirv.execution_modes.iter_mut().for_each(|mode| mode.operands[0] = new.clone());
+        function
+    }
+}
