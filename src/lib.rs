@@ -5,10 +5,12 @@
 
 mod cli;
 mod console;
+mod control;
 mod diagnostic;
 mod engine;
 mod files;
 mod fit;
+mod footage;
 mod gpu;
 mod live;
 mod network;

@@ -9,6 +9,7 @@ mod import;
 mod learn;
 mod new;
 mod options;
+mod pack;
 mod pictures;
 mod render;
 mod run;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::console::lines::Printer;
+use crate::console::lines::{Printer, say};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::live::Event;
 use crate::live::guard::{self, Thread};
@@ -46,8 +47,12 @@ enum Job {
     Export(export::Arguments),
     /// Turn a Shadertoy export into a sketch
     Import(import::Arguments),
+    /// Copy a sketch with every file that it uses, so that it runs anywhere
+    Pack(pack::Arguments),
     /// List the Vulkan devices and what each can do
     Devices(devices::Arguments),
+    /// Print a script that makes a shell complete Pupil's arguments
+    Completions { shell: clap_complete::Shell },
 }
 
 /// How a job ended, when it has told the user all there is to tell.
@@ -106,7 +111,15 @@ fn perform(job: Job) -> Result<Verdict> {
         Job::Eval(arguments) => eval::eval(&arguments),
         Job::Export(arguments) => export::export(&arguments),
         Job::Import(arguments) => import::import(&arguments),
+        Job::Pack(arguments) => pack::pack(&arguments),
         Job::Devices(arguments) => devices::devices(&arguments),
+        Job::Completions { shell } => {
+            // The generator panics on a closed pipe, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Job::command(), "pupil", &mut script);
+            say(String::from_utf8_lossy(&script).trim_end());
+            Ok(())
+        }
     }
     .map(|()| Verdict::Done)
 }

@@ -10,6 +10,8 @@ use crate::diagnostic::{Result, bail, printable, shown};
 use crate::files::output;
 use crate::sketch::SCRIPT_NAME;
 
+pub const DEFINITIONS_NAME: &str = "pupil.d.rhai";
+
 static STARTERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/sketches");
 
 #[derive(clap::Args)]
@@ -38,7 +40,7 @@ fn gather<'a>(folder: &Dir<'a>, root: &Path, files: &mut Vec<(&'a Path, &'a [u8]
 
 pub fn new(arguments: &Arguments) -> Result<()> {
     let Some(starter) = STARTERS.get_dir(&arguments.from) else { bail!("there is no starter `{}`", arguments.from) };
-    let mut files = Vec::new();
+    let mut files = vec![(Path::new(DEFINITIONS_NAME), &include_bytes!("pupil.d.rhai")[..])];
     gather(starter, starter.path(), &mut files);
     output::write_folder(&arguments.folder, &files)?;
     say(&printable(&format!("made {0}; run it with `pupil {0}`", shown(&arguments.folder))));

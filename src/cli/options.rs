@@ -6,6 +6,7 @@ use std::sync::Arc;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::console::lines::Printer;
+use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Context, Engine, Order};
 use crate::gpu::{Gpu, Instance};
@@ -103,21 +104,23 @@ impl SketchOptions {
         self.set.iter().cloned().collect()
     }
 
-    /// The sketch, and its first moment with `--set` applied.
+    /// The sketch, and its first moment with the kept values and `--set` applied.
     pub fn load(
         &self,
         request: &Request,
         compiler: Arc<Compiler>,
         limits: DeviceLimits,
     ) -> Result<(Arc<Sketch>, Moment)> {
-        let sketch = Loader::new(compiler).load(request, limits).0?;
+        let mut sketch = Loader::new(compiler).load(request, limits).0?;
+        let kept = KeptValues::read(request)?;
+        sketch.warnings.extend(kept.misfits(&sketch, &KeptValues::path(request)));
         for (name, value) in &self.set {
             sketch.accept(name, value).map_err(|why| Diagnostic::error(format!("--set: {why}")))?;
         }
         let moment = Moment {
             dt: 1.0 / 60.0,
             parameter: shown_parameter(&sketch, None),
-            params: sketch.params(&self.params()),
+            params: sketch.params(&kept.under(&self.params())),
             ..Moment::default()
         };
         Ok((Arc::new(sketch), moment))

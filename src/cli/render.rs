@@ -1,21 +1,25 @@
 //! `pupil render`.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::options::{self, SketchOptions, shown_parameter};
 use super::progress_bar;
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::engine::{Order, Pace};
-use crate::files::Pixels;
-use crate::live::command;
-use crate::plan::Moment;
+use crate::files::{Decoded, Files, extension};
+use crate::footage::{self, Footage, Soundtrack};
+use crate::live::{Event, command};
+use crate::plan::{Moment, Resource};
+use crate::sketch::{Request, Sketch};
+use crate::sound::{self, microphone};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     sketch: SketchOptions,
-    /// A .png, .exr or .npy file for the last frame; with %04d in its name, one for every frame
+    /// A .mp4, .webm or .gif video; or a .png, .exr or .npy file of the last frame, or with %04d of every frame
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The target or buffer to write, in place of what the sketch shows
@@ -27,42 +31,75 @@ pub struct Arguments {
     /// Run the frames before this one without writing them
     #[arg(long, value_name = "K", default_value_t = 0)]
     first_frame: u32,
-    /// Frames a second
-    #[arg(long, value_name = "F", default_value_t = 60.0, value_parser = options::positive)]
-    fps: f64,
+    /// Frames a second; by default 60, or 50 for a GIF
+    #[arg(long, value_name = "F", value_parser = options::positive)]
+    fps: Option<f64>,
     /// The time of the first frame, in seconds
     #[arg(long, value_name = "T", default_value_t = 0.0, value_parser = options::finite, allow_negative_numbers = true)]
     time: f64,
     /// The parameter, in -1…1
     #[arg(long, value_name = "P", value_parser = command::parameter, allow_negative_numbers = true)]
     parameter: Option<f64>,
+    /// Leave the sketch's `audio` file out of a video
+    #[arg(long)]
+    mute: bool,
 }
 
-/// The name for frame `frame`, if the name has a place for a number, such as `%04d` or `%d`.
-fn numbered(out: &std::path::Path, frame: u32) -> Option<PathBuf> {
-    let name = out.file_name()?.to_str()?;
-    name.match_indices('%').find_map(|(at, _)| {
-        let (digits, after) = name[at + 1..].split_once('d')?;
-        let width = if digits.is_empty() { 0 } else { usize::from(digits.parse::<u8>().ok()?) };
-        Some(out.with_file_name(format!("{}{frame:0width$}{after}", &name[..at])))
-    })
+/// The first sound file that the sketch plays, from `start` on.
+fn soundtrack(sketch: &Sketch, request: &Request, start: f64, seconds: f64) -> Option<Soundtrack> {
+    let mut sounds =
+        sketch.plan.images.iter().filter(|image| image.signal.is_some() && image.picture.size == sound::SIZE);
+    let image = sounds.find(|image| image.name != microphone::NAME)?;
+    let files = Files::new(&request.folder(), &request.include_folders, Decoded::default());
+    Some(Soundtrack { path: files.locate(&image.site.source.path, &image.name), start, seconds })
+}
+
+/// The first signal raises the flag, so that temporary files can be removed. A second one ends the process.
+fn watch_for_signals() -> &'static AtomicBool {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // Without a handler the signals still end the process.
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(1);
+        }
+    });
+    &INTERRUPTED
 }
 
 pub fn render(arguments: &Arguments) -> Result<()> {
-    let Arguments { sketch: options, out, frames, first_frame, fps, time, .. } = arguments;
+    let Arguments { sketch: options, out, frames, first_frame, time, .. } = arguments;
     if first_frame >= frames {
         bail!("--first-frame {first_frame} leaves nothing to write: the {frames} frames count from 0");
     }
-    Pixels::check_path(&numbered(out, *first_frame).unwrap_or_else(|| out.clone()))?;
-    let (mut engine, first) = options.open(&options.request())?;
-    let sketch = engine.sketch().clone();
+    footage::check_path(out)?;
+    let (request, printer) = (options.request(), Printer { json: false });
+    let (mut engine, first) = options.open(&request)?;
+    let (sketch, fps) = (engine.sketch().clone(), arguments.fps.unwrap_or_else(|| footage::default_fps(out)));
     let resource = match &arguments.target {
         Some(name) => sketch.plan.find(name).map_err(Diagnostic::error)?,
         None => {
             sketch.shown().ok_or_else(|| Diagnostic::error("the sketch has no target; name a buffer with --target"))?
         }
     };
-    for frame in progress_bar("rendering", (*frames).into()).wrap_iter(0..*frames) {
+    if matches!(resource, Resource::Buffer(_)) && extension(out) != "npy" {
+        return Err(Diagnostic::in_file(out, "a buffer can only be saved as .npy"));
+    }
+    let deaf = sketch.plan.images.iter().find(|image| image.name == microphone::NAME).map(|image| {
+        Diagnostic::warning("`microphone()` is silent in `pupil render`; use `audio` with a file").or_at(&image.site)
+    });
+    for warning in deaf.into_iter().chain(footage::caution(out, engine.size_of(resource), fps)) {
+        printer.print(&Event::Problem(warning));
+    }
+
+    let written = if footage::takes_every_frame(out) { *first_frame..*frames } else { frames - 1..*frames };
+    let sound = soundtrack(&sketch, &request, time + f64::from(written.start) / fps, written.len() as f64 / fps);
+    let interrupted = footage::is_video(out).then(watch_for_signals);
+    let mut footage = Footage::start(out, fps, written.start, sound.filter(|_| !arguments.mute))?;
+    let bar = progress_bar("rendering", (*frames).into());
+    for frame in 0..*frames {
+        if interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            return Err(Diagnostic::in_file(out, format!("interrupted at frame {frame}; the video was not written")));
+        }
         let time = time + f64::from(frame) / fps;
         let parameter = arguments.parameter.unwrap_or_else(|| shown_parameter(&sketch, Some(time)));
         let moment = Moment { time, dt: 1.0 / fps, frame: frame.into(), parameter, ..first.clone() };
@@ -70,11 +107,14 @@ pub fn render(arguments: &Arguments) -> Result<()> {
             engine.start(None, Order::still(&moment, &[]))?;
         }
         engine.run(Order { advance: frame > 0, pace: Pace::Fixed, ..Order::still(&moment, &[]) })?;
-        let path = numbered(out, frame).or((frame + 1 == *frames).then(|| out.clone()));
-        if let Some(path) = path.filter(|_| frame >= *first_frame) {
-            engine.read(resource, &moment, None)?.save(&path)?;
+        if written.contains(&frame) {
+            footage.add(engine.read(resource, &moment, None)?)?;
         }
-        options::report(&mut engine, Printer { json: false });
+        for notice in engine.take_notices() {
+            bar.suspend(|| printer.print(&notice.into()));
+        }
+        bar.inc(1);
     }
-    Ok(())
+    bar.set_prefix("finishing");
+    footage.finish()
 }

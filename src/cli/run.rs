@@ -1,17 +1,19 @@
 //! `pupil run`: wires the session to its front ends.
 
 use std::io::IsTerminal;
+use std::net::{SocketAddr, UdpSocket};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
 use super::options::SketchOptions;
 use crate::console::lines::{self, Printer};
 use crate::console::{self, Message};
+use crate::control::osc;
 use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
 use crate::gpu::{Gpu, Instance};
 use crate::live::guard::{Thread, guarded};
-use crate::live::{Event, Input, Session, Settings};
+use crate::live::{Controller, Event, Input, Session, Settings};
 use crate::shader::Compiler;
 use crate::train::Workshop;
 use crate::watch;
@@ -24,6 +26,15 @@ pub struct Arguments {
     /// Open no window
     #[arg(long)]
     headless: bool,
+    /// Start with the window filling the screen
+    #[arg(long, conflicts_with = "headless")]
+    fullscreen: bool,
+    /// Let OSC messages to this UDP port set params; on loopback, unless an address comes first
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = osc::address)]
+    osc: Option<SocketAddr>,
+    /// Take MIDI only from the ports with this in their names, or from the raw device or pipe at this path
+    #[arg(long, value_name = "PORT")]
+    midi: Option<String>,
     /// Print events as JSON lines, and read commands as lines
     #[arg(long)]
     pub json: bool,
@@ -45,6 +56,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let context = Context::new(Workshop { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
 
     let ((inputs, session_inbox), (messages, console_inbox)) = (channel(), channel());
+    arguments.osc.map(|address| listen_to_osc(address, inputs.clone())).transpose()?;
     let has_screen = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     quit_on_signals(inputs.clone());
     let console = console(has_screen, Printer { json: arguments.json }, console_inbox, &messages, &inputs)?;
@@ -62,8 +74,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Event::Files(record) => watch(record),
         event => drop(to_console.send(Message::Event(event))),
     });
-    let settings =
-        Settings { request: options.request(), size: options.size, params: options.params(), in_order: !has_screen };
+    let settings = Settings {
+        request: options.request(),
+        size: options.size,
+        params: options.params(),
+        midi: arguments.midi.clone(),
+        in_order: !has_screen,
+    };
     let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));
     let (close_window, own_inputs) = (display.as_ref().map(Display::closer), inputs.clone());
     let session = Thread::spawn("session", move || {
@@ -74,13 +91,27 @@ pub fn run(arguments: Arguments) -> Result<()> {
     });
 
     let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |display| {
-        guarded(|| display.run(instance, title, options.size, inputs.clone()))
+        guarded(|| display.run(instance, title, options.size, arguments.fullscreen, inputs.clone()))
             .inspect_err(|_| drop(inputs.send(Input::Quit)))
     });
     let session = session.and_then(Thread::join);
     let _ = messages.send(Message::End);
     let console = console.join();
     session.and(window).and(console)
+}
+
+fn listen_to_osc(address: SocketAddr, session: Sender<Input>) -> Result<()> {
+    let bound = UdpSocket::bind(address).and_then(|socket| Ok((socket.local_addr()?, socket)));
+    let (address, socket) =
+        bound.map_err(|why| Diagnostic::error(format!("--osc: cannot listen on {address}: {why}")))?;
+    // The session's inbox outlives this call.
+    let _ = session.send(Input::Tell(Event::Note(format!("OSC: listening on {address}"))));
+    // Its large stack also holds the most deeply nested bundle that fits a datagram.
+    let listener = Thread::spawn("osc", move || {
+        osc::serve(&socket, |change| drop(session.send(Input::Controller(Controller::Osc(change)))));
+        Ok(())
+    });
+    listener.map(drop)
 }
 
 fn console(

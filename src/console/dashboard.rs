@@ -7,10 +7,9 @@ use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Axis, Block, BorderType, Chart, Dataset, GraphType, Padding, Paragraph};
 
-use super::{Console, Tone};
+use super::{Console, Sliders, Tone};
 use crate::diagnostic::printable;
 use crate::live::{LearnerStatus, Status, command};
-use crate::plan::{Param, Value};
 
 const TRAINING: Color = Color::Cyan;
 const HELD_OUT: Color = Color::Magenta;
@@ -31,17 +30,25 @@ pub fn draw(frame: &mut Frame, console: &mut Console) {
     let error =
         status.error.as_ref().map(|error| wrapped(&error.render(), area.width.saturating_sub(4))).unwrap_or_default();
     let error_height = if error.is_empty() { 0 } else { (error.len() as u16 + 2).min(area.height / 3) };
-    let facts = facts(status);
+    let mut facts = facts(status);
     let room = (area.height.saturating_sub(2 + error_height) * 3 / 5).min(22);
-    let top_height =
-        if status.learner.is_some() { room } else { room.min(facts.len().max(status.timings.len()) as u16 + 2) };
+    let top_height = if status.learner.is_some() {
+        room
+    } else {
+        room.min((facts.len() + Sliders::count(status)).max(status.timings.len()) as u16 + 2)
+    };
     let heights = [1, top_height, error_height].map(Constraint::Length);
     let [header, top, alarm, log, prompt] =
         Layout::vertical([heights[0], heights[1], heights[2], Constraint::Fill(1), Constraint::Length(1)]).areas(area);
     let [side, main] = Layout::horizontal([Constraint::Length(SIDE_WIDTH), Constraint::Fill(1)]).areas(top);
     draw_header(frame, header, status);
     let title = status.learner.as_ref().map_or(" sketch ".into(), |learner| format!(" {} ", printable(&learner.name)));
-    frame.render_widget(Paragraph::new(facts).block(boxed(title)), side);
+    // In a tight box the last facts give way to a few sliders.
+    let rows = usize::from(side.height.saturating_sub(2));
+    facts.truncate(rows.saturating_sub(Sliders::count(status).min(3)));
+    let (sliders, caption) = console.sliders.rows(status, rows - facts.len());
+    facts.extend(sliders);
+    frame.render_widget(Paragraph::new(facts).block(boxed(title).title_bottom(caption.fg(QUIET))), side);
     match &status.learner {
         Some(learner) => draw_chart(frame, main, learner, status),
         None => frame.render_widget(
@@ -73,6 +80,7 @@ fn draw_header(frame: &mut Frame, area: Rect, status: &Status) {
         format!(" {}", printable(name)).bold(),
         dot.clone(),
         state,
+        status.recorded.map(|frames| format!(" ● recording, {frames} frames").red().bold()).unwrap_or_default(),
         dot,
         printable(&status.device).into(),
     ];
@@ -104,22 +112,11 @@ fn facts(status: &Status) -> Vec<Line<'static>> {
     lines.push(fact("frame", format!("{:.1} ms · {}", 1e3 * status.frame_seconds, printable(&status.view))));
     lines.push(fact("time", format!("{:.2} s{}", status.time, if status.paused { " · paused" } else { "" })));
     lines.push(fact("parameter", format!("{:+.3}{}", status.parameter, if status.pinned { " · held" } else { "" })));
-    lines.extend(status.params.iter().map(|(param, value)| fact(&param.name, param_text(param, value))));
+    let speed = (status.speed != 1.0 && status.generation > 0).then(|| format!("×{}", status.speed));
+    let clock: Vec<_> =
+        speed.into_iter().chain(status.span.map(|[start, end]| format!("loop {start}…{end} s"))).collect();
+    lines.extend((!clock.is_empty()).then(|| fact("clock", clock.join(" · "))));
     lines
-}
-
-/// With a range, a number also gets a slider.
-fn param_text(param: &Param, value: &Value) -> String {
-    const TRACK: usize = 13;
-    let short = |number: &f64| ((number * 1000.0).round() / 1000.0).to_string();
-    match (value, param.min.zip(param.max)) {
-        (Value::Number(number), Some((min, max))) => {
-            let knob = ((number - min) / (max - min) * (TRACK - 1) as f64).round() as usize;
-            format!("{}●{} {}", "━".repeat(knob), "─".repeat((TRACK - 1).saturating_sub(knob)), short(number))
-        }
-        (Value::Bool(flag), _) => flag.to_string(),
-        _ => value.flatten().unwrap_or_default().iter().map(short).collect::<Vec<_>>().join(" "),
-    }
 }
 
 fn timings(status: &Status) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod dashboard;
 pub mod lines;
 mod prompt;
+mod sliders;
 
 use std::collections::VecDeque;
 use std::io::stdout;
@@ -18,6 +19,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result, printable};
 use crate::live::{Event, Input, Status};
 
 use prompt::Prompt;
+use sliders::Sliders;
 
 const LOG_LINES: usize = 2000;
 
@@ -47,6 +49,7 @@ struct Console {
     /// Rows that the log is scrolled back by.
     scroll: usize,
     prompt: Prompt,
+    sliders: Sliders,
 }
 
 /// Puts the terminal back as it was, however the console ends.
@@ -119,6 +122,9 @@ impl Console {
     }
 
     fn press(&mut self, key: KeyEvent) -> Option<Input> {
+        if let Some(input) = self.prompt.text().is_empty().then(|| self.sliders.press(key, &self.status)).flatten() {
+            return input;
+        }
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
         match key.code {
             KeyCode::Char('c') if control && !self.prompt.text().is_empty() => self.prompt.clear(),

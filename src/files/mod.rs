@@ -7,11 +7,13 @@ mod obj_file;
 pub mod output;
 mod picture;
 mod pixels;
+mod redirects;
 mod sound_file;
+pub mod stored;
 mod text;
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,6 +25,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::plan::{Mesh, Picture, limits};
 
 pub use pixels::Pixels;
+pub use redirects::{Lookup, PACK_NAME, Redirects};
 pub use sound_file::Sound;
 pub use text::decode_text;
 
@@ -65,6 +68,14 @@ pub struct Seen {
     pub stamp: Option<Stamp>,
     /// The SHA-256 of what was read; of a text file, after decoding.
     pub digest: Option<String>,
+    /// The names that led to it, or to its folder.
+    pub lookups: BTreeSet<Lookup>,
+}
+
+impl Seen {
+    fn new(role: Role, stamp: Option<Stamp>) -> Self {
+        Self { role, stamp, digest: None, lookups: BTreeSet::new() }
+    }
 }
 
 /// What a load read, and what it failed to find.
@@ -83,8 +94,11 @@ pub struct Decoded(HashMap<(PathBuf, TypeId), (Record, Arc<dyn Any + Send + Sync
 pub struct Files {
     root: PathBuf,
     include_folders: Vec<PathBuf>,
+    redirects: Result<Redirects>,
     record: Mutex<Record>,
     sources: Mutex<Vec<Arc<SourceFile>>>,
+    /// By what they found.
+    lookups: Mutex<BTreeMap<PathBuf, BTreeSet<Lookup>>>,
     earlier: Decoded,
     decoded: Mutex<Decoded>,
 }
@@ -99,15 +113,21 @@ impl Files {
         Self {
             root: absolute(root),
             include_folders: include_folders.iter().map(|folder| absolute(folder)).collect(),
+            redirects: Redirects::read(root),
             record: Mutex::default(),
             sources: Mutex::default(),
+            lookups: Mutex::default(),
             earlier,
             decoded: Mutex::default(),
         }
     }
 
     pub fn record(&self) -> Record {
-        lock(&self.record).clone()
+        let (mut record, lookups) = (lock(&self.record).clone(), lock(&self.lookups));
+        for (path, seen) in &mut record {
+            seen.lookups.extend(path.ancestors().take(2).filter_map(|found| lookups.get(found)).flatten().cloned());
+        }
+        record
     }
 
     pub fn take_decoded(&self) -> Decoded {
@@ -117,20 +137,29 @@ impl Files {
     /// The file that `name` means in `from`: beside it, or else in an include folder.
     pub fn locate(&self, from: &Path, name: &str) -> PathBuf {
         // Sketches travel between systems, so both separators work everywhere.
-        let name = name.replace('\\', "/");
-        let beside = absolute(&from.parent().unwrap_or(&self.root).join(&name));
-        let others = self.include_folders.iter().map(|folder| absolute(&folder.join(&name)));
+        let (folder, name) = (from.parent().unwrap_or(&self.root), name.replace('\\', "/"));
+        let packed = self.redirects.as_ref().ok().and_then(|redirects| redirects.follow(&self.root, folder, &name));
+        let found = packed.unwrap_or_else(|| self.search(folder, &name));
+        let lookup = Lookup { folder: folder.into(), name, found: found.clone() };
+        lock(&self.lookups).entry(found.clone()).or_default().insert(lookup);
+        found
+    }
+
+    fn search(&self, folder: &Path, name: &str) -> PathBuf {
+        let beside = absolute(&folder.join(name));
+        let others = self.include_folders.iter().map(|folder| absolute(&folder.join(name)));
         for candidate in std::iter::once(beside.clone()).chain(others) {
             if candidate.exists() {
                 return candidate;
             }
-            lock(&self.record).entry(candidate).or_insert(Seen { role: Role::Source, stamp: None, digest: None });
+            lock(&self.record).entry(candidate).or_insert(Seen::new(Role::Source, None));
         }
         beside
     }
 
     pub fn bytes(&self, path: &Path, role: Role, limit: u64) -> Result<Vec<u8>> {
-        lock(&self.record).entry(path.to_owned()).or_insert(Seen { role, stamp: Stamp::of(path), digest: None });
+        lock(&self.record).entry(path.to_owned()).or_insert(Seen::new(role, Stamp::of(path)));
+        self.redirects.as_ref().map_err(Diagnostic::clone)?;
         let real = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
         let mut folders = std::iter::once(&self.root).chain(&self.include_folders);
         if !folders.any(|folder| dunce::canonicalize(folder).is_ok_and(|folder| real.starts_with(folder))) {

@@ -55,9 +55,13 @@ fn temporary_folder(path: &Path) -> Result<tempfile::TempDir> {
     if path.symlink_metadata().is_ok() && !empty {
         return Err(Diagnostic::in_file(path, "this exists already and is never overwritten; choose another name"));
     }
-    let made = std::fs::create_dir_all(parent(path));
-    made.and_then(|()| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent(path)))
-        .map_err(|error| unwritable(path, error))
+    std::fs::create_dir_all(parent(path)).map_err(|error| unwritable(path, error))?;
+    scratch_beside(path)
+}
+
+/// A temporary folder from which a file can be renamed to `path`.
+pub fn scratch_beside(path: &Path) -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent(path)).map_err(|error| unwritable(path, error))
 }
 
 /// Fails now if `write_folder` would fail later, after long work.

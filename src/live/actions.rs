@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Map, json};
 
 use super::command::{self, Command, VIEWS};
 use super::requests::{Awaited, Outcome};
 use super::{Reply, Session, View};
+use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Result, bail, choices, shown};
 use crate::engine::Order;
 use crate::files::Pixels;
@@ -32,6 +33,9 @@ impl Session {
                 )
             }
             Command::Set(name, value) => self.set(name, &value)?,
+            Command::Unset(name) => self.unset(name)?,
+            Command::Keep => self.keep()?,
+            Command::Midi(request) => self.midi(request)?,
             Command::Pause | Command::Play | Command::TogglePause => {
                 self.clock.paused = command == Command::Pause || command == Command::TogglePause && !self.clock.paused;
                 self.clock.steps = 0;
@@ -43,8 +47,23 @@ impl Session {
                 return Ok(Outcome::Awaits(Awaited::Steps));
             }
             Command::Time(time) => {
-                self.clock.time = time;
+                self.clock.go_to(time);
                 self.clock_reply()
+            }
+            Command::Speed(speed) => {
+                self.clock.speed = speed;
+                self.clock_reply()
+            }
+            Command::Loop(span) => {
+                self.clock.span = span;
+                self.clock.go_to(self.clock.time);
+                self.clock_reply()
+            }
+            Command::Record(path, target) => self.start_recording(&path, target)?,
+            Command::StopRecording => self.stop_recording()?,
+            Command::Fullscreen(wanted) => {
+                let Some(screen) = &self.screen else { bail!("there is no window") };
+                Reply::text(format!("fullscreen is {}", if screen.fill_display(wanted) { "on" } else { "off" }))
             }
             Command::Probe(pixel, target) => self.probe(pixel, target.as_deref())?,
             Command::Snap(path, target) => self.snap(&path, target.as_deref())?,
@@ -84,7 +103,11 @@ impl Session {
     pub(super) fn clock_reply(&self) -> Reply {
         let (state, time, frame) =
             (if self.clock.paused { "paused" } else { "playing" }, self.clock.time, self.clock.frame);
-        Reply::text(format!("{state} at {time:.2} s, frame {frame}")).with(json!({ "time": time, "frame": frame }))
+        let speed = Some(self.clock.speed).filter(|&speed| speed != 1.0).map(|speed| format!(", speed {speed}"));
+        let span = self.clock.span.map(|[start, end]| format!(", looping {start}…{end} s"));
+        let manner: String = speed.into_iter().chain(span).collect();
+        Reply::text(format!("{state} at {time:.2} s, frame {frame}{manner}"))
+            .with(json!({ "time": time, "frame": frame }))
     }
 
     fn choose_view(&mut self, name: String) -> Result<Reply> {
@@ -116,7 +139,7 @@ impl Session {
     }
 
     /// A target or buffer by its name; `source` also means the teacher.
-    fn resource(&self, name: Option<&str>) -> Result<Resource> {
+    pub(super) fn resource(&self, name: Option<&str>) -> Result<Resource> {
         let Some(engine) = &self.engine else { bail!("no sketch is running") };
         let Some(name) = name else {
             return self.viewed(engine).ok_or_else(|| Diagnostic::error("nothing is in view; name a buffer"));
@@ -129,15 +152,19 @@ impl Session {
         engine.sketch().plan.find(name).or_else(|why| alias.ok_or(why)).map_err(Diagnostic::error)
     }
 
-    fn probe(&mut self, [x, y]: [u32; 2], target: Option<&str>) -> Result<Reply> {
+    fn probe(&mut self, pixel: [u32; 2], target: Option<&str>) -> Result<Reply> {
         let (moment, resource) = (self.settled_moment()?, self.resource(target)?);
+        self.probe_at(&moment, resource, pixel)
+    }
+
+    pub(super) fn probe_at(&mut self, moment: &Moment, resource: Resource, [x, y]: [u32; 2]) -> Result<Reply> {
         let engine = self.engine()?;
-        engine.run(Order::still(&moment, &[resource]))?;
+        engine.run(Order::still(moment, &[resource]))?;
         let (name, [width, height]) = (engine.sketch().plan.name_of(resource), engine.size_of(resource));
         if x >= width || y >= height {
             bail!("({x}, {y}) is outside `{name}`, which is {width}×{height}");
         }
-        let rgba = engine.read(resource, &moment, Some([x, y]))?.rgba().next().unwrap_or_default();
+        let rgba = engine.read(resource, moment, Some([x, y]))?.rgba().next().unwrap_or_default();
         let text =
             rgba.map(|channel| if channel.fract() == 0.0 { channel.to_string() } else { format!("{channel:.5}") });
         Ok(Reply::text(format!("{name} ({x}, {y}) = {}", text.join(", ")))
@@ -181,6 +208,10 @@ impl Session {
             "frame": status.frame,
             "time": status.time,
             "paused": status.paused,
+            "speed": status.speed,
+            "loop": status.span,
+            "recording": self.recording.as_ref().map(|recording| recording.path.to_string_lossy()),
+            "params": Map::from_iter(status.params.iter().map(|(param, value)| (param.name.clone(), KeptValues::json_of(value)))),
             "parameter": status.parameter,
             "view": status.view,
             "size": self.settings.size,

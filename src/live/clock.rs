@@ -14,12 +14,28 @@ pub struct Clock {
     pub paused: bool,
     /// Frames that `step` has asked for.
     pub steps: u64,
+    /// Seconds of the sketch for each real one.
+    pub speed: f64,
+    /// The start and end of the time that repeats.
+    pub span: Option<[f64; 2]>,
+    /// While recording, what each frame adds in place of the real time.
+    pub fixed_step: Option<f64>,
     last_tick: Option<Instant>,
 }
 
 impl Default for Clock {
     fn default() -> Self {
-        Self { time: 0.0, dt: STEP_SECONDS, frame: 0, paused: false, steps: 0, last_tick: None }
+        Self {
+            time: 0.0,
+            dt: STEP_SECONDS,
+            frame: 0,
+            paused: false,
+            steps: 0,
+            speed: 1.0,
+            span: None,
+            fixed_step: None,
+            last_tick: None,
+        }
     }
 }
 
@@ -36,8 +52,20 @@ impl Clock {
             self.dt =
                 self.last_tick.replace(now).map_or(STEP_SECONDS, |last| (now - last).as_secs_f64().min(LONGEST_FRAME));
         }
-        (self.time, self.frame) = (self.time + self.dt, self.frame + 1);
+        self.dt = self.speed * self.fixed_step.unwrap_or(self.dt);
+        self.frame += 1;
+        self.go_to(self.time + self.dt);
         true
+    }
+
+    /// A time outside the span that repeats is wrapped into it.
+    pub fn go_to(&mut self, time: f64) {
+        // Rounding must not put a frame just before the end, when it is due at the start.
+        const SLACK: f64 = 1e-9;
+        self.time = self.span.map_or(time, |[start, end]| {
+            let laps = ((time - start + SLACK) / (end - start)).floor();
+            (time - laps * (end - start)).max(start)
+        });
     }
 
     /// The time until the next tick does not count.
@@ -46,6 +74,7 @@ impl Clock {
     }
 
     pub fn rewind(&mut self) {
-        *self = Self { paused: self.paused, ..Self::default() };
+        let Self { paused, speed, span, fixed_step, .. } = *self;
+        *self = Self { paused, speed, span, fixed_step, time: span.map_or(0.0, |[start, _]| start), ..Self::default() };
     }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Status;
+use crate::control::Knob;
 use crate::diagnostic::closest;
 use crate::plan::{Value, parse_value};
 
@@ -18,6 +19,10 @@ pub enum Command {
     /// `None` is `auto`.
     Parameter(Option<f64>),
     Set(String, Value),
+    /// `None` is every param.
+    Unset(Option<String>),
+    Keep,
+    Midi(Midi),
     Load(PathBuf),
     Measure(Option<f64>),
     Pause,
@@ -26,8 +31,15 @@ pub enum Command {
     TogglePause,
     Step(u32),
     Time(f64),
+    Speed(f64),
+    /// `None` is `off`.
+    Loop(Option<[f64; 2]>),
     Probe([u32; 2], Option<String>),
     Snap(PathBuf, Option<String>),
+    Record(PathBuf, Option<String>),
+    StopRecording,
+    /// `None` switches.
+    Fullscreen(Option<bool>),
     Coverage,
     Reload,
     Status,
@@ -42,6 +54,13 @@ pub enum Learning {
     /// From a key.
     Toggle,
     Count(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Midi {
+    List,
+    Learn(Knob),
+    Forget(Knob),
 }
 
 /// What an argument can be completed to.
@@ -82,6 +101,14 @@ pub fn parameter(word: &str) -> Result<f64, String> {
         .ok_or_else(|| format!("the parameter lies in -1…1, and {word} does not"))
 }
 
+fn span(start: f64, end: f64) -> Result<Command, String> {
+    if end - start < 1e-6 {
+        Err("the end must come after the start".into())
+    } else {
+        Ok(Command::Loop(Some([start, end])))
+    }
+}
+
 /// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
 macro_rules! commands {
     ($($usage:literal, $about:literal, $offers:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
@@ -119,6 +146,17 @@ commands! {
     "set NAME VALUE…", "change a param", [Offer::Params], {
         [name, ref values @ ..] => Command::Set(name.into(), parse_value(&values.join(" "))?),
     }
+    "unset [NAME]", "give a param, or all, the script's value again", [Offer::Params], {
+        [] => Command::Unset(None),
+        [name] => Command::Unset(Some(name.into())),
+    }
+    "keep", "write the params and MIDI bindings into the sketch's folder", [], { [] => Command::Keep }
+    "midi [learn|forget NAME]", "bind a param to the next MIDI control that moves, or list the bindings",
+    [Offer::Words(&["learn", "forget"]), Offer::Params], {
+        [] => Command::Midi(Midi::List),
+        ["learn", name] => Command::Midi(Midi::Learn(name.to_owned().try_into()?)),
+        ["forget", name] => Command::Midi(Midi::Forget(name.to_owned().try_into()?)),
+    }
     "load FIT", "go on from a saved fit", [], { [fit] => Command::Load(fit.into()) }
     "measure [P]", "the error of the whole picture, and the time that teacher and network take", [], {
         [] => Command::Measure(None),
@@ -128,6 +166,12 @@ commands! {
     "play", "start the clock", [], { [] => Command::Play }
     "step [N]", "pause, and run N frames", [], { [] => Command::Step(1), [count] => Command::Step(whole(count)?) }
     "time T", "set the clock, in seconds", [], { [time] => Command::Time(number(time)?) }
+    "speed FACTOR", "run the clock faster, slower or backwards", [], { [factor] => Command::Speed(number(factor)?) }
+    "loop [START] END|off", "repeat a span of time, in seconds", [Offer::Words(&["off"])], {
+        ["off"] => Command::Loop(None),
+        [end] => span(0.0, number(end)?)?,
+        [start, end] => span(number(start)?, number(end)?)?,
+    }
     "probe X Y [TARGET]", "print one pixel", [Offer::Nothing, Offer::Nothing, Offer::Targets], {
         [x, y] => Command::Probe([whole(x)?, whole(y)?], None),
         [x, y, target] => Command::Probe([whole(x)?, whole(y)?], Some(target.into())),
@@ -135,6 +179,16 @@ commands! {
     "snap FILE [TARGET]", "write a picture as .png, .exr or .npy", [Offer::Nothing, Offer::Targets], {
         [file] => Command::Snap(file.into(), None),
         [file, target] => Command::Snap(file.into(), Some(target.into())),
+    }
+    "record FILE|stop [TARGET]", "write every frame to .mp4, .webm, .gif or a name with %04d",
+    [Offer::Words(&["stop"]), Offer::Targets], {
+        ["stop"] => Command::StopRecording,
+        [file] => Command::Record(file.into(), None),
+        [file, target] => Command::Record(file.into(), Some(target.into())),
+    }
+    "fullscreen [on|off]", "fill the screen with the window, or stop", [Offer::Words(&["on", "off"])], {
+        [] => Command::Fullscreen(None),
+        [state @ ("on" | "off")] => Command::Fullscreen(Some(state == "on")),
     }
     "coverage", "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
     "reload", "load the sketch again", [], { [] => Command::Reload }
@@ -188,7 +242,7 @@ pub fn parse(line: &str) -> Result<Command, String> {
 pub fn help(name: Option<&str>) -> Result<String, String> {
     let entries: Vec<&Entry> =
         name.map_or(Ok(COMMANDS.iter().collect()), |name| Entry::find(name).map(|entry| vec![entry]))?;
-    Ok(entries.iter().map(|entry| format!("{:<19} {}", entry.usage, entry.about)).collect::<Vec<_>>().join("\n"))
+    Ok(entries.iter().map(|entry| format!("{:<25} {}", entry.usage, entry.about)).collect::<Vec<_>>().join("\n"))
 }
 
 /// The usage of the command that `line` starts with.
@@ -246,7 +300,7 @@ mod tests {
     #[test]
     fn completion_knows_commands_and_the_sketchs_names() {
         let status = Status { targets: vec!["source".into(), "scene".into()], ..Status::default() };
-        assert_eq!(completions("re", &status), ["reset", "reload"]);
+        assert_eq!(completions("re", &status), ["reset", "record", "reload"]);
         assert_eq!(completions("view s", &status), ["source", "scene"]);
         assert_eq!(completions("probe 1 2 sc", &status), ["scene"]);
     }

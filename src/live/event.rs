@@ -20,6 +20,8 @@ pub enum Event {
         line: String,
         outcome: Result<Reply, Diagnostic>,
     },
+    /// The pixel under a click in the window.
+    Probed(Reply),
     /// Ends `pupil learn`.
     Done(Reply),
     Status(Box<Status>),
@@ -56,6 +58,10 @@ pub struct Status {
     pub frame: u64,
     pub time: f64,
     pub paused: bool,
+    pub speed: f64,
+    pub span: Option<[f64; 2]>,
+    /// The frames so far, while recording.
+    pub recorded: Option<u32>,
     pub frame_seconds: f64,
     /// Seconds on the device for each pass of the last frame.
     pub timings: Vec<(String, f64)>,
@@ -128,6 +134,7 @@ impl Event {
                     .with(message);
                 vec![object(head.fields.into(), reply)]
             }
+            Self::Probed(reply) => vec![object(json!({ "event": "probe" }), reply)],
             Self::Done(reply) => vec![object(json!({ "event": "done" }), reply)],
             Self::Status(_) | Self::Files(_) => Vec::new(),
         }
@@ -140,9 +147,10 @@ impl Event {
                 format!("loaded, generation {generation}, in {:.0} ms", 1e3 * seconds)
             }
             Self::Problem(problem) | Self::Reply { outcome: Err(problem), .. } => problem.render(),
-            Self::Note(text) | Self::Reply { outcome: Ok(Reply { text, .. }), .. } | Self::Done(Reply { text, .. }) => {
-                text.clone()
-            }
+            Self::Note(text)
+            | Self::Probed(Reply { text, .. })
+            | Self::Reply { outcome: Ok(Reply { text, .. }), .. }
+            | Self::Done(Reply { text, .. }) => text.clone(),
             Self::Status(_) | Self::Files(_) => String::new(),
         })
     }

@@ -33,12 +33,13 @@ impl Session {
         self.checkpoint(!self.is_training())?;
         let hurried = self.clock.steps > 0
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
-        let playing = !self.clock.paused && (self.visible || self.is_training());
+        let playing = !self.clock.paused && (self.visible || self.is_training() || self.recording.is_some());
         // On a software driver a frame would take the cores from the compiler.
         let yielding = most_in_flight == 1 && self.loads.is_young();
         let wants_frame =
             self.engine.is_some() && !self.halted && (hurried || playing || self.needs_frame || self.is_training());
-        let due_in = if hurried { Duration::ZERO } else { FRAME_INTERVAL.saturating_sub(self.last_frame.elapsed()) };
+        let interval = self.clock.fixed_step.map_or(FRAME_INTERVAL, Duration::from_secs_f64);
+        let due_in = if hurried { Duration::ZERO } else { interval.saturating_sub(self.last_frame.elapsed()) };
         if wants_frame && due_in.is_zero() && !yielding {
             self.frame(playing)?;
             return Ok(Some(Duration::ZERO));
@@ -63,6 +64,8 @@ impl Session {
     fn frame(&mut self, playing: bool) -> Result<()> {
         let advance = (playing || self.clock.steps > 0) && self.clock.tick();
         (self.last_frame, self.needs_frame) = (Instant::now(), false);
+        self.pointer.latch(advance);
+        self.keyboard.latch(&mut self.pointer.keys, advance);
         self.fit_window()?;
         let Some(engine) = &self.engine else { return Ok(()) };
         let (moment, (wanted, preview)) = (self.moment_for(engine), self.wanted_of(engine));
@@ -74,13 +77,16 @@ impl Session {
         let frame = self.engine()?.frame(Order { moment: &moment, advance, wanted: &wanted, preview, pace })?;
         self.needs_present |= frame.is_some();
         self.in_flight.extend(frame);
-        Ok(())
+        if advance { self.record_frame(&moment) } else { Ok(()) }
     }
 
-    /// Resizes the targets that follow the window, once for any number of resize events.
+    /// Resizes the targets that follow the window, once for any number of resize events. A recording holds them.
     pub(super) fn fit_window(&mut self) -> Result<()> {
         let size = self.settings.size;
-        self.engine.as_mut().filter(|engine| engine.window() != size).map_or(Ok(()), |engine| engine.resize(size))
+        self.engine
+            .as_mut()
+            .filter(|engine| engine.window() != size && self.recording.is_none())
+            .map_or(Ok(()), |engine| engine.resize(size))
     }
 
     fn retire_oldest(&mut self) -> Result<()> {
@@ -110,11 +116,11 @@ impl Session {
             dt: self.clock.dt,
             frame: self.clock.frame,
             parameter: self.pinned.unwrap_or_else(|| self.automatic_parameter(engine)),
-            mouse: self.pointer.mouse,
+            mouse: self.pointer.mouse(),
             drag: self.pointer.drag,
             keys: self.pointer.keys.clone(),
             orbit: self.pointer.orbit,
-            params: engine.sketch().params(&self.settings.params),
+            params: engine.sketch().params(&self.values()),
         }
     }
 
@@ -143,6 +149,9 @@ impl Session {
             frame: self.clock.frame,
             time: self.clock.time,
             paused: self.clock.paused,
+            speed: self.clock.speed,
+            span: self.clock.span,
+            recorded: self.recording.as_ref().map(|recording| recording.frames),
             frame_seconds: self.frame_seconds,
             pinned: self.pinned.is_some(),
             ..Status::default()

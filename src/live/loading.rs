@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::guard::{Thread, guarded};
 use super::{Event, Input, Session};
+use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::engine::{Context, Engine, Order};
 use crate::files::Record;
@@ -102,6 +103,7 @@ impl Session {
         if ticket.number < self.loads.requested {
             return Ok(());
         }
+        self.refresh_kept();
         // A lost device leaves the load unanswered, so that it is asked for again.
         let drained = self.drain();
         let tried = drained.and(engine).and_then(|engine| guarded(|| self.trial(engine)));
@@ -140,7 +142,8 @@ impl Session {
     }
 
     pub(super) fn trial(&mut self, mut engine: Engine) -> Result<Engine> {
-        engine.resize(self.settings.size)?;
+        let held = self.engine.as_ref().filter(|_| self.recording.is_some()).map(Engine::window);
+        engine.resize(held.unwrap_or(self.settings.size))?;
         if let Some(earlier) = &self.engine {
             let only_textures = engine.sketch().differs_only_in_textures(earlier.sketch());
             engine.inherit_fits(earlier, only_textures)?;
@@ -155,6 +158,8 @@ impl Session {
     /// Values that were set stay, in case the param comes back. Those from the command line are probably typos.
     fn warn_of_unused_params(&self) {
         let Some(engine) = self.engine.as_ref().filter(|_| self.generation == 1) else { return };
+        let misfits = self.controls.kept.misfits(engine.sketch(), &KeptValues::path(&self.settings.request));
+        misfits.into_iter().for_each(|warning| (self.emit)(Event::Problem(warning)));
         for (name, value) in &self.settings.params {
             if let Err(why) = engine.sketch().accept(name, value) {
                 (self.emit)(Event::Problem(Diagnostic::warning(format!("--set: {why}"))));

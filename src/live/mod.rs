@@ -8,9 +8,12 @@ mod fits;
 mod frames;
 pub mod guard;
 mod keeping;
+mod keys;
 mod listening;
 mod loading;
+mod params;
 mod pointer;
+mod recording;
 mod requests;
 mod scene;
 
@@ -25,6 +28,8 @@ use crate::sketch::Request;
 use crate::sound::microphone::Listener;
 
 pub use event::{Event, LearnerStatus, Reply, Status, problem_json};
+pub use keys::Key;
+pub use params::Controller;
 pub use pointer::Pointer;
 pub use scene::{Content, Scene, Screen, View};
 
@@ -50,6 +55,8 @@ pub enum Input {
     Visible(bool),
     Redraw,
     Pointer(Pointer),
+    Key(Key),
+    Controller(Controller),
     /// From a device's thread, for the user.
     Tell(Event),
     Built(Box<Built>),
@@ -60,6 +67,8 @@ pub struct Settings {
     pub size: Size,
     /// From `--set`.
     pub params: Params,
+    /// From `--midi`.
+    pub midi: Option<String>,
     /// Whether a command waits for those before it, as a program needs. A person wants an answer at once.
     pub in_order: bool,
 }
@@ -86,8 +95,10 @@ pub struct Session {
     /// The clock's time when learning went off.
     sweep_start: f64,
     pointer: pointer::State,
+    keyboard: keys::Keyboard,
+    controls: params::Controls,
+    recording: Option<recording::Recording>,
     microphone: Option<Listener>,
-    /// For threads that the session starts.
     screen: Option<Box<dyn Screen>>,
     display_scale: f64,
     visible: bool,
@@ -130,6 +141,9 @@ impl Session {
             pinned: None,
             sweep_start: 0.0,
             pointer: pointer::State::default(),
+            keyboard: keys::Keyboard::default(),
+            controls: params::Controls::default(),
+            recording: None,
             screen: None,
             display_scale: 1.0,
             visible: true,
@@ -164,6 +178,7 @@ impl Session {
                 || self.lines_ended && self.lines.is_empty() && self.waiting.is_empty() && self.has_tried_a_load()
             {
                 self.end_waits("the session ended");
+                self.wind_up_recording();
                 return;
             }
             let ticked = self.tick();
@@ -203,7 +218,9 @@ impl Session {
             Input::Visible(visible) => (self.visible, self.needs_frame) = (visible, true),
             Input::Redraw => {}
             Input::Tell(event) => (self.emit)(event),
-            Input::Pointer(pointer) => self.point(pointer),
+            Input::Pointer(pointer) => self.point(pointer)?,
+            Input::Key(key) => self.press(key)?,
+            Input::Controller(controller) => self.obey(controller),
         }
         self.needs_present = true;
         Ok(())

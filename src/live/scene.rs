@@ -27,6 +27,9 @@ pub trait Screen: Send {
 
     /// Never waits. Gives false if the scene could not be shown yet.
     fn present(&mut self, scene: &Scene) -> Result<bool>;
+
+    /// Enters or leaves fullscreen, or with `None` switches. Gives the new state.
+    fn fill_display(&self, wanted: Option<bool>) -> bool;
 }
 
 #[derive(Default)]

@@ -106,3 +106,18 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
     }
     Ok(result)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definitions_for_editors_have_every_function() {
+        let definitions = include_str!("../cli/pupil.d.rhai");
+        for function in FUNCTIONS {
+            let forms = definitions.lines().filter(|line| line.starts_with(&format!("fn {}(", function.name())));
+            let counts: Vec<usize> = forms.map(|form| form.matches(':').count()).collect();
+            assert_eq!(counts, function.arguments.clone().take(4).collect::<Vec<_>>(), "{}", function.signature);
+        }
+    }
+}

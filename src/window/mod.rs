@@ -1,5 +1,6 @@
 //! The window: it sends input to the session, which draws in it through a `Painter`.
 
+mod keys;
 mod painter;
 
 use std::sync::Arc;
@@ -7,17 +8,15 @@ use std::sync::mpsc::Sender;
 
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;
-use winit::event::{ElementState, KeyEvent, MouseButton, MouseScrollDelta, WindowEvent};
+use winit::event::{MouseButton, MouseScrollDelta, WindowEvent};
 use winit::event_loop::{ActiveEventLoop, EventLoop};
-use winit::keyboard::{Key, NamedKey};
 use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
-use winit::window::{Window, WindowId};
+use winit::window::{Fullscreen, Window, WindowId};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::{Instance, Surface};
-use crate::live::command::{Command, Learning, VIEWS};
 use crate::live::guard::guarded;
-use crate::live::{Input, Pointer};
+use crate::live::{Input, Key, Pointer};
 use crate::plan::Size;
 
 /// A connection to the display. It must be made and run on the main thread.
@@ -52,8 +51,24 @@ impl Display {
         move || drop(proxy.send_event(Close))
     }
 
-    pub fn run(self, instance: Arc<Instance>, title: String, size: Size, session: Sender<Input>) -> Result<()> {
-        let mut front = Front { instance, title, size, session, window: None, outcome: Ok(()) };
+    pub fn run(
+        self,
+        instance: Arc<Instance>,
+        title: String,
+        size: Size,
+        fullscreen: bool,
+        session: Sender<Input>,
+    ) -> Result<()> {
+        let mut front = Front {
+            instance,
+            title,
+            size,
+            fullscreen,
+            session,
+            keys: keys::Keys::default(),
+            window: None,
+            outcome: Ok(()),
+        };
         self.0.run_app(&mut front).map_err(failed).and(front.outcome)
     }
 }
@@ -62,7 +77,9 @@ struct Front {
     instance: Arc<Instance>,
     title: String,
     size: Size,
+    fullscreen: bool,
     session: Sender<Input>,
+    keys: keys::Keys,
     window: Option<Arc<Window>>,
     outcome: Result<()>,
 }
@@ -76,25 +93,15 @@ impl Front {
     fn open(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
         let attributes =
             Window::default_attributes().with_title(&self.title).with_inner_size(PhysicalSize::<u32>::from(self.size));
+        let attributes = attributes.with_fullscreen(self.fullscreen.then_some(Fullscreen::Borderless(None)));
         // Focus stays with the terminal or the editor, where the user is typing.
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
         let surface = Surface::new(&self.instance, window.clone())?;
         self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
-        self.send(Input::Attach(Box::new(painter::Painter::new(surface))));
+        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone()))));
         self.window = Some(window);
         Ok(())
     }
-}
-
-fn key_command(key: &Key) -> Option<Command> {
-    Some(match key.as_ref() {
-        Key::Named(NamedKey::Space) => Command::TogglePause,
-        Key::Character(".") => Command::Step(1),
-        Key::Character("l") => Command::Learn(Learning::Toggle),
-        Key::Character("r") => Command::Reset { all: false },
-        Key::Character(digit) => Command::View((*VIEWS.get(digit.parse::<usize>().ok()?.checked_sub(1)?)?).into()),
-        _ => return None,
-    })
 }
 
 impl ApplicationHandler<Close> for Front {
@@ -129,14 +136,15 @@ impl ApplicationHandler<Close> for Front {
                 MouseScrollDelta::LineDelta(_, lines) => lines.into(),
                 MouseScrollDelta::PixelDelta(pixels) => pixels.y / 40.0,
             })),
-            WindowEvent::KeyboardInput {
-                event: KeyEvent { logical_key, state: ElementState::Pressed, .. },
-                is_synthetic: false,
-                ..
-            } => {
-                let Some(command) = key_command(&logical_key) else { return };
-                Input::Command(command)
+            WindowEvent::KeyboardInput { event, is_synthetic: false, .. } => {
+                let Some(input) = self.keys.input(&event, window.fullscreen().is_some()) else { return };
+                input
             }
+            WindowEvent::ModifiersChanged(held) => {
+                self.keys.control = held.state().control_key() || held.state().super_key();
+                return;
+            }
+            WindowEvent::Focused(false) => Input::Key(Key::AllUp),
             _ => return,
         };
         self.send(input);

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use winit::window::{Fullscreen, Window};
+
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lettering::{Lettering, Style};
 use crate::gpu::{
@@ -23,6 +25,7 @@ const MODE_OVERLAY: u32 = 2;
 pub struct Painter {
     surface: Arc<Surface>,
     attached: Option<(Swapchain, Brushes)>,
+    window: Arc<Window>,
 }
 
 struct Brushes {
@@ -34,12 +37,18 @@ struct Brushes {
 }
 
 impl Painter {
-    pub fn new(surface: Surface) -> Self {
-        Self { surface: Arc::new(surface), attached: None }
+    pub fn new(surface: Surface, window: Arc<Window>) -> Self {
+        Self { surface: Arc::new(surface), attached: None, window }
     }
 }
 
 impl Screen for Painter {
+    fn fill_display(&self, wanted: Option<bool>) -> bool {
+        let fill = wanted.unwrap_or_else(|| self.window.fullscreen().is_none());
+        self.window.set_fullscreen(fill.then_some(Fullscreen::Borderless(None)));
+        fill
+    }
+
     fn attach(&mut self, workshop: &Workshop) -> Result<()> {
         self.attached = None;
         let swapchain = Swapchain::new(&workshop.gpu, self.surface.clone())?;

@@ -1,1 +1,66 @@
+//! Live control, export and sharing.
 
+mod export;
+mod input;
+mod params;
+mod sharing;
+mod sound;
+
+use crate::support::*;
+
+const PARAMS: &str = r#"
+    param("gain", 0.25, #{ min: 0, max: 2 });
+    param("tint", [0.5, 0.5]);
+    param("lit", false);
+    let out = target("out", #{ size: [4, 4], format: "rgba32f" });
+    draw(out, #{ fragment: "a.frag" });
+"#;
+
+/// Each pixel is `gain`, `tint` and `lit`.
+fn with_params() -> Folder {
+    let shader =
+        fragment("layout(push_constant) uniform P { vec2 tint; float gain; bool lit; };", "vec4(gain, tint, lit)");
+    Folder::sketch(PARAMS, &[("a.frag", &shader)])
+}
+
+/// Red counts the frames by feedback, in sixteenths. Green is the time.
+fn counting() -> Folder {
+    let script = r#"
+        let out = target("out", #{ format: "rgba32f" });
+        draw(out, #{ fragment: "a.frag", bind: #{ before: out.previous } });
+    "#;
+    let declarations = "layout(binding = 0) uniform sampler2D before; layout(push_constant) uniform P { float time; };";
+    let shader = fragment(declarations, "vec4(texture(before, uv).r + 1.0 / 16.0, time, 0.5, 0)");
+    Folder::sketch(script, &[("a.frag", &shader)])
+}
+
+/// A 16-bit stereo WAV file: silence, and from `start` to one second a quiet tone.
+fn wav(rate: u32, hertz: f64, start: f64) -> Vec<u8> {
+    let level = |time: f64| if time < start { 0.0 } else { 0.0625 * (std::f64::consts::TAU * hertz * time).sin() };
+    let samples = (0..rate).map(|at| (32768.0 * level(f64::from(at) / f64::from(rate))).round() as i16);
+    let data: Vec<u8> = samples.flat_map(|sample| [sample; 2]).flat_map(i16::to_le_bytes).collect();
+    let format = [16, 1 | 2 << 16, rate, 4 * rate, 4 | 16 << 16].map(u32::to_le_bytes).concat();
+    let len = |more: usize| ((data.len() + more) as u32).to_le_bytes();
+    [b"RIFF", &len(36)[..], b"WAVEfmt ", &format, b"data", &len(0), &data].concat()
+}
+
+impl Session {
+    /// Waits until the top left pixel is `wanted`.
+    #[track_caller]
+    fn reaches(&mut self, wanted: [f64; 4]) {
+        let near = |found: Vec<f64>| found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-6);
+        eventually(&format!("the pixel {wanted:?}"), || near(self.probe("0 0")).then_some(()));
+    }
+
+    /// The message of a note or warning with `part` in it, whether it has come already or is yet to.
+    #[track_caller]
+    fn tells(&mut self, part: &str) -> String {
+        loop {
+            let mut messages = self.events.iter().filter_map(|event| event["message"].as_str());
+            if let Some(message) = messages.find(|message| message.contains(part)) {
+                return message.into();
+            }
+            self.wait(&["note", "warning", "error"]);
+        }
+    }
+}

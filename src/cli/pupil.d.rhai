@@ -1,0 +1,113 @@
+// Pupil's functions, for editors with a Rhai language server. Pupil itself does not read this file.
+module static;
+
+/// An image to draw or compute into. `.previous` is its content one frame ago.
+/// Options: `size`, `scale`, `format`, `depth`, `srgb`.
+fn target(name: String) -> Declaration;
+fn target(name: String, options: Map) -> Declaration;
+
+/// A PNG, JPEG, EXR or HDR file. Options: `srgb`, `filter`, `wrap`, `mipmaps`.
+fn image(path: String) -> Declaration;
+fn image(path: String, options: Map) -> Declaration;
+
+/// The same image or target with its own `filter`, `wrap` and `mipmaps`.
+fn sampled(resource: Declaration) -> Declaration;
+fn sampled(resource: Declaration, options: Map) -> Declaration;
+
+/// A WAV, MP3, FLAC or Ogg file as a 512×2 texture: the spectrum in row 0, and the waveform in row 1.
+fn audio(path: String) -> Declaration;
+
+/// The default sound input, laid out like `audio`.
+fn microphone() -> Declaration;
+
+/// A 256×3 texture with a column for each JavaScript key code. Rows: held, just pressed, toggled.
+fn keyboard() -> Declaration;
+
+/// A storage buffer. Options: `len` or `data`, and `dtype` or `stride`.
+fn buffer(name: String, options: Map) -> Declaration;
+
+/// A live value: a number, true or false, or 2 to 4 numbers. Options: `min`, `max`, `integer`.
+fn param(name: String, value: ?) -> Declaration;
+fn param(name: String, value: ?, options: Map) -> Declaration;
+
+/// Chooses what the window shows.
+fn show(thing: Declaration) -> ();
+
+/// An OBJ, glTF or GLB file, or a map of `positions`, `normals`, `uvs`, `colors` and `indices`.
+fn mesh(source: ?) -> Declaration;
+
+/// A square mesh.
+fn quad() -> Declaration;
+
+/// A cube mesh.
+fn cube() -> Declaration;
+
+/// A sphere mesh.
+fn sphere() -> Declaration;
+
+/// A camera that the mouse orbits. Options: `eye`, `at`, `up`, `fov`, `near`, `far`.
+fn camera() -> Declaration;
+fn camera(options: Map) -> Declaration;
+
+/// The acceleration structure that `trace` binds. An item is a mesh, or a map of `mesh` and `transform`.
+fn scene(meshes: Array) -> Declaration;
+
+/// Draws into a target. Options: `fragment`, `vertex`, `mesh`, `camera`, `transform`, `vertices`, `topology`,
+/// `instances`, `blend`, `cull`, `clear`, `dialect`, `opaque`.
+/// Every pass also takes `name`, `bind`, `push`, `fits`, `once`, `loop_budget`, `defines` and `constants`.
+fn draw(target: Declaration, options: Map) -> ();
+
+/// Runs a compute shader. Options: `shader`, `entry`, `block`, `grid`, `over`, `partial`, and those of every pass.
+fn dispatch(options: Map) -> ();
+
+/// Traces a ray for each element. Options: `raygen`, `miss`, `closest_hit`, `over`, `partial`, and those of every pass.
+fn trace(options: Map) -> ();
+
+/// Trains a network on a target. `.output` is its picture.
+/// Options: `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `time`, `custom`,
+/// `encoding`, `hidden`, `activation`, `inputs`, `parameter`, `backend`, `reset_on_reload`, `name`, `note`.
+fn learn(target: Declaration) -> Declaration;
+fn learn(target: Declaration, options: Map) -> Declaration;
+
+/// A saved fit, with no teacher. Options: `name`, `size`, `scale`, `srgb`, `parameter`, `backend`.
+fn frozen(folder: String) -> Declaration;
+fn frozen(folder: String, options: Map) -> Declaration;
+
+/// The function's result, computed again only when its arguments, up to eight, change.
+fn cached(function: FnPtr) -> ?;
+fn cached(function: FnPtr, a: ?) -> ?;
+fn cached(function: FnPtr, a: ?, b: ?) -> ?;
+fn cached(function: FnPtr, a: ?, b: ?, c: ?) -> ?;
+
+/// `n / size`, rounded up.
+fn groups(n: ?, size: ?) -> int;
+
+/// A matrix that moves by `v`. `*` multiplies matrices.
+fn translate(v: Array) -> Matrix;
+
+/// A matrix that turns about `axis`.
+fn rotate(axis: Array, degrees: float) -> Matrix;
+
+/// A matrix that scales by one number or by three.
+fn scale(v: ?) -> Matrix;
+
+/// The inverse of a matrix.
+fn inverse(m: Matrix) -> Matrix;
+
+/// `x`, kept between `least` and `most`.
+fn clamp(x: ?, least: ?, most: ?) -> ?;
+
+/// `a` where `share` is 0, and `b` where it is 1.
+fn mix(a: float, b: float, share: float) -> float;
+
+/// `x - floor(x)`.
+fn fract(x: float) -> float;
+
+/// `x` to the power of `y`.
+fn pow(x: float, y: float) -> float;
+
+/// Degrees as radians.
+fn radians(degrees: float) -> float;
+
+/// Radians as degrees.
+fn degrees(radians: float) -> float;

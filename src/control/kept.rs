@@ -1,0 +1,109 @@
+//! `values.json`: params and MIDI bindings that stay with a sketch. It is no source file, so writing it loads nothing.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as Json};
+
+use super::Knob;
+use super::midi::Control;
+use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::files::{Decoded, Files, output, stored};
+use crate::plan::{Params, Value};
+use crate::sketch::{Request, SCRIPT_NAME, Sketch};
+
+pub const VALUES_NAME: &str = "values.json";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Binding {
+    #[serde(flatten)]
+    pub control: Control,
+    #[serde(rename = "param")]
+    pub knob: Knob,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct KeptValues {
+    pub params: Params,
+    pub midi: Vec<Binding>,
+    /// Keys that this version does not know are written back as they were.
+    others: Map<String, Json>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    version: u32,
+    #[serde(default)]
+    params: Map<String, Json>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    midi: Vec<Binding>,
+    #[serde(flatten)]
+    others: Map<String, Json>,
+}
+
+fn from_json(json: &Json) -> Option<Value> {
+    match json {
+        Json::Bool(flag) => Some(Value::Bool(*flag)),
+        Json::Array(items) => items.iter().map(Json::as_f64).collect::<Option<Vec<_>>>().map(Value::vector),
+        other => other.as_f64().map(Value::Number),
+    }
+}
+
+impl KeptValues {
+    /// Several lone shaders may share a folder, so each has a file of its own.
+    pub fn path(request: &Request) -> PathBuf {
+        let folder = request.folder();
+        match request.path.file_name() {
+            Some(name) if request.path != folder && name != SCRIPT_NAME => {
+                folder.join(format!("{}.{VALUES_NAME}", name.to_string_lossy()))
+            }
+            _ => folder.join(VALUES_NAME),
+        }
+    }
+
+    /// Empty where there is no file.
+    pub fn read(request: &Request) -> Result<Self> {
+        let path = Self::path(request);
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let source = Files::new(&request.folder(), &request.include_folders, Decoded::default()).source(&path)?;
+        let Stored { params, midi, others, .. } = stored::parse(&source, VERSION)?;
+        let param = |(name, json): (String, Json)| match from_json(&json) {
+            Some(value) => Ok((name, value)),
+            None => {
+                Err(Diagnostic::in_file(&path, format!("`{name}` must be a number, true, false or a list of numbers")))
+            }
+        };
+        Ok(Self { params: params.into_iter().map(param).collect::<Result<_>>()?, midi, others })
+    }
+
+    pub fn json_of(value: &Value) -> Json {
+        match value {
+            Value::Bool(flag) => (*flag).into(),
+            Value::Number(number) => (*number).into(),
+            other => other.flatten().unwrap_or_default().into(),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let params = self.params.iter().map(|(name, value)| (name.clone(), Self::json_of(value))).collect();
+        stored::text(&Stored { version: VERSION, params, midi: self.midi.clone(), others: self.others.clone() })
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        output::write_file(path, self.text().as_bytes())
+    }
+
+    /// The kept values, with `set` on top.
+    pub fn under(&self, set: &Params) -> Params {
+        self.params.clone().into_iter().chain(set.clone()).collect()
+    }
+
+    /// A warning for each value that does not suit the sketch. It stays in the file, in case the param comes back.
+    pub fn misfits(&self, sketch: &Sketch, path: &Path) -> Vec<Diagnostic> {
+        let reasons = self.params.iter().filter_map(|(name, value)| sketch.accept(name, value).err());
+        reasons.map(|why| Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(path, why) }).collect()
+    }
+}

@@ -1,0 +1,106 @@
+//! Turns a stream of MIDI 1.0 bytes into the motions of controls.
+
+use std::fmt;
+
+use super::Motion;
+use crate::plan::{Named, named_enum};
+
+named_enum!(Kind { Controller = "cc", Note = "note", Bend = "bend" });
+
+/// A knob, fader, key or wheel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Control {
+    /// From 1, as devices show it.
+    pub channel: u8,
+    pub kind: Kind,
+    #[serde(default)]
+    pub number: u8,
+}
+
+impl fmt::Display for Control {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            Kind::Bend => write!(out, "bend on channel {}", self.channel),
+            kind => write!(out, "{} {} on channel {}", kind.name(), self.number, self.channel),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    /// It stays in force for further messages, which may leave it out.
+    status: u8,
+    first: Option<u8>,
+}
+
+impl Decoder {
+    pub fn take(&mut self, byte: u8) -> Option<(Control, Motion)> {
+        match byte {
+            // Clock ticks and the like may come in the middle of any message.
+            0xf8.. => return None,
+            0x80.. => {
+                (self.status, self.first) = (byte, None);
+                return None;
+            }
+            _ => {}
+        }
+        let Some(number) = self.first.take() else {
+            self.first = Some(byte);
+            return None;
+        };
+        let share = f64::from(byte) / 127.0;
+        let (kind, number, motion) = match self.status >> 4 {
+            0x8 => (Kind::Note, number, Motion::Press(0.0)),
+            0x9 => (Kind::Note, number, Motion::Press(share)),
+            // Higher numbers are orders such as "all notes off".
+            0xb if number < 120 => (Kind::Controller, number, Motion::Share(share)),
+            0xe => {
+                // The wheel rests at 8192, which must be the exact middle.
+                let offset = f64::from(byte) * 128.0 + f64::from(number) - 8192.0;
+                (Kind::Bend, 0, Motion::Share(0.5 + 0.5 * offset / if offset > 0.0 { 8191.0 } else { 8192.0 }))
+            }
+            _ => return None,
+        };
+        Some((Control { channel: (self.status & 0xf) + 1, kind, number }, motion))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decoded(bytes: &[u8]) -> Vec<String> {
+        let mut decoder = Decoder::default();
+        let moves = bytes.iter().filter_map(|&byte| decoder.take(byte));
+        moves.map(|(control, motion)| format!("{control}: {motion:?}")).collect()
+    }
+
+    #[test]
+    fn running_status_survives_a_clock_tick() {
+        assert_eq!(
+            decoded(&[0xb2, 74, 0xf8, 127, 75, 0]),
+            ["cc 74 on channel 3: Share(1.0)", "cc 75 on channel 3: Share(0.0)"]
+        );
+    }
+
+    #[test]
+    fn notes_and_the_wheel_are_controls() {
+        assert_eq!(
+            decoded(&[0x90, 60, 127, 60, 0, 0x80, 60, 64, 0xef, 0, 64, 127, 127]),
+            [
+                "note 60 on channel 1: Press(1.0)",
+                "note 60 on channel 1: Press(0.0)",
+                "note 60 on channel 1: Press(0.0)",
+                "bend on channel 16: Share(0.5)",
+                "bend on channel 16: Share(1.0)"
+            ]
+        );
+    }
+
+    #[test]
+    fn other_messages_move_nothing() {
+        let (stray, exclusive, program, panic) =
+            ([1, 2], [0xb0, 7, 0xf0, 1, 2, 3, 0xf7, 4, 5], [0xc0, 5, 6], [0xb0, 123, 0]);
+        assert_eq!(decoded(&[&stray[..], &exclusive, &program, &panic, &[0xb0, 7, 0]].concat()).len(), 1);
+    }
+}
