@@ -40,11 +40,15 @@ impl<'a> Reader<'a> {
         let mut json = document.into_json();
         for name in std::mem::take(&mut json.extensions_required) {
             if !HARMLESS_EXTENSIONS.iter().any(|harmless| name.starts_with(harmless)) {
-                bail!("the file needs the glTF extension {name}; export it again without compression");
+                bail!("the file needs the glTF extension {name}, which Pupil does not read; export it again without that");
             }
         }
         // Animations are not played, and extensions put things there that the validator refuses.
         json.animations.clear();
+        // The specification demands bounds, some exporters leave them out, and nothing here uses them.
+        for accessor in &mut json.accessors {
+            (accessor.min, accessor.max) = (Some(serde_json::json!([0, 0, 0])), Some(serde_json::json!([0, 0, 0])));
+        }
         let document = gltf::Document::from_json(json).map_err(invalid)?;
         let mut reader = Self { files, path, document, buffers: Vec::new() };
         let buffers = reader.document.buffers().map(|buffer| match buffer.source() {

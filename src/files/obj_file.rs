@@ -11,7 +11,9 @@ const OPTIONS: tobj::LoadOptions =
     tobj::LoadOptions { single_index: false, triangulate: true, ignore_points: true, ignore_lines: true };
 
 pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>> {
-    let text = decode_text(bytes).replace("\\\n", " ");
+    // Exporters write `usemtl` with no name for a face with no material.
+    let text = decode_text(bytes).replace("\\\n", " ").replace("usemtl\n", "usemtl -\n").replace("usemtl \n", "usemtl -\n");
+    let text = with_colours_for_all(text);
     let library = RefCell::new(path.to_owned());
     let mut rest = text.as_bytes();
     let loaded = tobj::load_obj_buf(&mut rest, &OPTIONS, |name| {
@@ -44,6 +46,18 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
         primitives.push(primitive);
     }
     Ok(primitives)
+}
+
+/// Where only some vertices have a colour, the others get white.
+fn with_colours_for_all(text: String) -> String {
+    let words = |line: &str| line.strip_prefix("v ").map(|rest| rest.split('#').next().unwrap_or_default().split_ascii_whitespace().count());
+    let mut counts = text.lines().filter_map(words);
+    let first = counts.next();
+    if counts.all(|count| Some(count) == first) || text.lines().all(|line| words(line) != Some(6)) {
+        return text;
+    }
+    let whiten = |line| if words(line) == Some(3) { [line.split('#').next().unwrap_or_default(), " 1 1 1\n"] } else { [line, "\n"] };
+    text.lines().flat_map(whiten).collect()
 }
 
 /// OBJ indexes each attribute apart, so every corner becomes a vertex unless only positions are given.

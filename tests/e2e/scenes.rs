@@ -106,6 +106,9 @@ fn an_obj_file_brings_its_material_and_texture() {
     );
     let picture = folder.render("");
     assert_eq!([picture.pixel(4, 4), picture.pixel(12, 4), picture.pixel(4, 12)], [[0.5, 0.0, 0.0, 1.0], GREEN, BLUE]);
+    folder.edit("s/m.OBJ", "v 1 -1 0", "v 1 -1 0 1 0 0");
+    folder.edit("s/m.OBJ", "s off", "usemtl");
+    assert_eq!(folder.render(""), picture);
     folder.edit("s/m.OBJ", "v 1 1 0", "v 1 one 0");
     folder.run("check s").fails(&["s/m.OBJ:6:"]);
     folder.write("s/m.OBJ", "v 0 0 0\nf 1 2 3");
@@ -128,7 +131,7 @@ fn gltf_and_glb_apply_node_transforms_to_every_primitive() {
         "materials": [{ "pbrMetallicRoughness": { "baseColorTexture": { "index": 0 } } }, { "pbrMetallicRoughness": { "baseColorFactor": [0, 1, 0, 1] } }],
         "textures": [{ "source": 0, "sampler": 0 }], "samplers": [{ "magFilter": 9728 }], "images": [{ "uri": "four.png" }],
         "accessors": [
-            { "bufferView": 0, "componentType": 5126, "count": 4, "type": "VEC3", "min": [-1, -1, 0], "max": [1, 1, 0] },
+            { "bufferView": 0, "componentType": 5126, "count": 4, "type": "VEC3" },
             { "bufferView": 0, "byteOffset": 12, "componentType": 5126, "count": 4, "type": "VEC2" },
         ],
         "bufferViews": [{ "buffer": 0, "byteLength": 80, "byteStride": 20 }],

@@ -1,0 +1,63 @@
+//! Reflection and rewriting, on modules that the compiler made and on damaged ones.
+
+use std::sync::LazyLock;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::plan::Value;
+use crate::plan::interface::{SlotKind, Type};
+
+const KERNEL: &str = "layout(local_size_x_id = 0) in; layout(constant_id = 1) const int N = 4;
+struct Item { vec3 at; uint count; mat2x3 turn[2]; };
+layout(binding = 0) buffer Items { Item items[]; };
+layout(binding = 1, rgba32f) uniform image2D only_stored;
+layout(binding = 2, r32ui) uniform uimage2D counted;
+layout(binding = 3) uniform sampler2D unused;
+layout(push_constant) uniform Push { float scale; ivec2 corner; } push;
+shared vec4 tile[2 * N + 1];
+float sum(int n) { float total = 0.; for (int k = 0; k < n; k++) { if (k == 7) return 1.; total += tile[k].x; } return total; }
+void main() {
+    do { items[gl_GlobalInvocationID.x].turn[1][0].y = sum(N) * push.scale; } while (atomicAdd(items[0].count, 1u) < 9u);
+    imageStore(only_stored, push.corner, vec4(imageSize(only_stored), 0, 0));
+    imageAtomicAdd(counted, push.corner, 1u);
+}";
+
+static WORDS: LazyLock<Vec<u32>> = LazyLock::new(|| Glsl::built_in("k", KERNEL, Stage::Compute).words(&Compiler::start()).unwrap());
+
+/// Does all that a load and a coverage check do to a module.
+fn rewritten(mut module: Module) -> Module {
+    for slot in module.interface().slots.iter().filter(|slot| slot.writes) {
+        module.shadow(slot.id, 10 + slot.declared.1 % 8);
+    }
+    module.set_block([8, 1, 1], &Default::default());
+    module.guard_loops(100, Flag { binding: 9, word: 0 }, 0);
+    module
+}
+
+#[test]
+fn reflection_tells_layouts_sizes_and_real_use() {
+    let mut module = Module::parse(&WORDS, Stage::Compute, None).unwrap();
+    module.specialize("N", &Value::Number(10.0)).unwrap();
+    let interface = module.interface();
+    let uses: Vec<_> = interface.slots.iter().map(|slot| (slot.name(), slot.reads, slot.writes, slot.used)).collect();
+    assert_eq!(uses, [("Items", true, true, true), ("only_stored", false, true, true), ("counted", true, true, true), ("unused", false, false, false)]);
+    assert!(matches!(&interface.slots[0].kind, SlotKind::Storage(members) if matches!(members[0].ty, Type::Array { stride: 80, len: 0, .. })));
+    assert_eq!((interface.push[1].offset, interface.push[1].ty.to_string(), interface.shared_bytes), (8, "ivec2".into(), 21 * 16));
+    let module = rewritten(module);
+    assert_eq!((module.interface().block, Compiler::start().validate(&module.words())), ([8, 1, 1], Ok(())));
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_damaged_module_is_refused_or_stays_readable(changes in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![0..130_u32, any::<u32>()]), 1..3)) {
+        let mut words = WORDS.clone();
+        changes.into_iter().for_each(|(place, word)| *place.get_mut(&mut words) = word);
+        if let Ok(module) = Module::from_bytes(&Compiler::start(), bytemuck::cast_slice(&words), Stage::Compute, None) {
+            let outputs = module.interface().slots.iter().filter(|slot| slot.writes).count();
+            prop_assert!(rewritten(module).interface().slots.len() >= 2 * outputs);
+        }
+    }
+}
