@@ -226,6 +226,7 @@ impl Engine {
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let mishaps = self.renderer.mishaps.iter_mut().flat_map(std::mem::take).map(Notice::Problem);
+        self.notices.extend(self.context.workshop.take_warnings().into_iter().map(Notice::Problem));
         let printed = self.renderer.sketch.take_printed().into_iter().map(Notice::Note);
         printed.chain(std::mem::take(&mut self.notices)).chain(mishaps).collect()
     }

@@ -40,7 +40,9 @@ impl<'a> Reader<'a> {
         let mut json = document.into_json();
         for name in std::mem::take(&mut json.extensions_required) {
             if !HARMLESS_EXTENSIONS.iter().any(|harmless| name.starts_with(harmless)) {
-                bail!("the file needs the glTF extension {name}, which Pupil does not read; export it again without that");
+                bail!(
+                    "the file needs the glTF extension {name}, which Pupil does not read; export it again without that"
+                );
             }
         }
         // Animations are not played, and extensions put things there that the validator refuses.

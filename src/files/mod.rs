@@ -10,6 +10,8 @@ mod pixels;
 mod redirects;
 mod sound_file;
 pub mod stored;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::any::{Any, TypeId};

@@ -12,7 +12,8 @@ const OPTIONS: tobj::LoadOptions =
 
 pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>> {
     // Exporters write `usemtl` with no name for a face with no material.
-    let text = decode_text(bytes).replace("\\\n", " ").replace("usemtl\n", "usemtl -\n").replace("usemtl \n", "usemtl -\n");
+    let text =
+        decode_text(bytes).replace("\\\n", " ").replace("usemtl\n", "usemtl -\n").replace("usemtl \n", "usemtl -\n");
     let text = with_colours_for_all(text);
     let library = RefCell::new(path.to_owned());
     let mut rest = text.as_bytes();
@@ -50,13 +51,17 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
 
 /// Where only some vertices have a colour, the others get white.
 fn with_colours_for_all(text: String) -> String {
-    let words = |line: &str| line.strip_prefix("v ").map(|rest| rest.split('#').next().unwrap_or_default().split_ascii_whitespace().count());
+    let words = |line: &str| {
+        line.strip_prefix("v ").map(|rest| rest.split('#').next().unwrap_or_default().split_ascii_whitespace().count())
+    };
     let mut counts = text.lines().filter_map(words);
     let first = counts.next();
     if counts.all(|count| Some(count) == first) || text.lines().all(|line| words(line) != Some(6)) {
         return text;
     }
-    let whiten = |line| if words(line) == Some(3) { [line.split('#').next().unwrap_or_default(), " 1 1 1\n"] } else { [line, "\n"] };
+    let whiten = |line| {
+        if words(line) == Some(3) { [line.split('#').next().unwrap_or_default(), " 1 1 1\n"] } else { [line, "\n"] }
+    };
     text.lines().flat_map(whiten).collect()
 }
 

@@ -19,7 +19,10 @@ fn load(name: &str, text: &str) -> Result<Arc<Mesh>> {
 
 #[test]
 fn the_undamaged_meshes_load() {
-    assert_eq!([("m.obj", OBJ), ("m.gltf", GLTF)].map(|(name, text)| load(name, text).unwrap().primitives.len()), [1, 2]);
+    assert_eq!(
+        [("m.obj", OBJ), ("m.gltf", GLTF)].map(|(name, text)| load(name, text).unwrap().primitives.len()),
+        [1, 2]
+    );
 }
 
 proptest! {

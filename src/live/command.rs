@@ -305,6 +305,21 @@ mod tests {
         assert_eq!(completions("probe 1 2 sc", &status), ["scene"]);
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_line_parses_or_says_why_not(which: proptest::sample::Index, rest in "( ?(\\PC{0,4}|-?[0-9.e]{1,12}|[\"',\\[]|on|all|auto)){0,4}") {
+            let line = format!("{}{rest}", which.get(COMMANDS).name());
+            let parsed = parse(&line);
+            proptest::prop_assert!(parsed.as_ref().err().is_none_or(|why| ["usage", "unknown", "quote"].iter().any(|word| why.contains(word))));
+            // Compared as text, since a value may be NaN.
+            proptest::prop_assert_eq!(format!("{parsed:?}"), format!("{:?}", parse(&format!("  {line} "))));
+            let partial = line.rsplit(' ').next().unwrap();
+            proptest::prop_assert!(completions(&line, &Status::default()).iter().all(|word| word.starts_with(partial)));
+        }
+    }
+
     #[test]
     fn the_manual_has_every_command() {
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"))

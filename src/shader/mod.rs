@@ -9,6 +9,8 @@ mod messages;
 mod module;
 mod reflect;
 mod slang;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod worker;
 

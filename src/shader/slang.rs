@@ -36,6 +36,7 @@ pub fn compile_slang(
     let mut command = Command::new(&program);
     command.current_dir(folder.path()).arg(format!("{main}.slang"));
     command.args(["-target", "spirv", "-profile", "spirv_1_5", "-O0", "-fvk-use-entrypoint-name", "-o", "out.spv"]);
+    command.args(["-depfile", "read.d"]);
     // Pupil's matrices are column-major, and a target has the format that its script gives it.
     command.args(["-matrix-layout-column-major", "-default-image-format-unknown"]);
     command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
@@ -50,6 +51,7 @@ pub fn compile_slang(
         }
         _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
     })?;
+    staged.check_nothing_else_was_read()?;
     if !succeeded {
         return Err(staged.failure(&String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default())));
     }
@@ -127,6 +129,21 @@ impl Staged<'_> {
             }
         }
         Ok(line.into())
+    }
+
+    /// A macro can hide an import from `rewrite`, so this asks `slangc` what it opened.
+    fn check_nothing_else_was_read(&self) -> Result<()> {
+        let list = std::fs::read_to_string(self.folder.join("read.d")).unwrap_or_default().replace("\\ ", "_");
+        let inside = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        let is_staged = |path: &&str| {
+            path.rsplit(['/', '\\']).filter(|part| !part.is_empty()).nth(1).is_none_or(|folder| folder == inside)
+        };
+        match list.split_whitespace().skip(1).find(|path| !is_staged(path) && !path.ends_with(".slang-module")) {
+            Some(path) => {
+                bail!("the shader reads {path}, outside the sketch's folder; write each import plainly on its own line")
+            }
+            None => Ok(()),
+        }
     }
 
     /// `None` for a bare name with no file, which may be one of Slang's own modules.

@@ -23,7 +23,8 @@ void main() {
     imageAtomicAdd(counted, push.corner, 1u);
 }";
 
-static WORDS: LazyLock<Vec<u32>> = LazyLock::new(|| Glsl::built_in("k", KERNEL, Stage::Compute).words(&Compiler::start()).unwrap());
+static WORDS: LazyLock<Vec<u32>> =
+    LazyLock::new(|| Glsl::built_in("k", KERNEL, Stage::Compute).words(&Compiler::start()).unwrap());
 
 /// Does all that a load and a coverage check do to a module.
 fn rewritten(mut module: Module) -> Module {
@@ -41,9 +42,22 @@ fn reflection_tells_layouts_sizes_and_real_use() {
     module.specialize("N", &Value::Number(10.0)).unwrap();
     let interface = module.interface();
     let uses: Vec<_> = interface.slots.iter().map(|slot| (slot.name(), slot.reads, slot.writes, slot.used)).collect();
-    assert_eq!(uses, [("Items", true, true, true), ("only_stored", false, true, true), ("counted", true, true, true), ("unused", false, false, false)]);
-    assert!(matches!(&interface.slots[0].kind, SlotKind::Storage(members) if matches!(members[0].ty, Type::Array { stride: 80, len: 0, .. })));
-    assert_eq!((interface.push[1].offset, interface.push[1].ty.to_string(), interface.shared_bytes), (8, "ivec2".into(), 21 * 16));
+    assert_eq!(
+        uses,
+        [
+            ("Items", true, true, true),
+            ("only_stored", false, true, true),
+            ("counted", true, true, true),
+            ("unused", false, false, false)
+        ]
+    );
+    assert!(
+        matches!(&interface.slots[0].kind, SlotKind::Storage(members) if matches!(members[0].ty, Type::Array { stride: 80, len: 0, .. }))
+    );
+    assert_eq!(
+        (interface.push[1].offset, interface.push[1].ty.to_string(), interface.shared_bytes),
+        (8, "ivec2".into(), 21 * 16)
+    );
     let module = rewritten(module);
     assert_eq!((module.interface().block, Compiler::start().validate(&module.words())), ([8, 1, 1], Ok(())));
 }

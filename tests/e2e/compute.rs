@@ -119,6 +119,21 @@ fn slang_kernels_reach_every_element_and_their_imports_are_watched() {
 }
 
 #[test]
+fn slang_cannot_import_from_outside_the_sketch() {
+    need!("slangc");
+    let folder = Folder::sketch("dispatch(#{ shader: \"k.slang\", bind: #{ b: buffer(\"b\", #{ len: 1 }) } });", &[]);
+    folder.write("private/secret.slang", "float secret() { return 1; }");
+    let path = folder.path("private/secret.slang");
+    for import in [format!("import {path:?};"), format!("#define BRING import\nBRING {path:?};")] {
+        folder.write(
+            "s/k.slang",
+            format!("{import}\nRWStructuredBuffer<float> b; [numthreads(1, 1, 1)] void main() {{ b[0] = secret(); }}"),
+        );
+        folder.run("check s").fails(&["outside the sketch's folder"]);
+    }
+}
+
+#[test]
 fn without_slangc_the_error_says_how_to_get_it() {
     let folder = Folder::sketch("dispatch(#{ shader: \"k.slang\" });", &[("k.slang", "")])
         .with_env("PUPIL_SLANGC", "")

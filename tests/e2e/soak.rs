@@ -46,8 +46,12 @@ fn baseline(folder: &Folder, session: &mut Session, desktop: &Desktop, window: &
     session.settle();
     session.ask_all(&["pause", "view compare", "reload", "learn 20"]);
     session.settle();
-    let count = |what: &str| fs::read_dir(format!("/proc/{}/{what}", session.process.id())).unwrap().count() as f64;
-    let (descriptors, threads) = (count("fd"), count("task"));
+    let tasks = fs::read_dir(format!("/proc/{}/task", session.process.id())).unwrap();
+    // The driver starts threads for its disk cache as it sees fit, up to a few.
+    let threads = tasks
+        .filter(|task| !fs::read_to_string(task.as_ref().unwrap().path().join("comm")).unwrap().contains("disk$"))
+        .count() as f64;
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", session.process.id())).unwrap().count() as f64;
     [session.status("device_objects"), session.status("device_bytes"), descriptors, threads]
 }
 
