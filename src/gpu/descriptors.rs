@@ -82,8 +82,11 @@ fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
         Wrap::Border => vk::SamplerAddressMode::CLAMP_TO_BORDER,
     };
     let info = vk::SamplerCreateInfo::default().mag_filter(filter).min_filter(filter).mipmap_mode(between_levels);
-    let info =
-        info.address_mode_u(wrap).address_mode_v(wrap).max_lod(if sampling.mipmaps { vk::LOD_CLAMP_NONE } else { 0.0 });
+    let info = info.address_mode_u(wrap).address_mode_v(wrap).address_mode_w(wrap).max_lod(if sampling.mipmaps {
+        vk::LOD_CLAMP_NONE
+    } else {
+        0.0
+    });
     // SAFETY: plain values; the device destroys the sampler.
     let sampler = unsafe { device.raw.create_sampler(&info, None) }.doing("create a sampler")?;
     samplers.insert(sampling, sampler);

@@ -12,7 +12,7 @@ use super::transfer::Arrival;
 use super::{Doing, Gpu};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
-use crate::plan::{Format, Named, Size, limits};
+use crate::plan::{Format, Named, Shape, Size, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
@@ -180,6 +180,9 @@ impl ImageFormat {
     }
 }
 
+/// The side that every device allows.
+const LARGEST_VOLUME: u32 = 256;
+
 pub struct Image {
     pub(super) raw: vk::Image,
     /// All levels, for sampling; then the first alone, for drawing and storing.
@@ -191,11 +194,14 @@ pub struct Image {
     pub size: Size,
     pub format: ImageFormat,
     pub levels: u32,
+    pub(super) shape: Shape,
+    /// The faces of a cube, or the slices of a volume, each of `size`.
+    pub(super) slices: u32,
 }
 
 pub(super) fn level_range(format: ImageFormat, levels: u32) -> vk::ImageSubresourceRange {
     let aspect = if format == ImageFormat::Depth { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR };
-    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(levels).layer_count(1)
+    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(levels).layer_count(vk::REMAINING_ARRAY_LAYERS)
 }
 
 pub(super) fn create_view(
@@ -204,20 +210,39 @@ pub(super) fn create_view(
     format: ImageFormat,
     levels: u32,
 ) -> Result<vk::ImageView> {
-    let info =
-        vk::ImageViewCreateInfo::default().image(image).view_type(vk::ImageViewType::TYPE_2D).format(format.raw());
-    // SAFETY: the image is live and bound, with this format and at least these levels.
+    shaped_view(device, image, format, levels, Shape::Flat)
+}
+
+fn shaped_view(
+    device: &Device,
+    image: vk::Image,
+    format: ImageFormat,
+    levels: u32,
+    shape: Shape,
+) -> Result<vk::ImageView> {
+    let info = vk::ImageViewCreateInfo::default().image(image).format(format.raw()).view_type(match shape {
+        Shape::Flat => vk::ImageViewType::TYPE_2D,
+        Shape::Cube => vk::ImageViewType::CUBE,
+        Shape::Volume => vk::ImageViewType::TYPE_3D,
+    });
+    // SAFETY: the image is live and bound, with this shape and format and at least these levels.
     unsafe { device.raw.create_image_view(&info.subresource_range(level_range(format, levels)), None) }
         .doing("create an image view")
 }
 
 impl Image {
-    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool) -> Result<Arc<Self>> {
+    /// `size` is that of all its slices, one under another.
+    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, shape: Shape) -> Result<Arc<Self>> {
         use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
         limits::check_image(size).map_err(Diagnostic::error)?;
         let ([width, height], most) = (size, device.info.limits.image_side);
         if width.max(height) > most || width.min(height) == 0 {
             bail!("an image of {width}×{height} is past the device's limit of {most} a side");
+        }
+        let [width, height, depth] = shape.extent(size);
+        let (slices, size) = (size[1] / height, [width, height]);
+        if shape == Shape::Volume && width > LARGEST_VOLUME {
+            bail!("a volume may be at most {LARGEST_VOLUME} wide, not {width}");
         }
         let features = format.features(device);
         let usages = [
@@ -228,18 +253,21 @@ impl Image {
         ];
         let usage = usages
             .into_iter()
-            .filter(|(feature, _)| features.contains(*feature))
+            .filter(|(feature, usage)| {
+                features.contains(*feature) && (shape == Shape::Flat || *usage == Usage::SAMPLED)
+            })
             .fold(Usage::empty(), |all, (_, one)| all | one);
         if usage.is_empty() {
             bail!("the device does not have the format {}", format.layout().name());
         }
         let levels = if mipmaps { width.max(height).ilog2() + 1 } else { 1 };
         let info = vk::ImageCreateInfo::default()
-            .image_type(vk::ImageType::TYPE_2D)
+            .flags(if shape == Shape::Cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { Default::default() })
+            .image_type(if shape == Shape::Volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
             .format(format.raw())
-            .extent(vk::Extent3D { width, height, depth: 1 })
+            .extent(vk::Extent3D { width, height, depth })
             .mip_levels(levels)
-            .array_layers(1)
+            .array_layers(slices / depth)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
         let smooth = features.contains(Feature::SAMPLED_IMAGE_FILTER_LINEAR) && !format.layout().scalar().is_integer();
@@ -255,6 +283,8 @@ impl Image {
                 size,
                 format,
                 levels,
+                shape,
+                slices,
             };
             let block = Block::new(device, device.raw.get_image_memory_requirements(raw), Memory::Device, false)?;
             let allocation = lock(&image.block.insert(block).allocation);
@@ -265,8 +295,8 @@ impl Image {
             drop(allocation);
             image
         };
-        image.views[0] = create_view(device, image.raw, format, levels)?;
-        image.views[1] = create_view(device, image.raw, format, 1)?;
+        image.views[0] = shaped_view(device, image.raw, format, levels, shape)?;
+        image.views[1] = shaped_view(device, image.raw, format, 1, shape)?;
         Ok(Arc::new(image))
     }
 
@@ -304,9 +334,16 @@ impl Gpu {
 
     /// An image of zeros, or of `texels`, top row first.
     pub fn image(&self, size: Size, format: ImageFormat, mipmaps: bool, texels: Option<&[u8]>) -> Result<Arc<Image>> {
-        let image = Image::new(self.device(), size, format, mipmaps)?;
+        let image = Image::new(self.device(), size, format, mipmaps, Shape::Flat)?;
         let contents = texels.map(|texels| self.staged(texels)).transpose()?;
         lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), contents));
+        Ok(image)
+    }
+
+    /// An image for `Commands::arrange_image` to fill from `source`.
+    pub fn image_to_arrange(&self, source: &Image, shape: Shape) -> Result<Arc<Image>> {
+        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, shape)?;
+        lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), None));
         Ok(image)
     }
 

@@ -7,7 +7,7 @@ use ash::vk;
 use super::memory::level_range;
 use super::{Buffer, Commands, Image, ImageFormat, Memory};
 use crate::diagnostic::Result;
-use crate::plan::Size;
+use crate::plan::{Shape, Size};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
@@ -19,12 +19,14 @@ pub(super) enum Arrival {
 
 fn layer(image: &Image, level: u32) -> vk::ImageSubresourceLayers {
     let aspect = level_range(image.format, 1).aspect_mask;
-    vk::ImageSubresourceLayers::default().aspect_mask(aspect).mip_level(level).layer_count(1)
+    let layers = if image.shape == Shape::Cube { image.slices } else { 1 };
+    vk::ImageSubresourceLayers::default().aspect_mask(aspect).mip_level(level).layer_count(layers)
 }
 
 fn level_extent(image: &Image, level: u32) -> vk::Extent3D {
-    let [width, height] = image.size.map(|side| (side >> level).max(1));
-    vk::Extent3D { width, height, depth: 1 }
+    let depth = if image.shape == Shape::Volume { image.slices } else { 1 };
+    let [width, height, depth] = [image.size[0], image.size[1], depth].map(|side| (side >> level).max(1));
+    vk::Extent3D { width, height, depth }
 }
 
 impl Commands {
@@ -154,6 +156,48 @@ impl Commands {
         self.update_mipmaps(to);
     }
 
+    /// Fills what `Gpu::image_to_arrange` made for `from`: slice by slice, or if it is flat, upside down.
+    pub fn arrange_image(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
+        let [width, height] = to.size;
+        assert_eq!((from.size, from.format), ([width, height * to.slices], to.format), "the images must match");
+        let (source, destination) = (self.keep(from).raw, self.keep(to).raw);
+        let at = |x: u32, y: u32, z: u32| vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 };
+        if to.shape == Shape::Flat {
+            let blit = vk::ImageBlit::default().src_subresource(layer(from, 0)).dst_subresource(layer(to, 0));
+            let blit = [blit
+                .src_offsets([at(0, height, 0), at(width, 0, 1)])
+                .dst_offsets([at(0, 0, 0), at(width, height, 1)])];
+            // SAFETY: both images are kept, alike, and in the general layout.
+            unsafe {
+                self.device().cmd_blit_image(
+                    self.raw,
+                    source,
+                    GENERAL,
+                    destination,
+                    GENERAL,
+                    &blit,
+                    vk::Filter::NEAREST,
+                )
+            };
+        } else {
+            let slice = |slice: u32| {
+                let (face, z) = if to.shape == Shape::Cube { (slice, 0) } else { (0, slice) };
+                vk::ImageCopy {
+                    src_subresource: layer(from, 0),
+                    src_offset: at(0, slice * height, 0),
+                    dst_subresource: layer(to, 0).base_array_layer(face).layer_count(1),
+                    dst_offset: at(0, 0, z),
+                    extent: vk::Extent3D { width, height, depth: 1 },
+                }
+            };
+            let slices: Vec<_> = (0..to.slices).map(slice).collect();
+            // SAFETY: both images are kept and in the general layout, and each slice lies in both.
+            unsafe { self.device().cmd_copy_image(self.raw, source, GENERAL, destination, GENERAL, &slices) };
+        }
+        self.barrier();
+        self.update_mipmaps(to);
+    }
+
     /// Replaces the top left `extent` of the image.
     pub fn write_image(&mut self, to: &Arc<Image>, extent: Size, texels: &[u8]) -> Result<()> {
         assert_eq!(texels.len(), extent[0] as usize * extent[1] as usize * to.format.layout().texel_bytes());
@@ -192,7 +236,10 @@ impl Commands {
         let (raw, filter) = (self.keep(image).raw, if image.smooth { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
         let corners = |level: u32| {
             let extent = level_extent(image, level);
-            [vk::Offset3D::default(), vk::Offset3D { x: extent.width as i32, y: extent.height as i32, z: 1 }]
+            [
+                vk::Offset3D::default(),
+                vk::Offset3D { x: extent.width as i32, y: extent.height as i32, z: extent.depth as i32 },
+            ]
         };
         for level in 1..image.levels {
             let blit =

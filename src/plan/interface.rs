@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Format;
+use super::{Format, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {
@@ -134,6 +134,7 @@ pub struct Slot {
     /// Every name that binds it; the first is the one to show.
     pub names: Vec<String>,
     pub kind: SlotKind,
+    pub shape: Shape,
     /// The set and binding in the source, which order the outputs.
     pub declared: (u32, u32),
     /// Whether the code really loads from it, stores to it, or touches it at all.

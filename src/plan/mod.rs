@@ -1,5 +1,6 @@
 //! What a script declared, as plain data, and the rules that need no device.
 
+mod dialect;
 pub mod interface;
 pub mod launch;
 mod learner;
@@ -13,6 +14,7 @@ mod value;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+pub use dialect::*;
 pub use learner::*;
 pub use mesh::*;
 pub use pack::{pack, unpack_scalar};
@@ -69,6 +71,8 @@ pub struct Plan {
     pub params: Vec<Param>,
     pub passes: Vec<Pass>,
     pub show: Option<Resource>,
+    /// Of targets and images; one that is not here is flat.
+    pub shapes: std::collections::BTreeMap<Resource, Shape>,
 }
 
 impl Plan {
@@ -82,6 +86,11 @@ impl Plan {
             Resource::LoopFlags => "loop flags".into(),
             Resource::Weights(pass) => self.passes[pass].name.clone(),
         }
+    }
+
+    pub fn shape_of(&self, resource: Resource) -> Shape {
+        let declared = if let Resource::Previous(id) = resource { Resource::Target(id) } else { resource };
+        self.shapes.get(&declared).copied().unwrap_or(Shape::Flat)
     }
 
     /// Every target and buffer, which is what users can ask for by name.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use super::{Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Debug)]
@@ -62,7 +62,10 @@ pub struct Draw {
     pub cull: Cull,
     /// `None` keeps the last frame.
     pub clear: Option<[f32; 4]>,
-    pub opaque: bool,
+    /// Left open, it is true of Shadertoy's image pass.
+    pub opaque: Option<bool>,
+    /// `None` until the shader has been read.
+    pub dialect: Option<Dialect>,
 }
 
 /// How many threads a pass launches.
@@ -99,6 +102,11 @@ impl Pass {
             PassKind::Dispatch(Dispatch { geometry, .. }) | PassKind::Trace(Trace { geometry, .. }) => Some(geometry),
             _ => None,
         }
+    }
+
+    /// Whether its shader counts rows from the bottom, as OpenGL does.
+    pub fn is_bottom_up(&self) -> bool {
+        matches!(self.kind, PassKind::Draw(Draw { dialect: Some(Dialect::Shadertoy | Dialect::WebGl), .. }))
     }
 
     /// Whether the pass says that it leaves part of its output alone.

@@ -55,6 +55,49 @@ impl Format {
     }
 }
 
+named_enum!(
+    /// How a shader samples an image. The faces of a cube and the slices of a volume are squares, one under another.
+    Shape { Flat = "flat", Cube = "cube", Volume = "volume" }
+);
+
+impl Shape {
+    /// Its type in GLSL.
+    pub fn sampler(self) -> &'static str {
+        match self {
+            Self::Flat => "sampler2D",
+            Self::Cube => "samplerCube",
+            Self::Volume => "sampler3D",
+        }
+    }
+
+    pub fn of_sampler(ty: &str) -> Option<Self> {
+        [Self::Flat, Self::Cube, Self::Volume].into_iter().find(|shape| shape.sampler() == ty)
+    }
+
+    /// The width, height and depth that a shader sees in an image of this size.
+    pub fn extent(self, [width, height]: Size) -> [u32; 3] {
+        match self {
+            Self::Flat => [width, height, 1],
+            Self::Cube => [width, width, 1],
+            Self::Volume => [width, width, height / width],
+        }
+    }
+
+    pub fn check(self, extent: Extent) -> Result<(), String> {
+        match (self, extent) {
+            (Self::Flat, _) => Ok(()),
+            (_, Extent::Window(_)) => Err("a cube or a volume needs a fixed `size`".into()),
+            (Self::Cube, Extent::Fixed([width, height])) if height != 6 * width => {
+                Err(format!("a cube is six squares, one under another, and {width}×{height} is not"))
+            }
+            (Self::Volume, Extent::Fixed([width, height])) if height % width != 0 || height / width > 256 => {
+                Err(format!("a volume is up to 256 squares, one under another, and {width}×{height} is not"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 named_enum!(Filter { Linear = "linear", Nearest = "nearest" });
 named_enum!(Wrap { Clamp = "clamp", Repeat = "repeat", Mirror = "mirror", Border = "border" });
 
@@ -127,6 +170,26 @@ impl Picture {
         let mut picture = Self { size, texels, fingerprint: 0 };
         picture.fingerprint = fingerprint((size, picture.bytes()));
         picture
+    }
+
+    /// The pictures one under another, each upside down with `flip`. `None` unless all have one size and type.
+    pub fn stacked(pictures: &[Arc<Self>], flip: bool) -> Option<Self> {
+        let (first, mut bytes) = (pictures.first()?, Vec::new());
+        for picture in pictures {
+            if (picture.size, picture.bytes().len()) != (first.size, first.bytes().len()) {
+                return None;
+            }
+            let mut rows: Vec<&[u8]> = picture.bytes().chunks(first.bytes().len() / first.size[1] as usize).collect();
+            if flip {
+                rows.reverse();
+            }
+            bytes.extend_from_slice(&rows.concat());
+        }
+        let texels = match first.texels {
+            Texels::Bytes(_) => Texels::Bytes(bytes),
+            Texels::Floats(_) => Texels::Floats(bytemuck::pod_collect_to_vec(&bytes)),
+        };
+        Some(Self::new([first.size[0], first.size[1] * pictures.len() as u32], texels))
     }
 
     pub fn bytes(&self) -> &[u8] {

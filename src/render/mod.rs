@@ -1,12 +1,13 @@
 //! A sketch's own passes on the device.
 
+mod arranged;
 mod assets;
 mod store;
 
 use std::sync::Arc;
 
 use crate::diagnostic::Result;
-use crate::gpu::{Binding, Commands, Gpu, Graphics, ImageFormat, Layout, Pipeline, Vertices};
+use crate::gpu::{Binding, Commands, Gpu, Graphics, Image, ImageFormat, Layout, Pipeline, Vertices};
 use crate::plan::{Blend, Draw, Named, Pass, PassKind, Plan, Resource, Sampling};
 use crate::shader::{Module, Stage};
 use crate::sketch::{Feed, Packed, PassInputs, Program, Sketch};
@@ -61,10 +62,11 @@ impl DevicePass {
 
     pub fn record(&self, commands: &mut Commands, run: &Run) -> Result<()> {
         let (packed, counts) = (&run.inputs.packed[0], run.inputs.counts);
+        let copies = arranged_copies(commands, run)?;
         match &run.pass.kind {
-            PassKind::Draw(draw) => self.draw(commands, run, draw)?,
+            PassKind::Draw(draw) => self.draw(commands, run, &copies, draw)?,
             kind => {
-                let bindings = commands.bind(&self.pipeline, &bindings(run, packed, None)?)?;
+                let bindings = commands.bind(&self.pipeline, &bindings(run, &copies, packed, None)?)?;
                 match kind {
                     PassKind::Trace(_) => {
                         commands.trace(&bindings, &packed.push, counts).map_err(|error| error.or_at(&run.pass.site))?
@@ -81,21 +83,21 @@ impl DevicePass {
         Ok(())
     }
 
-    fn draw(&self, commands: &mut Commands, run: &Run, draw: &Draw) -> Result<()> {
+    fn draw(&self, commands: &mut Commands, run: &Run, copies: &Copies, draw: &Draw) -> Result<()> {
         let target = &run.store.get(Resource::Target(draw.target))?.object;
         let depth =
             if let Object::Image { depth: Some(depth), .. } = target { Some((depth, run.first_draw)) } else { None };
         let [count, instances, _] = run.inputs.counts;
         commands.render(&target.image()?.into(), depth, draw.clear.filter(|_| run.first_draw), |canvas| {
             let Some(mesh) = &self.mesh else {
-                let bound = canvas.bind(&self.pipeline, &bindings(run, &run.inputs.packed[0], None)?)?;
+                let bound = canvas.bind(&self.pipeline, &bindings(run, copies, &run.inputs.packed[0], None)?)?;
                 canvas.draw(&bound, &run.inputs.packed[0].push, Vertices::Count(count), instances);
                 return Ok(());
             };
             for (part, packed) in mesh.parts.iter().zip(run.inputs.packed.iter().cycle()) {
                 let bound = canvas.bind(
                     &self.pipeline,
-                    &bindings(run, packed, Some(Binding::Image(&part.texture, part.sampling)))?,
+                    &bindings(run, copies, packed, Some(Binding::Image(&part.texture, part.sampling)))?,
                 )?;
                 canvas.draw(
                     &bound,
@@ -116,9 +118,28 @@ fn layout(program: &Program) -> Layout {
     }
 }
 
-fn bindings<'a>(run: &Run<'a>, packed: &'a Packed, material: Option<Binding<'a>>) -> Result<Vec<Binding<'a>>> {
-    let own = run.program.feeders.iter().zip(&packed.uniforms).map(|(feeder, bytes)| match &feeder.feed {
-        Feed::Bound(bound) => Ok(run.store.get(bound.resource)?.object.binding(bound.sampling)),
+/// For each binding, the copy that it samples, if it does not sample the resource itself.
+type Copies = [Option<Arc<Image>>];
+
+fn arranged_copies(commands: &mut Commands, run: &Run) -> Result<Box<Copies>> {
+    let wanted = run.program.feeders.iter().map(|feeder| feeder.resource().zip(feeder.arranged));
+    wanted
+        .map(|wanted| wanted.map(|(resource, shape)| run.store.get(resource)?.arranged_as(commands, shape)).transpose())
+        .collect()
+}
+
+fn bindings<'a>(
+    run: &Run<'a>,
+    copies: &'a Copies,
+    packed: &'a Packed,
+    material: Option<Binding<'a>>,
+) -> Result<Vec<Binding<'a>>> {
+    let own = run.program.feeders.iter().zip(&packed.uniforms).zip(copies);
+    let own = own.map(|((feeder, bytes), copy)| match &feeder.feed {
+        Feed::Bound(bound) => match copy {
+            Some(copy) => Ok(Binding::Image(copy, bound.sampling)),
+            None => Ok(run.store.get(bound.resource)?.object.binding(bound.sampling)),
+        },
         Feed::Members(_) => Ok(Binding::Bytes(bytes)),
         Feed::Sampler(sampling) => Ok(Binding::Sampler(*sampling)),
         Feed::Material => material.ok_or_else(|| run.pass.site.error("`base_color_texture` needs a mesh")),

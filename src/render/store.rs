@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::arranged::Arranged;
 use super::assets::upload;
 use super::{Assets, has_depth};
 use crate::diagnostic::{Diagnostic, Result, bail};
@@ -84,11 +85,20 @@ pub struct Held {
     pub seeds: Vec<u64>,
     /// The name and description: it keeps its content over a reload while this stays the same.
     identity: u64,
+    pub(super) arranged: Arranged,
 }
 
 impl Held {
     pub fn new(object: Object, content: u64) -> Self {
-        Self { object, content, before: content, stepped: false, seeds: Vec::new(), identity: 0 }
+        Self {
+            object,
+            content,
+            before: content,
+            stepped: false,
+            seeds: Vec::new(),
+            identity: 0,
+            arranged: Arranged::default(),
+        }
     }
 }
 
@@ -198,7 +208,7 @@ impl Store {
                 held.object = kept.object.blank_like(commands.gpu())?;
             }
             held.object.copy_from(commands, &kept.object);
-            *held = Held { object: held.object.clone(), ..kept.clone() };
+            *held = Held { object: held.object.clone(), arranged: Arranged::default(), ..kept.clone() };
         }
         Ok(())
     }

@@ -120,6 +120,16 @@ impl Script {
     }
 }
 
+/// `text` as a string in a script.
+pub fn quoted(text: &str) -> String {
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.into(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
 fn new_engine(state: &Arc<State>) -> Engine {
     let mut engine = Engine::new();
     engine.set_optimization_level(OptimizationLevel::Simple).set_fail_on_invalid_map_property(true);

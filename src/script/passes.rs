@@ -67,7 +67,7 @@ fn define(name: &str, value: &Argument) -> Result<String> {
 
 pub fn draw(call: &Call) -> Result<Dynamic> {
     let own = ["fragment", "vertex", "mesh", "vertices", "topology", "instances", "blend", "cull", "clear", "opaque"];
-    let options = call.options(1, &[&own, COMMON])?;
+    let options = call.options(1, &[&own, &["dialect"], COMMON])?;
     options.exclusive("mesh", "vertices")?;
     let count = |count: &Argument| count.supplied_as(|value| value.integer(0, u32::MAX));
     let draw = Draw {
@@ -93,7 +93,8 @@ pub fn draw(call: &Call) -> Result<Dynamic> {
                 _ => clear.floats().map(Some),
             }
         })?,
-        opaque: options.or("opaque", false, Argument::flag)?,
+        opaque: options.read("opaque", Argument::flag)?,
+        dialect: options.read("dialect", Argument::choice)?,
     };
     if let Some(vertices) = options.get("vertices").filter(|_| draw.vertex.is_none()) {
         return Err(vertices.error("with no mesh, give a `vertex` shader that places them"));

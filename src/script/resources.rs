@@ -7,7 +7,8 @@ use super::handle::Handle;
 use crate::diagnostic::{Result, choices};
 use crate::plan::interface::Scalar;
 use crate::plan::{
-    Bound, Buffer, Contents, Element, Extent, Format, Image, Param, Resource, Sampling, Target, Value, limits,
+    Bound, Buffer, Contents, Element, Extent, Format, Image, Param, Picture, Resource, Sampling, Shape, Target, Value,
+    limits,
 };
 
 const SAMPLING: &[&str] = &["filter", "wrap", "mipmaps"];
@@ -30,7 +31,7 @@ pub fn extent(options: &Options) -> Result<Extent> {
 }
 
 pub fn target(call: &Call) -> Result<Dynamic> {
-    let options = call.options(1, &[&["size", "scale", "format", "depth", "srgb"]])?;
+    let options = call.options(1, &[&["size", "scale", "format", "depth", "srgb", "shape"]])?;
     let target = Target {
         name: call.new_name(call.argument(0, "the name").text()?)?,
         extent: extent(&options)?,
@@ -40,7 +41,15 @@ pub fn target(call: &Call) -> Result<Dynamic> {
         network: None,
         site: call.site.clone(),
     };
-    Ok(Dynamic::from(Handle::of(Resource::Target(add(&mut call.plan().targets, target)))))
+    let shape = shape(&options, Shape::Flat, target.extent, call)?;
+    let resource = Resource::Target(add(&mut call.plan().targets, target));
+    call.plan().shapes.insert(resource, shape);
+    Ok(Dynamic::from(Handle::of(resource)))
+}
+
+fn shape(options: &Options, default: Shape, extent: Extent, call: &Call) -> Result<Shape> {
+    let shape = options.or("shape", default, Argument::choice)?;
+    shape.check(extent).map(|()| shape).map_err(|why| call.site.key("shape").error(why))
 }
 
 fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
@@ -52,16 +61,29 @@ fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
 }
 
 pub fn image(call: &Call) -> Result<Dynamic> {
-    let (path, options) = (call.argument(0, "the path"), call.options(1, &[&["srgb"], SAMPLING])?);
+    let (path, options) = (call.argument(0, "the path"), call.options(1, &[&["srgb", "flip", "shape"], SAMPLING])?);
+    let (paths, flip) = (path.one_or_more(), options.or("flip", false, Argument::flag)?);
+    let mut pictures = paths.iter().map(|path| call.state.files.picture(&path.path()?)).collect::<Result<Vec<_>>>()?;
+    if pictures.len() != 1 || flip {
+        let height = pictures.iter().fold(0, |sum: u32, picture| sum.saturating_add(picture.size[1]));
+        limits::check_image([pictures.first().map_or(0, |first| first.size[0]), height])
+            .map_err(|why| path.error(why))?;
+        let stacked = Picture::stacked(&pictures, flip).ok_or_else(|| path.expected("files of one size and depth"))?;
+        pictures = vec![stacked.into()];
+    }
+    let usual = if paths.len() == 6 { Shape::Cube } else { Shape::Flat };
+    let shape = shape(&options, usual, Extent::Fixed(pictures[0].size), call)?;
     let image = Image {
-        name: path.text()?,
+        name: paths[0].text()?,
         srgb: options.or("srgb", false, Argument::flag)?,
         signal: None,
-        picture: call.state.files.picture(&path.path()?)?,
+        picture: pictures.remove(0),
         site: call.site.clone(),
     };
     let sampling = sampling(&options, Sampling { mipmaps: false, ..Sampling::IMAGE })?;
-    Ok(Dynamic::from(Handle::Bound(Bound { resource: Resource::Image(add(&mut call.plan().images, image)), sampling })))
+    let resource = Resource::Image(add(&mut call.plan().images, image));
+    call.plan().shapes.insert(resource, shape);
+    Ok(Dynamic::from(Handle::Bound(Bound { resource, sampling })))
 }
 
 fn picture(argument: &Argument) -> Result<Bound> {

@@ -34,6 +34,15 @@ pub struct Glsl<'a> {
     pub epilogue: String,
     /// Where includes come from. The product's own shaders have none.
     pub files: Option<&'a Files>,
+    /// Code to compile in place of the source's own.
+    pub(super) expanded: Option<Expanded>,
+}
+
+/// Preprocessed code, with the files that its `#line` directives name.
+#[derive(Clone)]
+pub(super) struct Expanded {
+    pub text: String,
+    pub sources: Sources,
 }
 
 /// The files of one compile, by the names that the compiler knows them by.
@@ -44,7 +53,15 @@ pub(super) const ADDED: &str = "pupil";
 
 impl<'a> Glsl<'a> {
     pub fn new(source: Arc<SourceFile>, stage: Stage, files: Option<&'a Files>) -> Self {
-        Self { source, stage, defines: Vec::new(), preamble: String::new(), epilogue: String::new(), files }
+        Self {
+            source,
+            stage,
+            defines: Vec::new(),
+            preamble: String::new(),
+            epilogue: String::new(),
+            files,
+            expanded: None,
+        }
     }
 
     pub fn built_in(name: &str, text: impl Into<String>, stage: Stage) -> Self {
@@ -71,8 +88,12 @@ impl<'a> Glsl<'a> {
 
     /// The text with macros and includes expanded and comments gone.
     pub fn preprocess(&self, compiler: &Compiler) -> Result<String> {
-        match self.run(compiler, Job::Preprocess)?.0 {
-            Answer::Text(text) => Ok(text),
+        self.expand(compiler).map(|expanded| expanded.text)
+    }
+
+    pub(super) fn expand(&self, compiler: &Compiler) -> Result<Expanded> {
+        match self.run(compiler, Job::Preprocess)? {
+            (Answer::Text(text), sources) => Ok(Expanded { text, sources }),
             _ => Err(Diagnostic::in_file(&self.source.path, "the preprocessor gave no text")),
         }
     }
@@ -91,6 +112,7 @@ impl<'a> Glsl<'a> {
             sources: [(name, self.source.clone())].into(),
             open: vec![self.source.path.clone()],
         };
+        includes.sources.extend(self.expanded.iter().flat_map(|expanded| expanded.sources.clone()));
         let answer = compiler.run(&job(unit), &mut |request| includes.read(request));
         match answer.map_err(|error| Diagnostic::in_file(&self.source.path, error.message))? {
             Answer::Failed(log) => Err(messages::failure(&log, &includes.sources, &self.source)),
@@ -99,7 +121,7 @@ impl<'a> Glsl<'a> {
     }
 
     fn assemble(&self, name: &str) -> String {
-        let text = sanitized(&self.source.text);
+        let text = sanitized(self.expanded.as_ref().map_or(&self.source.text, |expanded| &expanded.text));
         let (version, body) = split_version(&text);
         let (preamble, epilogue) = (&self.preamble, &self.epilogue);
         let mut all = format!("{version}\n#line 1 \"{ADDED}\"\n{preamble}\n#line 1 \"{name}\"\n{body}");
@@ -121,7 +143,7 @@ fn sanitized(text: &str) -> String {
 }
 
 /// The `#version` line, and the text with that line left blank. Without one, the newest version is meant.
-fn split_version(text: &str) -> (&str, String) {
+pub(super) fn split_version(text: &str) -> (&str, String) {
     let mut rest = text;
     loop {
         rest = rest.trim_start();

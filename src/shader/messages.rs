@@ -25,6 +25,7 @@ pub fn parse(log: &str, sources: &Sources, main: &SourceFile) -> Vec<Diagnostic>
         if cause.starts_with("compilation terminated") || cause.starts_with("missing #endif") && !found.is_empty() {
             continue;
         }
+        let token = super::dialect::as_written(token);
         let message = if token.is_empty() || token == "#include" { cause } else { format!("`{token}`: {cause}") };
         let (name, line) = origin.split_once(':').unwrap_or((origin, "1"));
         // An error in added code, or at link time, has no line of its own.

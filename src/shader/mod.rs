@@ -3,6 +3,7 @@
 mod access;
 mod compiler;
 mod coverage;
+mod dialect;
 mod glsl;
 mod loop_guard;
 mod messages;
@@ -15,6 +16,7 @@ mod validate;
 mod worker;
 
 pub use compiler::Compiler;
+pub use dialect::{Foreign, Setting, Texture, Translation};
 pub use glsl::{Glsl, Stage, compiler_name};
 pub use loop_guard::{Flag, LoopLine};
 pub use module::Module;

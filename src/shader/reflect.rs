@@ -7,8 +7,8 @@ use rspirv::spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ImageFormat, Op, St
 
 use super::access::Access;
 use super::module::{group_size_ids, id_at, literal_at, text_at};
-use crate::plan::Format;
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, Varying};
+use crate::plan::{Format, Shape};
 
 /// An id, or a member of the struct with that id.
 type Subject = (u32, Option<u32>);
@@ -181,6 +181,16 @@ impl<'a> Index<'a> {
         names.into_iter().filter(|name| !name.is_empty()).map(Into::into).collect()
     }
 
+    /// Only an image that comes with its sampler can be other than flat.
+    fn shape(&self, ty: u32) -> Shape {
+        let sampled = self.definition(ty).filter(|line| line.class.opcode == Op::TypeSampledImage);
+        match sampled.and_then(|line| self.definition(id_at(line, 0))?.operands.get(1)) {
+            Some(Operand::Dim(Dim::DimCube)) => Shape::Cube,
+            Some(Operand::Dim(Dim::Dim3D)) => Shape::Volume,
+            _ => Shape::Flat,
+        }
+    }
+
     fn slot_kind(&self, class: StorageClass, ty: u32) -> SlotKind {
         let unsupported = |what: &str| SlotKind::Unsupported(what.into());
         let Some(line) = self.definition(ty) else { return unsupported("of an unknown type") };
@@ -198,7 +208,8 @@ impl<'a> Index<'a> {
             _ => return unsupported("an array of resources"),
         };
         let plain = [3, 4].iter().all(|&at| literal_at(image, at) == 0) && literal_at(image, 2) != 1;
-        if !plain || image.operands.get(1) != Some(&Operand::Dim(Dim::Dim2D)) {
+        let is_flat = image.operands.get(1) == Some(&Operand::Dim(Dim::Dim2D));
+        if !plain || !is_flat && self.shape(ty) == Shape::Flat {
             return unsupported("not a plain 2D image");
         }
         let scalar = self.ty(id_at(image, 0), (0, None)).scalar().unwrap_or(Scalar::F32);
@@ -286,7 +297,16 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
                 let [set, binding] =
                     [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d).unwrap_or(0));
                 let (reads, writes) = (access.read.contains(&id), access.written.contains(&id));
-                interface.slots.push(Slot { names, kind, declared: (set, binding), reads, writes, used, id });
+                interface.slots.push(Slot {
+                    names,
+                    kind,
+                    shape: index.shape(ty),
+                    declared: (set, binding),
+                    reads,
+                    writes,
+                    used,
+                    id,
+                });
             }
             _ => {}
         }

@@ -5,7 +5,7 @@ use super::{Loading, format_of};
 use crate::diagnostic::{Result, choices};
 use crate::gpu::Descriptor;
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, block_bytes};
-use crate::plan::{Bound, Named, Pass, PassKind, Resource, Sampling};
+use crate::plan::{Bound, Named, Pass, PassKind, Resource, Sampling, Shape};
 use crate::shader::Module;
 
 /// Where a binding's content comes from.
@@ -24,6 +24,8 @@ pub struct Feeder {
     pub names: Vec<String>,
     pub descriptor: Descriptor,
     pub feed: Feed,
+    /// The shape of the copy that it samples in place of the resource. A flat copy has its bottom row first.
+    pub arranged: Option<Shape>,
     pub reads: bool,
     pub writes: bool,
     /// The module and variable of each stage that uses it.
@@ -84,6 +86,7 @@ impl Loading<'_> {
                 feeders.push(Feeder {
                     names: slot.names.clone(),
                     descriptor,
+                    arranged: self.arranged(pass, slot, &feed),
                     feed,
                     reads: false,
                     writes: false,
@@ -98,6 +101,13 @@ impl Loading<'_> {
         }
         self.check_hazards(pass, &feeders)?;
         Ok(feeders)
+    }
+
+    fn arranged(&self, pass: &Pass, slot: &Slot, feed: &Feed) -> Option<Shape> {
+        let (SlotKind::Sampled(_), Feed::Bound(bound)) = (&slot.kind, feed) else { return None };
+        // Live textures are in Shadertoy's layout already.
+        let is_live = matches!(bound.resource, Resource::Image(id) if self.plan.images[id].signal.is_some());
+        (slot.shape != Shape::Flat || pass.is_bottom_up() && !is_live).then_some(slot.shape)
     }
 
     fn feed(&self, pass: &Pass, slot: &Slot) -> Result<(Descriptor, Feed), String> {
@@ -138,7 +148,7 @@ impl Loading<'_> {
             (None, SlotKind::Uniform(members)) => Feed::Members(members.clone()),
             (None, SlotKind::Sampler) => Feed::Sampler(Sampling::TARGET),
             (None, SlotKind::Sampled(Scalar::F32) | SlotKind::Texture(Scalar::F32))
-                if name == "base_color_texture" && has_mesh =>
+                if name == "base_color_texture" && has_mesh && slot.shape == Shape::Flat =>
             {
                 Feed::Material
             }
@@ -163,6 +173,11 @@ impl Loading<'_> {
             }
             (SlotKind::Uniform(_) | SlotKind::Storage(_), ..) => needs("a buffer"),
             (_, _, None) => needs("a target or an image"),
+            (SlotKind::Sampled(_), ..) if slot.shape != self.plan.shape_of(resource) => Err(format!(
+                "the shader's `{name}` is a {}, so `{given}` needs `shape: \"{}\"`",
+                slot.shape.sampler(),
+                slot.shape.name()
+            )),
             (SlotKind::Image(..), Resource::Image(_), _) => {
                 Err(format!("the image file `{given}` can only be sampled; declare `{name}` as a sampler2D"))
             }

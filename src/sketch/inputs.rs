@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use glam::Mat4;
 
+use super::dialect::host_values;
 use super::{Feed, Loaded, Program, Sketch};
 use crate::diagnostic::{Diagnostic, Result, choices};
 use crate::plan::interface::{Member, Type, block_bytes};
 use crate::plan::launch::{self, Dimensions, Triple};
 use crate::plan::{
     Camera, Contents, Coordinates, Geometry, Learn, Moment, Pass, PassKind, Plan, Primitive, Resource, Size, Supplied,
-    Value, normal_matrix, pack,
+    USUAL_RATE, Value, normal_matrix, pack,
 };
 
 /// The sizes that the plan leaves open.
@@ -81,7 +82,13 @@ impl Sketch {
     /// A pass that feeds a learner with `time` gets its time from the parameter.
     fn with_mapped_time(&self, index: usize, moment: &Moment) -> Option<Moment> {
         let mut fed = self.plan.learners().filter(|(pass, _)| self.flow.feeds[pass].contains(&index));
-        fed.find_map(|(_, learn)| learn.domain.time_at(moment.parameter)).map(|time| Moment { time, ..moment.clone() })
+        let mut mapped =
+            Moment { time: fed.find_map(|(_, learn)| learn.domain.time_at(moment.parameter))?, ..moment.clone() };
+        // Shadertoy's shaders often name `iFrame` only to keep loops rolled. Feedback needs the true count to start.
+        if self.plan.passes[index].is_bottom_up() && self.flow.persistent.is_empty() {
+            (mapped.frame, mapped.dt) = ((mapped.time * USUAL_RATE).min(i32::MAX.into()) as u64, USUAL_RATE.recip());
+        }
+        Some(mapped)
     }
 
     /// The size that a pass's callbacks and its `resolution` see.
@@ -101,7 +108,7 @@ impl Sketch {
         let mut inputs = PassInputs::default();
         match &self.passes[index] {
             Loaded::Program(program) => {
-                (inputs.packed, inputs.counts) = (asking.pack(program)?, asking.counts(program, sizes)?)
+                (inputs.packed, inputs.counts) = (asking.pack(program, sizes)?, asking.counts(program, sizes)?)
             }
             network => {
                 let mut coordinates =
@@ -238,7 +245,7 @@ impl Asking<'_> {
         Ok(placed)
     }
 
-    fn pack(&self, program: &Program) -> Result<Vec<Packed>> {
+    fn pack(&self, program: &Program, sizes: &Sizes) -> Result<Vec<Packed>> {
         fn block(feed: &Feed) -> &[Member] {
             if let Feed::Members(members) = feed { members } else { &[] }
         }
@@ -246,6 +253,11 @@ impl Asking<'_> {
             program.push.iter().chain(program.feeders.iter().flat_map(|feeder| block(&feeder.feed))).collect();
         let mut given = self.placed()?;
         given.extend(self.pushed(program, &members)?);
+        if self.pass.is_bottom_up() {
+            let is_open = |name: &String| !given.contains_key(name) && !self.moment.params.contains_key(name);
+            let open = members.iter().copied().filter(|member| is_open(&member.name) && member.name != "base_color");
+            given.extend(host_values(&self.sketch.plan, self.pass, self.moment, sizes, open));
+        }
         let primitives: Vec<Option<&Primitive>> = match &self.pass.kind {
             PassKind::Draw(draw) if members.iter().any(|member| member.name == "base_color") => {
                 draw.mesh.map_or(vec![None], |mesh| self.sketch.plan.meshes[mesh].primitives.iter().map(Some).collect())

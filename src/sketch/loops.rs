@@ -37,6 +37,7 @@ impl Loading<'_> {
             program.feeders.push(Feeder {
                 names: Vec::new(),
                 descriptor: Descriptor::Storage,
+                arranged: None,
                 feed,
                 reads: false,
                 writes: false,

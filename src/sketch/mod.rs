@@ -1,9 +1,11 @@
 //! Loads a folder: the script and its shaders, checked against each other. Nothing here needs a device.
 
 mod bind;
+mod dialect;
 mod flow;
 mod inputs;
 mod learner;
+mod lone;
 mod loops;
 mod program;
 mod stages;
@@ -11,14 +13,14 @@ mod stages;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, SourceFile, bail, choices};
+use crate::diagnostic::{Diagnostic, Result, bail, choices};
 use crate::files::{self, Decoded, Files, Record, Role};
 use crate::fit::Fit;
 use crate::network::Network;
 use crate::plan::limits::{self, DeviceLimits};
 use crate::plan::{Backend, Choices, Domain, Format, Moment, Params, PassKind, Plan, Recipe, Resource, Size, Value};
 use crate::script::{self, Script};
-use crate::shader::Compiler;
+use crate::shader::{Compiler, Translation};
 
 pub use bind::Feed;
 pub use flow::Flow;
@@ -113,6 +115,8 @@ struct Loading<'a> {
     script: &'a Script,
     plan: &'a Plan,
     limits: &'a DeviceLimits,
+    /// Of the passes in other dialects, by index.
+    translations: std::collections::BTreeMap<usize, Translation>,
     passes: Vec<Loaded>,
     warnings: Vec<Diagnostic>,
 }
@@ -126,27 +130,29 @@ impl Loader {
     pub fn load(&mut self, request: &Request, limits: DeviceLimits) -> (Result<Sketch>, Record) {
         let files =
             Arc::new(Files::new(&request.folder(), &request.include_folders, std::mem::take(&mut self.decoded)));
-        let sketch = self.load_from(&files, request, limits);
+        let sketch = self.load_from(&files, request, limits).map_err(lone::blame_shader);
         self.decoded = files.take_decoded();
         (sketch, files.record())
     }
 
     fn load_from(&self, files: &Arc<Files>, request: &Request, limits: DeviceLimits) -> Result<Sketch> {
         let entry = request.entry();
-        let main = match files::extension(&entry).as_str() {
-            "rhai" => files.source(&entry)?,
-            _ => files.source(&entry).map(|_| script_for_shader(&entry))?,
-        };
+        let (main, is_lone) = (files.source(&entry)?, files::extension(&entry) != "rhai");
+        let main = if is_lone { lone::script_for(&self.compiler, files, &main)? } else { main };
         let (script, mut plan) = Script::run(files, main)?;
         apply(request, &mut plan)?;
+        let mut adopting =
+            dialect::Adopting { compiler: &self.compiler, files, script: &script, is_lone, warnings: Vec::new() };
+        let translations = adopting.adopt(&mut plan)?;
         let mut loading = Loading {
             compiler: &self.compiler,
             files,
             script: &script,
             plan: &plan,
             limits: &limits,
+            translations,
             passes: Vec::new(),
-            warnings: Vec::new(),
+            warnings: adopting.warnings,
         };
         for pass in &plan.passes {
             let loaded = match &pass.kind {
@@ -158,8 +164,10 @@ impl Loader {
             };
             loading.passes.push(loaded);
         }
-        let Loading { passes, warnings, .. } = loading;
+        let Loading { passes, mut warnings, .. } = loading;
         let flow = Flow::new(&plan, &passes)?;
+        warnings.extend(dialect::feedback_warnings(&plan, &flow));
+        let warnings = warnings.into_iter().map(lone::blame_shader).collect();
         if plan.targets.is_empty() && plan.buffers.is_empty() && plan.show.is_none() {
             return Err(Diagnostic::in_file(
                 &entry,
@@ -170,15 +178,6 @@ impl Loader {
         sketch.digest_teachers();
         Ok(sketch)
     }
-}
-
-/// The script that a lone shader stands for.
-fn script_for_shader(shader: &Path) -> Arc<SourceFile> {
-    let name = shader.file_name().unwrap_or_default().to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-    SourceFile::new(
-        shader.with_file_name("<script for this shader>"),
-        format!("draw(target(\"source\"), #{{ fragment: \"{name}\" }});"),
-    )
 }
 
 fn apply(request: &Request, plan: &mut Plan) -> Result<()> {
@@ -306,7 +305,7 @@ impl Sketch {
         }
         for index in 0..self.passes.len() {
             self.iterations(index, moment, &sizes)?;
-            let inputs = self.pass_inputs(index, moment, &sizes)?;
+            let inputs = self.pass_inputs(index, moment, &sizes).map_err(lone::blame_shader)?;
             warnings.extend(self.grid_warning(index, &inputs, &sizes));
         }
         Ok(warnings)

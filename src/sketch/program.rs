@@ -86,7 +86,7 @@ impl Loading<'_> {
         };
         let code: Vec<_> = program.modules.iter().map(Module::stripped_words).collect();
         let samplers: Vec<_> = program.feeders.iter().map(Feeder::sampling).collect();
-        program.fingerprint = fingerprint((code, state, samplers, &program.vertex_inputs));
+        program.fingerprint = fingerprint((code, state, samplers, pass.is_bottom_up(), &program.vertex_inputs));
         Ok(program)
     }
 
@@ -241,7 +241,7 @@ impl Loading<'_> {
             return refuse("blend", format!("`blend` cannot be used on the integer format {format}"));
         }
         fragment.set_location(output.id, 0);
-        if draw.opaque && components == 4 && output.used {
+        if draw.opaque == Some(true) && components == 4 && output.used {
             fragment.force_opaque(output.id);
         }
         Ok(())

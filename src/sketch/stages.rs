@@ -45,7 +45,10 @@ impl<'a> Loading<'a> {
     }
 
     pub(super) fn compile(&mut self, glsl: &Glsl) -> Result<Module> {
-        let (module, warnings) = glsl.compile(self.compiler)?;
+        let (module, warnings) = match self.translations.get(&self.passes.len()) {
+            Some(translation) if glsl.stage == Stage::Fragment => translation.compile(self.compiler, glsl)?,
+            _ => glsl.compile(self.compiler)?,
+        };
         for warning in warnings {
             if !self.warnings.contains(&warning) {
                 self.warnings.push(warning);

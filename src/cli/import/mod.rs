@@ -1,0 +1,89 @@
+//! `pupil import`.
+
+mod json;
+mod media;
+mod script;
+mod stand_ins;
+
+use std::path::{Path, PathBuf};
+
+use crate::console::lines::{Printer, say};
+use crate::diagnostic::{Diagnostic, Kind, Result, printable, shown};
+use crate::files::{self, Decoded, Files, output};
+use crate::live::Event;
+use crate::plan::limits;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// JSON from Shadertoy's API or from its export; textures and sounds that lie beside it are copied
+    #[arg(value_name = "FILE.json")]
+    file: PathBuf,
+    /// The folder to make; of several shaders, each gets a folder inside it
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+/// A sketch that is yet to be written.
+#[derive(Default)]
+struct Draft {
+    files: Vec<(PathBuf, Vec<u8>)>,
+    /// Each with the file of the sketch that it is about.
+    warnings: Vec<(PathBuf, String)>,
+}
+
+impl Draft {
+    fn has(&self, name: &str) -> bool {
+        self.files.iter().any(|(known, _)| known == Path::new(name))
+    }
+
+    fn add(&mut self, name: &str, content: impl Into<Vec<u8>>) {
+        self.files.push((name.into(), content.into()));
+    }
+
+    fn warn(&mut self, name: &str, message: String) {
+        let warning = (name.into(), message);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+pub fn import(Arguments { file, out }: &Arguments) -> Result<()> {
+    let shaders = json::read(file, &files::read_limited(file, limits::ASSET_BYTES)?)?;
+    output::check_new_folder(out)?;
+    let file = files::absolute(file);
+    let beside = Files::new(file.parent().unwrap_or(&file), &[], Decoded::default());
+    let (mut all, mut folders) = (Draft::default(), Vec::new());
+    for shader in &shaders {
+        let folder = if shaders.len() == 1 { PathBuf::new() } else { free_folder(&shader.info.name, &folders) };
+        let draft = script::draft(shader, &media::Library { files: &beside, json: &file })
+            .map_err(|why| Diagnostic::in_file(&file, format!("`{}`: {why}", shader.info.name)))?;
+        all.files.extend(draft.files.into_iter().map(|(name, content)| (folder.join(name), content)));
+        all.warnings.extend(draft.warnings.into_iter().map(|(name, message)| (folder.join(name), message)));
+        folders.push(folder);
+    }
+    output::write_folder(out, &all.files.iter().map(|(name, content)| (&**name, &**content)).collect::<Vec<_>>())?;
+    for (name, message) in all.warnings {
+        let warning = Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(&out.join(name), message) };
+        Printer { json: false }.print(&Event::Problem(warning));
+    }
+    for folder in folders {
+        let folder: PathBuf = out.join(folder).components().collect();
+        say(&printable(&format!("made {0}; run it with `pupil {0}`", shown(&folder))));
+    }
+    Ok(())
+}
+
+/// Only what every file system takes, and nothing that could lead out of a folder.
+fn safe_name(name: &str) -> String {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let name: String = words.collect::<Vec<_>>().join("-").chars().take(80).collect();
+    if name.is_empty() { "untitled".into() } else { name }
+}
+
+fn free_folder(title: &str, taken: &[PathBuf]) -> PathBuf {
+    let name = safe_name(title).to_lowercase();
+    let numbered = (2..).map(|number| format!("{name}-{number}"));
+    let mut names = std::iter::once(name.clone()).chain(numbered).map(PathBuf::from);
+    names.find(|name| !taken.contains(name)).unwrap_or_default()
+}

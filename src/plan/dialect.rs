@@ -1,0 +1,104 @@
+//! The dialects of GLSL, and the uniforms that their hosts fill.
+
+use super::{Moment, Size, Value, named_enum};
+
+named_enum!(Dialect { Vulkan = "vulkan", Shadertoy = "shadertoy", WebGl = "webgl" });
+
+/// Shadertoy's uniforms, by name and declaration. Its shaders use them without declaring them.
+pub const SHADERTOY_UNIFORMS: [(&str, &str); 11] = [
+    ("iResolution", "vec3 iResolution"),
+    ("iTime", "float iTime"),
+    ("iGlobalTime", "float iGlobalTime"),
+    ("iTimeDelta", "float iTimeDelta"),
+    ("iFrame", "int iFrame"),
+    ("iFrameRate", "float iFrameRate"),
+    ("iMouse", "vec4 iMouse"),
+    ("iDate", "vec4 iDate"),
+    ("iSampleRate", "float iSampleRate"),
+    ("iChannelTime", "float iChannelTime[4]"),
+    ("iChannelResolution", "vec3 iChannelResolution[4]"),
+];
+
+pub const CHANNELS: [&str; 4] = ["iChannel0", "iChannel1", "iChannel2", "iChannel3"];
+
+/// The frame rate that is assumed where no clock gives one.
+pub const USUAL_RATE: f64 = 60.0;
+
+/// What a pass in a dialect sees of the world.
+pub struct Host<'a> {
+    pub moment: &'a Moment,
+    pub size: Size,
+    /// The width, height and depth of the texture with a name: zeros if nothing is bound, `None` if there is no such.
+    pub texture: &'a dyn Fn(&str) -> Option<[u32; 3]>,
+}
+
+impl Host<'_> {
+    /// The value of a uniform that Shadertoy, glslViewer or GLSL Sandbox would fill.
+    pub fn uniform(&self, name: &str) -> Option<Value> {
+        let (moment, [width, height]) = (self.moment, self.size);
+        Some(match name {
+            "iResolution" | "u_resolution" | "pupil_size" => Value::vector([width, height, 1]),
+            "iTime" | "iGlobalTime" | "u_time" => Value::Number(moment.time),
+            "iTimeDelta" | "u_delta" => Value::Number(moment.dt),
+            "iFrame" | "u_frame" => Value::Number(moment.frame as f64),
+            "iFrameRate" => Value::Number(if moment.dt > 0.0 { moment.dt.recip() } else { USUAL_RATE }),
+            "iSampleRate" => Value::Number(44_100.0),
+            "u_pixelDensity" => Value::Number(1.0),
+            "iDate" | "u_date" => Value::vector(date(moment.time)),
+            "iMouse" => Value::vector(self.clicks()),
+            "u_mouse" => Value::vector([self.pointer()[0] * f64::from(width), self.pointer()[1] * f64::from(height)]),
+            "mouse" => Value::vector(self.pointer()),
+            "iChannelTime" => Value::vector([moment.time; 4]),
+            "iChannelResolution" => {
+                Value::List(CHANNELS.map(|channel| Value::vector((self.texture)(channel).unwrap_or_default())).into())
+            }
+            _ => match name.strip_suffix("Resolution").and_then(self.texture) {
+                Some(size) => Value::vector(size),
+                None => moment.built_in(name, self.size)?,
+            },
+        })
+    }
+
+    /// In fractions from the bottom left, which is also where it rests until it first moves.
+    fn pointer(&self) -> [f64; 2] {
+        match self.moment.mouse {
+            [0.0, 0.0, ..] => [0.0, 0.0],
+            [x, y, ..] => [x, 1.0 - y],
+        }
+    }
+
+    /// Where the last drag has got to, then where it began: `z` is negative once the button is up, and `w` after
+    /// the frame of the click.
+    fn clicks(&self) -> [f64; 4] {
+        let (drag, [width, height]) = (self.moment.drag, self.size.map(f64::from));
+        let Some(span) = drag.span else { return [0.0; 4] };
+        let [[start_x, start_y], [x, y]] = span.map(|[x, y]| [(x * width).floor(), (height - y * height).floor()]);
+        let signed = |value: f64, positive: bool| if positive { value } else { -value };
+        [x, y, signed(start_x, drag.began || self.moment.mouse[2] > 0.0), signed(start_y, drag.began)]
+    }
+}
+
+/// Year, month from 0, day and seconds. The calendar follows the sketch's clock, so that a render repeats exactly.
+fn date(time: f64) -> [f64; 4] {
+    const START: f64 = (10 * 3600 + 10 * 60) as f64;
+    [2025.0, 0.0, 1.0, (START + time).rem_euclid(86_400.0)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Drag;
+
+    #[test]
+    fn the_mouse_follows_shadertoys_click_rules() {
+        let seen = |span, began, button| {
+            let moment = Moment { drag: Drag { span, began }, mouse: [0.9, 0.9, button, 0.0], ..Moment::default() };
+            Host { moment: &moment, size: [100, 40], texture: &|_| None }.clicks()
+        };
+        let (start, end) = ([0.125, 0.25], [0.5, 0.75]);
+        assert_eq!(seen(None, false, 0.0), [0.0; 4]);
+        assert_eq!(seen(Some([start, start]), true, 1.0), [12.0, 30.0, 12.0, 30.0]);
+        assert_eq!(seen(Some([start, end]), false, 1.0), [50.0, 10.0, 12.0, -30.0]);
+        assert_eq!(seen(Some([start, end]), false, 0.0), [50.0, 10.0, -12.0, -30.0]);
+    }
+}
