@@ -95,6 +95,7 @@ pub fn render(arguments: &Arguments) -> Result<()> {
     let sound = soundtrack(&sketch, &request, time + f64::from(written.start) / fps, written.len() as f64 / fps);
     let interrupted = footage::is_video(out).then(watch_for_signals);
     let mut footage = Footage::start(out, fps, written.start, sound.filter(|_| !arguments.mute))?;
+    let pace = if sketch.depends_on_a_learner(resource) { Pace::Fixed } else { Pace::Rest };
     let bar = progress_bar("rendering", (*frames).into());
     for frame in 0..*frames {
         if interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
@@ -106,7 +107,7 @@ pub fn render(arguments: &Arguments) -> Result<()> {
         if frame == 0 {
             engine.start(None, Order::still(&moment, &[]))?;
         }
-        engine.run(Order { advance: frame > 0, pace: Pace::Fixed, ..Order::still(&moment, &[]) })?;
+        engine.run(Order { advance: frame > 0, pace, ..Order::still(&moment, &[]) })?;
         if written.contains(&frame) {
             footage.add(engine.read(resource, &moment, None)?)?;
         }

@@ -228,6 +228,23 @@ impl Sketch {
         self.shown().and_then(|shown| self.learner_of(shown)).or(self.plan.learners().next().map(|(pass, _)| pass))
     }
 
+    /// False only where training cannot change `resource`.
+    pub fn depends_on_a_learner(&self, resource: Resource) -> bool {
+        let read = |(pass, learn): (usize, &crate::plan::Learn)| {
+            let elsewhere = self
+                .flow
+                .passes
+                .iter()
+                .enumerate()
+                .any(|(other, usage)| other != pass && usage.reads.contains(&Resource::Weights(pass)));
+            elsewhere
+                || [Resource::Target(learn.output), Resource::Previous(learn.output)]
+                    .iter()
+                    .any(|&output| output == resource || self.flow.is_read(output))
+        };
+        self.plan.learners().any(read)
+    }
+
     pub fn is_srgb(&self, resource: Resource) -> bool {
         match resource {
             Resource::Target(id) | Resource::Previous(id) => self.plan.targets[id].srgb,

@@ -5,11 +5,12 @@ mod painter;
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;
 use winit::event::{MouseButton, MouseScrollDelta, WindowEvent};
-use winit::event_loop::{ActiveEventLoop, EventLoop};
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
 use winit::window::{Fullscreen, Window, WindowId};
 
@@ -18,6 +19,8 @@ use crate::gpu::{Instance, Surface};
 use crate::live::guard::guarded;
 use crate::live::{Input, Key, Pointer};
 use crate::plan::Size;
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(400);
 
 /// A connection to the display. It must be made and run on the main thread.
 pub struct Display(EventLoop<Close>);
@@ -66,6 +69,7 @@ impl Display {
             fullscreen,
             session,
             keys: keys::Keys::default(),
+            minimized: (false, Instant::now()),
             window: None,
             outcome: Ok(()),
         };
@@ -80,6 +84,8 @@ struct Front {
     fullscreen: bool,
     session: Sender<Input>,
     keys: keys::Keys,
+    /// Whether the window was minimised at the last look, and when to look again.
+    minimized: (bool, Instant),
     window: Option<Arc<Window>>,
     outcome: Result<()>,
 }
@@ -112,6 +118,18 @@ impl ApplicationHandler<Close> for Front {
         if self.outcome.is_err() {
             event_loop.exit();
         }
+    }
+
+    /// X11 sends no event when a window is minimised.
+    fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
+        let (was, due) = self.minimized;
+        if let Some(window) = self.window.as_ref().filter(|_| Instant::now() >= due) {
+            self.minimized = (window.is_minimized() == Some(true), Instant::now() + LOOK_INTERVAL);
+            if self.minimized.0 != was {
+                self.send(Input::Visible(was));
+            }
+        }
+        event_loop.set_control_flow(ControlFlow::wait_duration(LOOK_INTERVAL));
     }
 
     fn user_event(&mut self, event_loop: &ActiveEventLoop, _: Close) {

@@ -152,8 +152,8 @@ fn at_scale_2_the_centre_is_the_centre_and_a_drag_orbits_the_camera() {
 
 /// Counts how often the process's threads go to sleep, which needs no clock to judge: a loop that polls does so without end.
 #[test]
-fn paused_with_learning_off_the_session_sleeps() {
-    need!("vulkan", "Xvfb", "xdotool");
+fn paused_or_minimised_with_learning_off_the_session_sleeps() {
+    need!("vulkan", "Xvfb", "xdotool", "xprop");
     let desktop = Desktop::start();
     let folder = on_desktop(Folder::sketch(SCRIPT, &[("a.frag", &fragment("", "vec4(1)"))]), &desktop);
     let mut session = windowed(&folder, "--size 900x200");
@@ -175,11 +175,25 @@ fn paused_with_learning_off_the_session_sleeps() {
         })
         .collect()
     };
-    eventually("a whole wait with no activity", || {
-        let before = activity();
-        session.settle();
-        (!before.is_empty() && activity() == before && !before.concat().contains("running")).then_some(())
-    });
+    let falls_asleep = |session: &mut Session| {
+        eventually("a whole wait with no activity", || {
+            let before = activity();
+            session.settle();
+            (!before.is_empty() && activity() == before && !before.concat().contains("running")).then_some(())
+        });
+    };
+    falls_asleep(&mut session);
+
+    // There is no window manager, so the test marks the window as one would.
+    let (window, frame) = (desktop.window(), session.ask("play")["frame"].as_f64().unwrap());
+    eventually("the sketch to play", || (session.status("frame") > frame).then_some(()));
+    let hidden = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", "_NET_WM_STATE_HIDDEN"];
+    Run::of(folder.program("xprop").args(["-id", &window]).args(hidden)).ok();
+    falls_asleep(&mut session);
+    folder.edit("s/a.frag", "vec4(1)", "vec4(0, 0, 1, 1)");
+    session.loaded();
+    Run::of(folder.program("xprop").args(["-id", &window, "-remove", "_NET_WM_STATE"])).ok();
+    desktop.shows(&[(SOURCE, [0, 0, 255])], 0);
 }
 
 #[test]
