@@ -66,6 +66,8 @@ struct Outcome {
     backend: Backend,
     held_out: f64,
     seconds: f64,
+    /// The part of `seconds` spent picking samples.
+    sampling_seconds: f64,
     history: Vec<Point>,
     /// What only a teacher can tell.
     measured: Reply,
@@ -85,11 +87,13 @@ pub fn learn(arguments: &Arguments) -> Result<()> {
         backend: arguments.backend,
     };
     let train = if Capture::is_at(&arguments.sketch.sketch) { from_capture } else { from_sketch };
-    let Outcome { mut fit, backend, held_out, seconds, history, measured, picture } = train(arguments, overrides)?;
+    let Outcome { mut fit, backend, held_out, seconds, sampling_seconds, history, measured, picture } =
+        train(arguments, overrides)?;
     fit.notes.extend(held_out.is_finite().then(|| ("holdoutMse".into(), held_out.into())));
     fit.save(&arguments.out)?;
     arguments.picture.iter().zip(picture).try_for_each(|(path, picture)| pictures::save_png(path, &picture))?;
     arguments.curve.iter().try_for_each(|path| pictures::save_curve(path, &history))?;
+    let simd = (backend == Backend::Cpu).then(|| cpu::Vectors::chosen().name());
     let (steps, backend) = (fit.steps(), backend.name());
     let summary =
         format!("{steps} updates on {backend} in {seconds:.2} s; held-out MSE {held_out:.2e} over all slices");
@@ -101,6 +105,8 @@ pub fn learn(arguments: &Arguments) -> Result<()> {
                 "backend": backend,
                 "holdout_mse": held_out,
                 "train_seconds": seconds,
+                "sampling_seconds": sampling_seconds,
+                "simd": simd,
                 "path": absolute(&arguments.out).to_string_lossy(),
             }));
     Printer { json: arguments.json }.print(&Event::Done(done));
@@ -129,11 +135,15 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     engine.learners.truncate(1);
     let learn = engine.learners[0].learn.clone();
     let steps = u64::from(arguments.steps.or(learn.steps).unwrap_or(DEFAULT_STEPS));
+    engine.size_pool_for(0, steps)?;
     let sampling_seconds = gather(&mut engine, 0, &moment, printer)?;
     let order = Order { pace: Pace::Fixed, ..Order::still(&moment, &[]) };
     // Drivers compile a kernel when it first runs, which is not training.
-    engine.learners[0].set_count(Some(1));
-    engine.run(order)?;
+    // A second round tells how many updates fit a frame.
+    for count in [1, 4] {
+        engine.learners[0].set_count(Some(count));
+        engine.run(order)?;
+    }
     engine.with_learner(0, |learner, commands, renderer| learner.reset(commands, renderer))?;
     engine.learners[0].set_count(Some(steps));
     let (bar, began) = (progress_bar("learning", steps), Instant::now());
@@ -166,6 +176,7 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
         backend: learner.backend(),
         held_out,
         seconds,
+        sampling_seconds,
         history: learner.history.clone(),
         measured,
         picture,
@@ -186,6 +197,7 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
     let course = Course { network: &network, training: &training, custom: None };
     let mut trainer = Offline::new(workshop.as_ref(), backend, course, &samples)?;
     let (steps, mut progress) = (arguments.steps.unwrap_or(DEFAULT_STEPS), Progress::default());
+    trainer.warm_up(&Progress::default().advance(&training, slices))?;
     progress.plan(Some(steps.into()));
     let (bar, mut seconds, mut history) = (progress_bar("learning", steps.into()), 0.0, Vec::new());
     let losses = |weights: &[f32]| {
@@ -212,6 +224,7 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
         backend: trainer.backend(),
         held_out,
         seconds,
+        sampling_seconds: 0.0,
         history,
         measured: Reply::default(),
         picture: None,

@@ -97,11 +97,22 @@ pub struct Learner {
 
 impl Learner {
     pub(super) fn new(context: &Context, renderer: &Renderer, pass: usize) -> Result<Self> {
+        Self::with_pool(context, renderer, pass, None)
+    }
+
+    /// `per_slice` takes the place of the recipe's number of samples.
+    pub(super) fn with_pool(
+        context: &Context,
+        renderer: &Renderer,
+        pass: usize,
+        per_slice: Option<u32>,
+    ) -> Result<Self> {
         let (declared, workshop) = (&renderer.sketch.plan.passes[pass], &context.workshop);
         let (PassKind::Learn(learn), Loaded::Learn(teaching)) = (&declared.kind, &renderer.sketch.passes[pass]) else {
             bail!("`{}` is not a learner", declared.name)
         };
-        let (network, training) = (&teaching.network, &teaching.training);
+        let per_slice = per_slice.unwrap_or(teaching.training.per_slice);
+        let (network, training) = (&teaching.network, &Training { per_slice, ..teaching.training });
         // The old sketch's learner goes on using this buffer until the new one is in place, and only then is it filled.
         let storage =
             |bytes: u64| context.assets.shared(("samples", &declared.name, bytes), || workshop.gpu.buffer(bytes));

@@ -1,6 +1,7 @@
 //! Keeps a learner's pool in step with its teacher.
 
 use super::renderer::Renderer;
+use super::{Engine, Learner};
 use crate::diagnostic::Result;
 use crate::gpu::Commands;
 use crate::plan::{Domain, Moment, Resource};
@@ -10,6 +11,22 @@ use crate::train::Pool;
 const SPOT_CHECKS: usize = 3;
 /// Frames in a row in which the teacher may change by itself before the user is told.
 const RESTLESS_FRAMES: u32 = 8;
+/// Picking a sample by contrast costs more than training on it, so a short run draws each this many times.
+const DRAWS_PER_SAMPLE: u64 = 2;
+const FEWEST_PER_SLICE: u64 = 256;
+
+impl Engine {
+    /// Starts a learner afresh with a smaller pool, if `steps` updates could not use all of its own.
+    pub fn size_pool_for(&mut self, learner: usize, steps: u64) -> Result<()> {
+        let Learner { pass, training, .. } = self.learners[learner];
+        let samples = steps * u64::from(training.batch) / DRAWS_PER_SAMPLE;
+        let per_slice = (samples / u64::from(training.slices)).max(FEWEST_PER_SLICE);
+        if per_slice < training.per_slice.into() && !training.is_classic() {
+            self.learners[learner] = Learner::with_pool(&self.context, &self.renderer, pass, Some(per_slice as u32))?;
+        }
+        Ok(())
+    }
+}
 
 pub struct Sampler {
     pub pool: Pool,
@@ -81,6 +98,9 @@ impl Sampler {
         let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.pool.slices[slice], moment))?;
         let image = commands
             .timed("teacher for samples", |commands| renderer.replay(commands, &outlook, self.teacher, false))?;
+        if self.pool.filled() == 0 {
+            self.pool.warm_up(commands, &image)?;
+        }
         commands.timed(super::learner::SAMPLING_SPAN, |commands| self.pool.fill(commands, slice, &image))?;
         (self.slices[slice], self.next_fill) = ((Some(renderer.content(&outlook, self.teacher)), false), slice + 1);
         Ok(())

@@ -13,7 +13,8 @@ impl Point {
 
     /// The centre of a pixel.
     pub fn of_pixel(pixel: [u32; 2], size: [u32; 2], coordinates: Coordinates) -> Self {
-        Self::new([0, 1].map(|axis| (2 * pixel[axis] + 1) as f32 / size[axis] as f32 - 1.0), coordinates)
+        let centre = |axis: usize| (2 * pixel[axis] + 1) as f32 / size[axis] as f32 - 1.0;
+        Self::new([centre(0), centre(1)], coordinates)
     }
 }
 
@@ -45,25 +46,29 @@ pub struct Level {
 }
 
 impl Level {
+    pub fn corner_count(&self) -> usize {
+        if self.depth == 0 { 4 } else { 8 }
+    }
+
     /// The entries around `point`, each with its share. `shaders/learn/grid.glsl` has its twin.
+    #[inline(always)]
     pub fn corners(&self, point: &Point) -> impl Iterator<Item = (usize, f32)> + use<> {
         let level = *self;
-        let cells = [level.cells, level.cells, level.depth];
-        let scaled: [f32; 3] =
-            std::array::from_fn(|axis| (point.0[axis] * 0.5 + 0.5).clamp(0.0, 1.0) * cells[axis] as f32);
-        let cell: [u32; 3] = std::array::from_fn(|axis| (scaled[axis] as u32).min(cells[axis].max(1) - 1));
-        (0..if level.depth == 0 { 4 } else { 8 }).map(move |corner: u32| {
-            let [x, y, z] = [0, 1, 2].map(|axis| cell[axis] + (corner >> axis & 1));
-            let share = [0, 1, 2].map(|axis| {
-                let along = scaled[axis] - cell[axis] as f32;
-                if corner >> axis & 1 == 1 { along } else { 1.0 - along }
-            });
+        let place = |axis: usize, cells: u32| {
+            let scaled = (point.0[axis] * 0.5 + 0.5).clamp(0.0, 1.0) * cells as f32;
+            let cell = (scaled as u32).min(cells.max(1) - 1);
+            [(cell, 1.0 - (scaled - cell as f32)), (cell + 1, scaled - cell as f32)]
+        };
+        let sides = [place(0, level.cells), place(1, level.cells), place(2, level.depth)];
+        (0..level.corner_count()).map(move |corner| {
+            let side = |axis: usize| sides[axis][corner >> axis & 1];
+            let ((x, across), (y, down), (z, along)) = (side(0), side(1), side(2));
             let entry = if level.hashed {
                 (x ^ y.wrapping_mul(2_654_435_761) ^ z.wrapping_mul(805_459_861)) % level.entries
             } else {
                 x + (level.cells + 1) * (y + (level.cells + 1) * z)
             };
-            ((level.first + entry) as usize, share[0] * share[1] * share[2])
+            ((level.first + entry) as usize, across * down * along)
         })
     }
 }

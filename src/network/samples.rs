@@ -29,6 +29,7 @@ impl Samples {
     }
 
     /// Entry `index` of an update's batch. `shaders/learn/samples.glsl` has its twin.
+    #[inline]
     pub fn pick(&self, update: &Update, index: u32) -> (Point, &Sample) {
         let slice = (update.first_slice + index * update.slice_step) % update.slices;
         let entry = hash(update.key.wrapping_add(index)) % self.per_slice;

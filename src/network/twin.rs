@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Checkpoint, Feature, Network, Point, Sample, Update};
+use super::{Feature, Network, Point, Sample};
 use crate::plan::{Activation, Loss};
 
 pub const LEAK: f64 = 0.01;
@@ -112,7 +112,8 @@ pub fn gradient<W: Copy + Into<f64>>(
 }
 
 /// One step of Adam. A grid entry that no sample touched keeps its weight and history.
-pub fn optimize(network: &Network, state: &mut Checkpoint, gradient: &[f64], update: &Update) {
+#[cfg(test)]
+pub fn optimize(network: &Network, state: &mut super::Checkpoint, gradient: &[f64], update: &super::Update) {
     for (index, &gradient) in gradient.iter().enumerate() {
         let gradient = if (gradient as f32).is_finite() { gradient.clamp(-10.0, 10.0) as f32 } else { 0.0 };
         if index < network.dense_len || gradient != 0.0 {

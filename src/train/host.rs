@@ -46,7 +46,7 @@ impl Trainer for Host {
 
     fn update(&mut self, commands: &mut Commands, pool: &Pool, updates: &[Update]) -> Result<()> {
         self.copy_changed_slices(commands, pool)?;
-        updates.iter().for_each(|update| self.trainer.update(&self.samples, update));
+        self.trainer.run(&self.samples, updates);
         Ok(())
     }
 

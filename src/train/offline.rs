@@ -28,10 +28,20 @@ impl<'a> Offline<'a> {
         if let Self::Device(_, trainer, _) = self { trainer.backend() } else { Backend::Cpu }
     }
 
+    /// Tries an update and takes it back, since drivers compile a kernel when it first runs.
+    pub fn warm_up(&mut self, update: &Update) -> Result<()> {
+        let Self::Device(gpu, trainer, pool) = self else { return Ok(()) };
+        let mut commands = gpu.commands()?;
+        let before = trainer.checkpoint(&mut commands)?;
+        trainer.update(&mut commands, pool, &[*update])?;
+        trainer.restore(&mut commands, &before)?;
+        commands.finish().map(drop)
+    }
+
     /// Waits until they are done.
     pub fn update(&mut self, updates: &[Update]) -> Result<()> {
         match self {
-            Self::Host(trainer, samples) => updates.iter().for_each(|update| trainer.update(samples, update)),
+            Self::Host(trainer, samples) => trainer.run(samples, updates),
             Self::Device(gpu, trainer, pool) => {
                 let mut commands = gpu.commands()?;
                 trainer.update(&mut commands, pool, updates)?;

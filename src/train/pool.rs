@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Workshop, groups};
 use crate::diagnostic::Result;
-use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Pipeline};
+use crate::gpu::{Binding, Bindings, Buffer, Commands, Descriptor, Image, Pipeline};
 use crate::network::{HELD_OUT_PER_SLICE, Sample, Samples, hash};
 use crate::plan::{Coordinates, Sampling, Training};
 
@@ -91,14 +91,19 @@ impl Pool {
         self.training.per_slice
     }
 
+    fn bind(&self, commands: &mut Commands, teacher: &Arc<Image>) -> Result<Bindings> {
+        let [samples, rejections] = [&self.samples, &self.rejections].map(Binding::Buffer);
+        commands.bind(&self.fill, &[Binding::Image(teacher, Sampling::EXACT), samples, rejections])
+    }
+
+    /// Picks no sample. Drivers compile a kernel when it first runs, and that is not to be timed as sampling.
+    pub fn warm_up(&self, commands: &mut Commands, teacher: &Arc<Image>) -> Result<()> {
+        self.bind(commands, teacher).map(|bindings| commands.dispatch(&bindings, &[0; 20], [1; 3]))
+    }
+
     pub fn fill(&mut self, commands: &mut Commands, slice: usize, teacher: &Arc<Image>) -> Result<()> {
         commands.fill_buffer(&self.rejections, 8 * slice as u64..8 * slice as u64 + 8, 0);
-        let resources = [
-            Binding::Image(teacher, Sampling::EXACT),
-            Binding::Buffer(&self.samples),
-            Binding::Buffer(&self.rejections),
-        ];
-        let bindings = commands.bind(&self.fill, &resources)?;
+        let bindings = self.bind(commands, teacher)?;
         let (key, candidates) = (
             hash(self.training.seed).wrapping_add(slice as u32),
             if self.training.is_classic() { 1 } else { CANDIDATES },
