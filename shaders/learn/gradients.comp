@@ -1,6 +1,6 @@
 // The `portable` back end's gradients. A workgroup takes a tile of the batch through every layer, a sample for
 // each thread, with the activations in registers. A layer's weight gradient is a matrix product over the tile: it
-// goes through shared memory in panels of 32 inputs by 32 outputs, a 4×4 block for each thread. Each tile writes
+// goes through shared memory in panels of 32 inputs by 32 outputs, a block for each thread. Each tile writes
 // its own sums, so there are no float atomics and the result does not depend on timing.
 
 const int TILE = 64;
@@ -16,27 +16,51 @@ layout(binding = 5) buffer GridSums { int grid_sums[]; };
 shared vec4 tile_inputs[TILE * PANEL];
 shared vec4 tile_deltas[TILE * PANEL];
 
+#if SOFTWARE
+// A read of shared memory is slow where each thread has its own address, so a few threads take whole columns.
+const int BLOCK_QUADS = PANEL;
+// An indexed store would have the whole network unrolled, which takes seconds to compile.
+#define NET_STORE(array, length, index, value) for (int k = 0; k < length; k++) if (k == index) array[k] = value;
+#else
+const int BLOCK_QUADS = 1;
+#endif
+
 void add_to_sums(int at, vec4 value) {
     uint own = gl_WorkGroupID.x * DENSE_QUADS + uint(at);
-    // A batch of more tiles than there are groups takes several dispatches.
-    sums[own] = update.first_entry == 0u ? value : sums[own] + value;
+    sums[own] = SEVERAL_DISPATCHES && update.first_entry > 0u ? sums[own] + value : value;
 }
 
 // Sums one panel over the tile. Its corner is at input quad `i0` and output quad `o0`.
+// A thread's block is one quad of inputs by `BLOCK_QUADS` quads of outputs.
 void sum_panel(int i0, int o0, int inputs, int outputs, int matrix, int bias) {
-    int across = min(inputs - i0, PANEL), down = min(outputs - o0, PANEL);
-    int i = int(gl_LocalInvocationIndex) % across, o = int(gl_LocalInvocationIndex) / across;
+    int across = min(inputs - i0, PANEL), down = min(outputs - o0, PANEL), thread = int(gl_LocalInvocationIndex);
+    int i = thread % across, first = thread / across * BLOCK_QUADS, o = BLOCK_QUADS == PANEL ? 0 : first;
     barrier();
-    if (o < down) {
-        mat4 block = mat4(0.0);
-        vec4 biases = vec4(0.0);
-        for (int entry = 0; entry < TILE; entry++) {
-            vec4 delta = tile_deltas[entry * PANEL + o];
-            block += outerProduct(tile_inputs[entry * PANEL + i], delta);
-            biases += delta;
+    if (first < down) {
+        mat4 blocks[BLOCK_QUADS];
+        vec4 biases[BLOCK_QUADS];
+        for (int n = 0; n < BLOCK_QUADS; n++) {
+            blocks[n] = mat4(0.0);
+            biases[n] = vec4(0.0);
         }
-        for (int row = 0; row < 4; row++) add_to_sums(matrix + (4 * (o0 + o) + row) * inputs + i0 + i, block[row]);
-        if (i0 + i == 0) add_to_sums(bias + o0 + o, biases);
+        for (int entry = 0; entry < TILE; entry++) {
+            vec4 values = tile_inputs[entry * PANEL + i];
+            for (int n = 0; n < BLOCK_QUADS; n++) {
+                vec4 delta = n < outputs ? tile_deltas[entry * PANEL + o + n] : vec4(0.0);
+                blocks[n] += outerProduct(values, delta);
+                biases[n] += delta;
+            }
+        }
+        for (int n = 0; n < min(BLOCK_QUADS, down); n++) {
+            mat4 block;
+            vec4 own_biases;
+            for (int k = 0; k < BLOCK_QUADS; k++) {
+                if (k == n) block = blocks[k], own_biases = biases[k];
+            }
+            int quad = o0 + o + n;
+            for (int row = 0; row < 4; row++) add_to_sums(matrix + (4 * quad + row) * inputs + i0 + i, block[row]);
+            if (i0 + i == 0) add_to_sums(bias + quad, own_biases);
+        }
     }
     barrier();
 }

@@ -90,31 +90,41 @@ pub fn features(network: &Network) -> (String, Vec<String>) {
 }
 
 /// The 4×4 block of `layer` at output quad `o` and input quad `i`; each column holds one output's weights.
-fn block(layer: &Layer) -> String {
+fn block(layer: &Layer, o: &str, i: &str) -> String {
     let stride = layer.stride() / 4;
-    let row = |row: usize| format!("NET_dense({} + o * {} + i)", layer.matrix / 4 + row * stride, 4 * stride);
+    let row = |row: usize| format!("NET_dense({} + {o} * {} + {i})", layer.matrix / 4 + row * stride, 4 * stride);
     format!("mat4({})", [0, 1, 2, 3].map(row).join(", "))
 }
 
-/// Statements that fill `a0` (the features) to `aN` (the colour). With `slopes`, also `sN` where `backward` needs it.
-fn forward(network: &Network, slopes: bool) -> String {
-    let (mut code, quads) = features(network);
-    code += &format!("    vec4 a0[{}];\n", quads.len());
-    quads.iter().enumerate().for_each(|(at, quad)| code += &format!("    a0[{at}] = {quad};\n"));
+/// Statements that fill `a0` with the features.
+fn encode(network: &Network) -> String {
+    let (code, quads) = features(network);
+    let stores: String = quads.iter().enumerate().map(|(at, quad)| format!("    a0[{at}] = {quad};\n")).collect();
+    code + stores.as_str()
+}
+
+/// Statements that fill `a0` (the features) to `aN` (the colour), and `sN` where the backward pass needs it.
+fn forward(network: &Network) -> String {
+    let mut code = format!("    vec4 a0[{}];\n{}", network.layers[0].stride() / 4, encode(network));
     for (layer, n) in network.layers.iter().zip(1..) {
         let (outputs, inputs, last) = (layer.rows() / 4, layer.stride() / 4, n == network.layers.len());
-        let (declare, keep) = match slope_from_sum(network.architecture.activation).filter(|_| slopes && !last) {
-            Some(slope) => (format!(", s{n}[{outputs}]"), format!(" s{n}[o] = {slope};")),
-            None => Default::default(),
-        };
-        let (bias, block, value) = (layer.bias() / 4, block(layer), if last { "z" } else { "NET_activate(z)" });
+        let (bias, block) = (layer.bias() / 4, block(layer, "o", "i"));
         code += &format!(
-            "    vec4 a{n}[{outputs}]{declare};\n    for (int o = 0; o < {outputs}; o++) {{\n\
+            "    vec4 a{n}[{outputs}];\n    for (int o = 0; o < {outputs}; o++) {{\n\
              \x20       vec4 z = NET_dense({bias} + o);\n\
              \x20       for (int i = 0; i < {inputs}; i++) z += a{}[i] * {block};\n\
-             \x20       a{n}[o] = {value};{keep}\n    }}\n",
+             \x20       NET_STORE(a{n}, {outputs}, o, z)\n    }}\n",
             n - 1
         );
+        if !last {
+            let (declare, keep) = match slope_from_sum(network.architecture.activation) {
+                Some(slope) => (format!("    vec4 s{n}[{outputs}];\n"), format!(" s{n}[o] = {slope};")),
+                None => Default::default(),
+            };
+            code += &format!(
+                "{declare}    for (int o = 0; o < {outputs}; o++) {{ vec4 z = a{n}[o]; a{n}[o] = NET_activate(z);{keep} }}\n"
+            );
+        }
     }
     code
 }
@@ -128,10 +138,48 @@ fn slope_from_sum(activation: Activation) -> Option<&'static str> {
     }
 }
 
+/// Statements that take the features in `a0` to the colour in `aN[0]`, for each of `points`, which ends its names.
+///
+/// Layers go in pairs: four units of the first are computed, added into the second, and forgotten. So half of the
+/// layers take no registers, and the outer loops index no array, which would make a compiler unroll them.
+fn paired_layers(network: &Network, points: &[&str]) -> String {
+    let each = |statement: &str| points.iter().map(|point| statement.replace('@', point)).collect::<Vec<_>>().join(" ");
+    let mut code = String::new();
+    for (pair, below) in network.layers.chunks(2).zip((0..).step_by(2)) {
+        let (first, second, n) = (&pair[0], &pair[pair.len() - 1], below + pair.len());
+        let (inputs, middle, outputs) = (first.stride() / 4, second.stride() / 4, second.rows() / 4);
+        let over_outputs = format!("for (int o = 0; o < {outputs}; o++)");
+        code += &format!(
+            "    {}\n    {over_outputs} {{ {} }}\n    for (int h = 0; h < {middle}; h++) {{\n",
+            each(&format!("vec4 a{n}@[{outputs}];")),
+            each(&format!("a{n}@[o] = NET_dense({} + o);", second.bias() / 4)),
+        );
+        code += &match pair {
+            [_] => format!("        {}\n", each(&format!("vec4 z@ = a{below}@[h];"))),
+            _ => format!(
+                "        {}\n        for (int i = 0; i < {inputs}; i++) {{ mat4 w = {}; {} }}\n        {}\n",
+                each(&format!("vec4 z@ = NET_dense({} + h);", first.bias() / 4)),
+                block(first, "h", "i"),
+                each(&format!("z@ += a{below}@[i] * w;")),
+                each("z@ = NET_activate(z@);"),
+            ),
+        };
+        let (block, add) = (block(second, "o", "h"), each(&format!("a{n}@[o] += z@ * w;")));
+        code += &format!("        {over_outputs} {{ mat4 w = {block}; {add} }}\n    }}\n");
+        if n < network.layers.len() {
+            code += &format!("    {over_outputs} {{ {} }}\n", each(&format!("a{n}@[o] = NET_activate(a{n}@[o]);")));
+        }
+    }
+    code
+}
+
 /// Defines `vec3 NET_infer(vec3 point, vec4 inputs)`.
 pub fn inference(network: &Network) -> String {
-    let (helpers, forward, last) = (helpers(network), forward(network, false), network.layers.len());
-    format!("{helpers}vec3 NET_infer(vec3 point, vec4 inputs) {{\n{forward}    return a{last}[0].rgb;\n}}\n")
+    let (helpers, quads, last) = (helpers(network), network.layers[0].stride() / 4, network.layers.len());
+    let (encode, layers) = (encode(network), paired_layers(network, &[""]));
+    format!(
+        "{helpers}vec3 NET_infer(vec3 point, vec4 inputs) {{\n    vec4 a0[{quads}];\n{encode}{layers}    return a{last}[0].rgb;\n}}\n"
+    )
 }
 
 /// Defines `vec3 name(vec2 xy, float parameter, …)`, with each further input in its own units.
@@ -171,15 +219,15 @@ pub fn optimizer(custom: Option<&Custom>) -> &'static str {
 
 /// Defines `void NET_differentiate(vec3 point, vec4 inputs, vec3 wanted, float weight)`, the forward and backward
 /// pass of one sample. For each layer it expands `NET_GATHER(inputs, deltas, input quads, output quads, matrix, bias)`,
-/// and for each grid level it calls `NET_scatter(point, level…, delta)`.
+/// and for each grid level it calls `NET_scatter(point, level…, delta)`. The caller may define `NET_STORE`.
 pub fn differentiation(network: &Network) -> String {
     let last = network.layers.len();
-    let mut code = forward(network, true);
+    let mut code = forward(network);
     code += &format!(
         "    vec4 d{last}[1];\n    d{last}[0] = weight > 0.0 ? vec4(weight * NET_loss_slope(a{last}[0].rgb, wanted), 0.0) : vec4(0.0);\n"
     );
     for (below, layer) in network.layers.iter().enumerate().rev() {
-        let (n, outputs, inputs, block) = (below + 1, layer.rows() / 4, layer.stride() / 4, block(layer));
+        let (n, outputs, inputs, block) = (below + 1, layer.rows() / 4, layer.stride() / 4, block(layer, "o", "i"));
         code += &format!(
             "    NET_GATHER(a{below}, d{n}, {inputs}, {outputs}, {}, {})\n",
             layer.matrix / 4,
@@ -197,7 +245,8 @@ pub fn differentiation(network: &Network) -> String {
         code += &format!(
             "    vec4 d{below}[{inputs}];\n    for (int i = 0; i < {inputs}; i++) {{\n        vec4 sum = vec4(0.0);\n\
              \x20       for (int o = 0; o < {outputs}; o++) sum += {block} * d{n}[o];\n\
-             \x20       d{below}[i] = sum * {slope};\n    }}\n"
+             \x20       NET_STORE(d{below}, {inputs}, i, sum)\n    }}\n\
+             \x20   for (int i = 0; i < {inputs}; i++) d{below}[i] *= {slope};\n"
         );
     }
     for (at, feature) in network.features.iter().enumerate() {
@@ -206,5 +255,6 @@ pub fn differentiation(network: &Network) -> String {
             code += &format!("    NET_scatter(point, {}, vec2({x}, {y}));\n", level_arguments(&network.levels[*level]));
         }
     }
-    format!("void NET_differentiate(vec3 point, vec4 inputs, vec3 wanted, float weight) {{\n{code}}}\n")
+    let store = "#ifndef NET_STORE\n#define NET_STORE(array, length, index, value) array[index] = value;\n#endif\n";
+    format!("{store}void NET_differentiate(vec3 point, vec4 inputs, vec3 wanted, float weight) {{\n{code}}}\n")
 }

@@ -6,7 +6,7 @@ use super::{Course, Pool, Trainer, Workshop, defines, groups};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::Backend;
+use crate::plan::{Backend, Loss};
 
 const UPDATE: &str = include_str!("../../shaders/learn/update.glsl");
 /// Samples in a workgroup of `gradients.comp`.
@@ -15,6 +15,8 @@ const TILE: u32 = 64;
 const SUMS_BYTES: usize = 16 << 20;
 /// The largest gradient that one sample may give a grid entry.
 const GRID_CLAMP: f64 = 16.0;
+/// The relative loss is up to a hundred times as steep.
+const RELATIVE_GRID_CLAMP: f64 = 1024.0;
 
 pub struct Portable {
     gradients: Arc<Pipeline>,
@@ -33,18 +35,21 @@ impl Portable {
     pub fn new(workshop: &Workshop, Course { network, training, custom }: Course) -> Result<Self> {
         use Descriptor::Storage;
         let tiles = training.batch.div_ceil(TILE).min((SUMS_BYTES / (4 * network.dense_len)).clamp(1, 512) as u32);
+        let grid_clamp = if training.loss == Loss::RelativeL2 { RELATIVE_GRID_CLAMP } else { GRID_CLAMP };
         let sizes = defines(&[
             ("QUADS", format!("{}u", network.len / 4)),
             ("DENSE_QUADS", format!("{}u", network.dense_len / 4)),
             ("BATCH", format!("{}u", training.batch)),
             ("PER_SLICE", format!("{}u", training.per_slice)),
             ("SLICE_STRIDE", format!("{}u", training.per_slice + HELD_OUT_PER_SLICE)),
+            ("SEVERAL_DISPATCHES", (tiles * TILE < training.batch).to_string()),
+            ("SOFTWARE", u8::from(workshop.gpu.info().software).to_string()),
             ("HAS_GRID", u8::from(!network.levels.is_empty()).to_string()),
-            ("GRID_CLAMP", glsl::float(GRID_CLAMP)),
+            ("GRID_CLAMP", glsl::float(grid_clamp)),
             // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
             (
                 "GRID_SCALE",
-                glsl::float(2_f64.powi(34) / GRID_CLAMP / f64::from(training.batch.max(256).next_power_of_two())),
+                glsl::float(2_f64.powi(34) / grid_clamp / f64::from(training.batch.max(256).next_power_of_two())),
             ),
         ]);
         let (own, push_bytes) = (custom.map_or("", |custom| &custom.code), size_of::<Update>() + 8);
