@@ -1,0 +1,60 @@
+"""Measure Pupil against its targets. The exit status is 1 if one is missed."""
+
+import argparse
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+
+from . import live, quality, scaling, speed
+from .product import ROOT, Failure, hardware
+from .report import HEAD, Row, rewrite
+
+SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
+    "portable": speed.portable,
+    "cpu": speed.cpu,
+    "live": live.waits,
+    "scaling": scaling.growth,
+    "meshes": scaling.meshes,
+    "classic": quality.classic,
+    "sooner": quality.sooner,
+    "recipes": quality.recipes,
+    "backends": quality.backends,
+    "teachers": quality.teachers,
+}
+DOCUMENT = ROOT / "docs" / "performance.md"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default, all")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
+    arguments = parser.parse_args()
+    for name in set(arguments.sections) - set(SECTIONS):
+        parser.error(f"there is no section `{name}`; the sections are {', '.join(SECTIONS)}")
+    rows, failed, began = list[Row](), list[str](), time.monotonic()
+    print(hardware())
+    if arguments.write:
+        rewrite(DOCUMENT, "hardware", hardware())
+    for name in arguments.sections or SECTIONS:
+        print(f"\n## {name}\n\n{HEAD}", flush=True)
+        first = len(rows)
+        try:
+            for row in SECTIONS[name]():
+                print(row, flush=True)
+                rows.append(row)
+        except Failure:
+            traceback.print_exc(limit=0)
+            failed.append(name)
+            continue
+        if arguments.write:
+            rewrite(DOCUMENT, name, "\n".join([HEAD, *map(str, rows[first:])]))
+    met, missed = (sum(row.met is verdict for row in rows) for verdict in (True, False))
+    print(f"\n{met} met, {missed} missed, in {time.monotonic() - began:.0f} s")
+    if failed:
+        print(f"These sections failed to run: {', '.join(failed)}")
+    return int(bool(missed or failed))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
