@@ -17,6 +17,8 @@ use crate::shader::Compiler;
 use crate::sketch::{Loaded, Loader, Overrides, Request, Sketch};
 use crate::train::Workshop;
 
+pub const DEFAULT_SIZE: &str = "1280x720";
+
 #[derive(clap::Args, Clone)]
 pub struct DeviceOptions {
     /// The device to use: its index in `pupil devices`, or part of its name
@@ -41,7 +43,7 @@ pub struct SketchOptions {
     #[arg(long = "loop", value_name = "SECONDS", value_parser = positive)]
     pub loop_seconds: Option<f64>,
     /// The size of the window, and of targets that follow it
-    #[arg(long, value_name = "WxH", default_value = "1280x720", value_parser = size)]
+    #[arg(long, value_name = "WxH", default_value = DEFAULT_SIZE, value_parser = size)]
     pub size: Size,
     #[command(flatten)]
     pub device: DeviceOptions,

@@ -11,7 +11,7 @@ use crate::engine::{Order, Pace};
 use crate::files::{Decoded, Files, extension};
 use crate::footage::{self, Footage, Soundtrack};
 use crate::live::{Event, command};
-use crate::plan::{Moment, Resource};
+use crate::plan::{Extent, Moment, Resource, Size};
 use crate::sketch::{Request, Sketch};
 use crate::sound::{self, microphone};
 
@@ -54,6 +54,17 @@ fn soundtrack(sketch: &Sketch, request: &Request, start: f64, seconds: f64) -> O
     Some(Soundtrack { path: files.locate(&image.site.source.path, &image.name), start, seconds })
 }
 
+/// A warning where a size was asked for and no target follows it.
+fn unheeded_size(sketch: &Sketch, resource: Resource, asked: Size) -> Option<Diagnostic> {
+    let (Resource::Target(id), targets) = (resource, &sketch.plan.targets) else { return None };
+    let (target, all_fixed) = (&targets[id], targets.iter().all(|target| matches!(target.extent, Extent::Fixed(_))));
+    let own @ [width, height] = target.extent.resolve(asked);
+    (all_fixed && own != asked && options::size(options::DEFAULT_SIZE) != Ok(asked)).then(|| {
+        let why = format!("--size changes nothing: the script gives `{}` the size {width}×{height}", target.name);
+        Diagnostic::warning(why).or_at(&target.site)
+    })
+}
+
 /// The first signal raises the flag, so that temporary files can be removed. A second one ends the process.
 fn watch_for_signals() -> &'static AtomicBool {
     static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -87,7 +98,11 @@ pub fn render(arguments: &Arguments) -> Result<()> {
     let deaf = sketch.plan.images.iter().find(|image| image.name == microphone::NAME).map(|image| {
         Diagnostic::warning("`microphone()` is silent in `pupil render`; use `audio` with a file").or_at(&image.site)
     });
-    for warning in deaf.into_iter().chain(footage::caution(out, engine.size_of(resource), fps)) {
+    for warning in deaf.into_iter().chain(unheeded_size(&sketch, resource, options.size)).chain(footage::caution(
+        out,
+        engine.size_of(resource),
+        fps,
+    )) {
         printer.print(&Event::Problem(warning));
     }
 

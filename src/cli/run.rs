@@ -32,7 +32,7 @@ pub struct Arguments {
     /// Let OSC messages to this UDP port set params; on loopback, unless an address comes first
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = osc::address)]
     osc: Option<SocketAddr>,
-    /// Take MIDI only from the ports with this in their names, or from the raw device or pipe at this path
+    /// Take MIDI only from the ports with this in their names, or from the raw device or pipe at this path, such as ./pipe
     #[arg(long, value_name = "PORT")]
     midi: Option<String>,
     /// Print events as JSON lines, and read commands as lines

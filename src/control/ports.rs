@@ -10,20 +10,25 @@ use super::midi::{Control, Decoder};
 pub enum News {
     Moved(Control, Motion),
     Connected(String),
-    Failed(String),
+    Trouble(String),
+    /// Nothing more will come, for this reason.
+    Ended(String),
 }
 
 type Tell = Arc<dyn Fn(News) + Send + Sync>;
 
-/// Listens for the rest of the process to `source`, which is a path or part of a port's name, or else to every port.
+/// Listens to `source`, which is a path or part of a port's name, or else to every port.
 pub fn listen(source: Option<String>, tell: impl Fn(News) + Send + Sync + 'static) {
     let tell: Tell = Arc::new(tell);
     std::thread::spawn(move || {
-        let outcome = match source.unwrap_or_default() {
-            path if Path::new(&path).exists() => read(&path, &tell).map_err(|why| format!("{path}: {why}")),
+        let cause = match source.unwrap_or_default() {
+            path if path.contains('/') && Path::new(&path).exists() => match read(&path, &tell) {
+                Ok(()) => format!("{path} has ended"),
+                Err(why) => format!("{path}: {why}"),
+            },
             part => follow_ports(&part, &tell),
         };
-        outcome.unwrap_or_else(|why| tell(News::Failed(why)));
+        tell(News::Ended(cause));
     });
 }
 
@@ -41,13 +46,13 @@ fn read(path: &str, tell: &Tell) -> std::io::Result<()> {
 }
 
 #[cfg(not(feature = "midi"))]
-fn follow_ports(_: &str, _: &Tell) -> Result<(), String> {
-    Err("this build of Pupil lacks the `midi` feature; `--midi` can still name a raw device".into())
+fn follow_ports(_: &str, _: &Tell) -> String {
+    "this build of Pupil lacks the `midi` feature; `--midi` can still name a raw device".into()
 }
 
-/// Connects to ports as they are plugged in.
+/// Connects to ports as they are plugged in. It returns only with the reason why it cannot.
 #[cfg(feature = "midi")]
-fn follow_ports(part: &str, tell: &Tell) -> Result<(), String> {
+fn follow_ports(part: &str, tell: &Tell) -> String {
     use std::collections::HashMap;
 
     use midir::{MidiInput, MidiInputPort};
@@ -59,21 +64,23 @@ fn follow_ports(part: &str, tell: &Tell) -> Result<(), String> {
         let hear = move |_, bytes: &[u8], decoder: &mut Decoder| feed(decoder, bytes, &tell);
         client()?.connect(port, "params", hear, Decoder::default()).map_err(|why| why.to_string())
     };
-    let (lister, mut tried, mut first_look) = (client()?, HashMap::new(), true);
+    let Ok(lister) = client() else { return "the system's MIDI service cannot be reached".into() };
+    let (mut tried, mut first_look) = (HashMap::new(), true);
     loop {
         let named = lister.ports().into_iter().filter_map(|port| Some((lister.port_name(&port).ok()?, port)));
         let (ports, others): (Vec<_>, Vec<_>) =
             named.partition(|(name, _)| name.to_lowercase().contains(&part.to_lowercase()));
         if std::mem::take(&mut first_look) && ports.is_empty() {
+            let wanted = if part.is_empty() { String::new() } else { format!(" with `{part}` in its name") };
             let others = crate::diagnostic::listed(others.iter().map(|(name, _)| name));
-            tell(News::Failed(format!("waiting for a port to be plugged in; those passed over: {others}")));
+            tell(News::Trouble(format!("waiting for a port{wanted}; the system has {others}")));
         }
         tried.retain(|id, _| ports.iter().any(|(_, port)| port.id() == *id));
         for (name, port) in ports {
             tried.entry(port.id()).or_insert_with(|| {
                 connect(&port)
                     .inspect(|_| tell(News::Connected(name.clone())))
-                    .map_err(|why| tell(News::Failed(format!("{name}: {why}"))))
+                    .map_err(|why| tell(News::Trouble(format!("{name}: {why}"))))
             });
         }
         std::thread::sleep(std::time::Duration::from_secs(2));

@@ -200,7 +200,11 @@ impl Files {
     pub fn sound(&self, path: &Path) -> Result<Arc<Sound>> {
         self.decode_once(path, |files| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
-            sound_file::decode(bytes).map_err(|cause| Diagnostic::in_file(path, cause))
+            // The decoders assert on some damaged files.
+            let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
+            decoded
+                .unwrap_or_else(|_| Err("the file is damaged".into()))
+                .map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 

@@ -59,7 +59,7 @@ impl Session {
             Ok(_) => {}
             Err(error) => (self.emit)(Event::Problem(Diagnostic { kind: Kind::Warning, ..error })),
         }
-        if self.settings.midi.is_some() || !self.controls.kept.midi.is_empty() {
+        if !self.has_tried_a_load() && (self.settings.midi.is_some() || !self.controls.kept.midi.is_empty()) {
             self.listen_to_midi();
         }
     }
@@ -153,7 +153,12 @@ impl Session {
                 (self.emit)(Event::Note(format!("MIDI: listening to {port}")));
                 return Ok(());
             }
-            News::Failed(why) => return Err(why),
+            News::Trouble(why) => return Err(why),
+            News::Ended(why) => {
+                self.controls.listens_to_midi = false;
+                (self.emit)(Event::Problem(Diagnostic::warning(format!("MIDI is off: {why}; `midi` tries again"))));
+                return Ok(());
+            }
         };
         // The release of a key that was down before is not the move that was asked for.
         if let Some(knob) = self.controls.learning.take_if(|_| motion != Motion::Press(0.0)) {

@@ -86,6 +86,12 @@ fn a_job_split_by_frames_gives_the_same_files() {
 }
 
 #[test]
+fn a_size_that_no_target_follows_gets_a_warning() {
+    need!("vulkan");
+    with_params().run("render s --size 9x9 --out a.png").ok().says(&["sketch.rhai:5:", "--size changes nothing"]);
+}
+
+#[test]
 fn a_bad_path_or_a_missing_ffmpeg_fails_before_the_first_frame() {
     need!("vulkan");
     let folder = counting().with_env("PUPIL_FFMPEG", "no-such-ffmpeg");

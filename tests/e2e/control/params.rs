@@ -43,7 +43,7 @@ fn version_1_of_the_values_file_opens_and_nothing_in_it_is_lost() {
     folder.write("s/values.json", format!("\u{feff}{}", file.replace('\n', "\r\n")));
     folder.write("no-bytes", "");
     folder.run("check s").ok().says(&["values.json: warning: the sketch has no param `gone`"]);
-    let mut session = folder.live("--midi no-bytes");
+    let mut session = folder.live("--midi ./no-bytes");
     assert_eq!(session.probe("0 0"), [0.25, 1.0, 0.0, 1.0]);
     assert_eq!(session.ask("midi")["text"], "cc 74 on channel 2 moves `tint.y`");
     session.ask_all(&["set gain 1", "keep"]);
@@ -59,6 +59,19 @@ fn version_1_of_the_values_file_opens_and_nothing_in_it_is_lost() {
         session.refuses("keep", cause);
         assert_eq!(folder.text("s/values.json"), file);
     }
+}
+
+#[test]
+fn each_lone_script_in_a_folder_keeps_its_own_values() {
+    need!("vulkan");
+    let folder = with_params();
+    folder.write("s/other.rhai", PARAMS);
+    let mut session = Session::start(folder.command("s/other.rhai --headless --json"));
+    session.ask_all(&["set gain 1", "keep"]);
+    assert!(folder.path("s/other.rhai.values.json").exists());
+    folder.run("pack s/other.rhai --set lit=on --out p").ok();
+    assert_eq!(folder.array("render p").pixel(0, 0), [1.0, 0.5, 0.5, 1.0]);
+    assert_eq!(folder.array("render s/sketch.rhai").pixel(0, 0), [0.25, 0.5, 0.5, 0.0]);
 }
 
 #[test]
@@ -125,7 +138,7 @@ fn a_midi_control_is_learned_by_moving_it_and_can_be_kept() {
     let folder = with_params();
     Run::of(folder.program("mkfifo").arg("wire")).ok();
     let plug_in = || std::fs::OpenOptions::new().write(true).open(folder.path("wire")).unwrap();
-    let (mut session, mut wire) = (folder.live("--midi wire"), plug_in());
+    let (mut session, mut wire) = (folder.live("--midi ./wire"), plug_in());
     session.refuses("midi learn tint.z", "no component");
     session.ask("midi learn gain");
     wire.write_all(&[0xb3, 21, 127]).unwrap();
@@ -137,7 +150,7 @@ fn a_midi_control_is_learned_by_moving_it_and_can_be_kept() {
     session.ask_all(&["midi forget lit", "keep"]);
     drop((session, wire));
 
-    let (mut session, mut wire) = (folder.live("--midi wire"), plug_in());
+    let (mut session, mut wire) = (folder.live("--midi ./wire"), plug_in());
     wire.write_all(&[0x99, 36, 100, 0xb3, 21, 64]).unwrap();
     session.reaches([128.0 / 127.0, 0.5, 0.5, 1.0]);
 }
