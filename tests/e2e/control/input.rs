@@ -45,7 +45,7 @@ fn a_click_probes_source_and_learned_and_a_drag_does_not() {
     let script = r#"
         let out = target("out", #{ size: [10, 10], format: "rgba32f" });
         draw(out, #{ fragment: "a.frag" });
-        learn(out, #{ recipe: "classic", iterations_per_frame: 0 });
+        learn(out, #{ recipe: "classic", backend: "portable", iterations_per_frame: 0 });
     "#;
     let shader = fragment("", "vec4(floor(gl_FragCoord.xy), 0, 1)");
     let (folder, desktop) = (Folder::sketch(script, &[("a.frag", &shader)]), Desktop::start());

@@ -9,7 +9,10 @@ use super::*;
 fn kept_values_apply_everywhere_and_keeping_loads_nothing() {
     need!("vulkan");
     let folder = with_params();
-    folder.write("s/sketch.rhai", format!("{PARAMS} learn(out, #{{ recipe: \"classic\" }}); show(out);"));
+    folder.write(
+        "s/sketch.rhai",
+        format!("{PARAMS} learn(out, #{{ recipe: \"classic\", backend: \"portable\" }}); show(out);"),
+    );
     let mut session = folder.live("--set lit=on");
     let step = session.ask_all(&["learn 2", "set gain 1.5", "status"])["step"].as_f64().unwrap();
     session.ask("keep");
@@ -25,7 +28,8 @@ fn kept_values_apply_everywhere_and_keeping_loads_nothing() {
         folder.read(&format!("{out}/weights.f16"))
     };
     let kept = weights("kept", "");
-    assert!(kept == weights("same", "--set gain=1.5") && kept != weights("default", "--set gain=0.25"));
+    assert!(kept == weights("same", "--set gain=1.5"));
+    assert!(kept != weights("default", "--set gain=0.25"));
 
     let mut session = folder.live("");
     assert_eq!(session.probe("0 0"), [1.5, 0.5, 0.5, 1.0]);

@@ -10,22 +10,23 @@ fn remove(folder: &Folder, names: &[&str]) {
 fn a_pack_renders_the_same_pixels_once_everything_else_is_gone() {
     need!("vulkan");
     let folder = with_params();
-    folder.run("learn s --recipe classic --steps 1 --set lit=on --out other/lib/fit").ok();
+    folder.run("learn s --recipe classic --backend portable --steps 1 --set lit=on --out other/lib/fit").ok();
     remove(&folder, &["s"]);
     let script = format!(
         r#"import "shades" as shades;
         param("gain", 0.0);
         let out = target("out", #{{ size: [4, 4], format: "rgba32f" }});
-        let sky = frozen("fit", #{{ size: [4, 4] }});
-        draw(out, #{{ fragment: "a.frag", bind: #{{ wall: image({:?}) }}, fits: #{{ sky: sky }}, push: #{{ shade: shades::DARK }} }});"#,
+        let sky = frozen("fit", #{{ size: [4, 4], backend: "portable" }});
+        draw(out, #{{ fragment: "a.frag", bind: #{{ wall: image({:?}), sky: sky }}, push: #{{ shade: shades::DARK }} }});"#,
         folder.path("other/lib/wall.png")
     );
     let declarations = "#include \"noise/a.glsl\"\n#include \"../lib/near.glsl\"\n#include \"../s/own.glsl\"\n\
-        layout(binding = 0) uniform sampler2D wall; layout(push_constant) uniform P { float gain; float shade; };";
+        layout(binding = 0) uniform sampler2D wall; layout(binding = 1) uniform sampler2D sky;\
+        layout(push_constant) uniform P { float gain; float shade; };";
     folder.write("s/sketch.rhai", script);
     folder.write(
         "s/a.frag",
-        fragment(declarations, "vec4(A + NEAR + OWN, texture(wall, uv).g + shade, sky(uv, 0.0).r, gain)"),
+        fragment(declarations, "vec4(A + NEAR + OWN, texture(wall, uv).g + shade, texture(sky, uv).r, gain)"),
     );
     for (name, text) in [
         ("s/own.glsl", "#define OWN 100.0"),
