@@ -2,13 +2,14 @@
 module static;
 
 /// An image to draw or compute into. `.previous` is its content one frame ago.
-/// Options: `size`, `scale`, `format`, `depth`, `srgb`.
+/// Options: `size`, `scale`, `format`, `depth`, `srgb`, `shape`.
 fn target(name: String) -> Declaration;
 fn target(name: String, options: Map) -> Declaration;
 
-/// A PNG, JPEG, EXR or HDR file. Options: `srgb`, `filter`, `wrap`, `mipmaps`.
-fn image(path: String) -> Declaration;
-fn image(path: String, options: Map) -> Declaration;
+/// A PNG, JPEG, EXR or HDR file, or a list of faces or layers.
+/// Options: `srgb`, `filter`, `wrap`, `mipmaps`, `flip`, `shape`.
+fn image(path: ?) -> Declaration;
+fn image(path: ?, options: Map) -> Declaration;
 
 /// The same image or target with its own `filter`, `wrap` and `mipmaps`.
 fn sampled(resource: Declaration) -> Declaration;

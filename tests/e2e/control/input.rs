@@ -40,6 +40,26 @@ fn a_sketch_that_reads_the_keyboard_gets_the_shortcut_keys() {
 }
 
 #[test]
+fn imouse_follows_drags_and_counts_each_click_once() {
+    need!("vulkan", "Xvfb", "xdotool");
+    let script = r#"
+        let out = target("out", #{ size: [100, 100], format: "rgba32f" });
+        draw(out, #{ fragment: "a.glsl", bind: #{ iChannel0: out.previous }, opaque: false });
+    "#;
+    let shader = "void mainImage(out vec4 colour, vec2 at) {
+        colour = vec4(round(iMouse.xyz / 10.), texelFetch(iChannel0, ivec2(at), 0).a + float(iMouse.w > 0.));
+    }";
+    let (folder, desktop) = (Folder::sketch(script, &[("a.glsl", shader)]), Desktop::start());
+    let mut session = windowed(&folder, &desktop, "--size 100x100");
+    desktop.act("mousemove 20 10 mousedown 1 mousemove 50 70");
+    session.reaches([5.0, 3.0, 2.0, 1.0]);
+    desktop.act("mouseup 1 mousemove 90 10");
+    session.reaches([5.0, 3.0, -2.0, 1.0]);
+    desktop.act("click 1");
+    session.reaches([9.0, 9.0, -9.0, 2.0]);
+}
+
+#[test]
 fn a_click_probes_source_and_learned_and_a_drag_does_not() {
     need!("vulkan", "Xvfb", "xdotool");
     let script = r#"

@@ -61,10 +61,12 @@ fn a_pack_renders_the_same_pixels_once_everything_else_is_gone() {
 fn a_lone_shader_packs_into_a_sketch() {
     need!("vulkan");
     let folder = Folder::new();
-    folder.write("w/a.frag", fragment("#include \"k.glsl\"", "vec4(uv, K, 1)"));
+    let shader = "#include \"k.glsl\"\nuniform vec2 u_resolution; uniform float blue;
+        void main() { gl_FragColor = vec4(K * gl_FragCoord.xy / u_resolution, blue, 1.); }";
+    folder.write("w/a.frag", shader);
     folder.write("lib/k.glsl", "#define K 0.5");
-    let before = folder.array("render w/a.frag -I lib --size 4x4");
-    folder.run("pack w/a.frag -I lib --out s").ok();
+    let before = folder.array("render w/a.frag -I lib --set blue=0.25 --size 4x4");
+    folder.run("pack w/a.frag -I lib --set blue=0.25 --out s").ok();
     remove(&folder, &["w", "lib"]);
     assert_eq!(folder.render("--size 4x4"), before);
 }
