@@ -32,7 +32,9 @@ pub fn draw(frame: &mut Frame, console: &mut Console) {
     let error_height = if error.is_empty() { 0 } else { (error.len() as u16 + 2).min(area.height / 3) };
     let mut facts = facts(status);
     let room = (area.height.saturating_sub(2 + error_height) * 3 / 5).min(22);
-    let top_height = if status.learner.is_some() {
+    let top_height = if console.long_reply.is_some() {
+        0
+    } else if status.learner.is_some() {
         room
     } else {
         room.min((facts.len() + Sliders::count(status)).max(status.timings.len()) as u16 + 2)
@@ -169,16 +171,17 @@ fn wrapped(text: &str, width: u16) -> Vec<String> {
 fn draw_log(frame: &mut Frame, area: Rect, console: &mut Console) {
     let inner = boxed("").inner(area);
     let height = usize::from(inner.height);
-    let newest_first = console.log.iter().rev().flat_map(|(tone, text)| {
-        let style = match tone {
-            Tone::Typed => Style::new().bold(),
-            Tone::Plain => Style::new(),
-            Tone::Good => Style::new().green(),
-            Tone::Warning => Style::new().yellow(),
-            Tone::Error => Style::new().red(),
-        };
-        wrapped(text, inner.width).into_iter().rev().map(move |row| Line::styled(row, style))
-    });
+    let newest_first =
+        console.log.iter().rev().take(console.long_reply.unwrap_or(usize::MAX)).flat_map(|(tone, text)| {
+            let style = match tone {
+                Tone::Typed => Style::new().bold(),
+                Tone::Plain => Style::new(),
+                Tone::Good => Style::new().green(),
+                Tone::Warning => Style::new().yellow(),
+                Tone::Error => Style::new().red(),
+            };
+            wrapped(text, inner.width).into_iter().rev().map(move |row| Line::styled(row, style))
+        });
     let rows: Vec<Line> = newest_first.take(console.scroll + height + 1).collect();
     let more = if rows.len() > height { " PgUp, PgDn " } else { "" };
     console.scroll = console.scroll.min(rows.len().saturating_sub(height));

@@ -22,6 +22,7 @@ use prompt::Prompt;
 use sliders::Sliders;
 
 const LOG_LINES: usize = 2000;
+const LONG_REPLY: usize = 6;
 
 static HAS_TERMINAL: AtomicBool = AtomicBool::new(false);
 
@@ -48,6 +49,8 @@ struct Console {
     log: VecDeque<(Tone, String)>,
     /// Rows that the log is scrolled back by.
     scroll: usize,
+    /// The lines of a long reply, which takes the panels' room until the next key.
+    long_reply: Option<usize>,
     prompt: Prompt,
     sliders: Sliders,
 }
@@ -116,12 +119,19 @@ impl Console {
             // The excerpt of a failed load is in its own box.
             Event::Problem(problem) => problem.all().for_each(|one| self.write(Tone::Error, &one.to_string())),
             Event::Reply { outcome: Err(_), .. } => self.write(Tone::Error, &event.text()),
+            Event::Reply { .. } if event.text().lines().count() > LONG_REPLY => {
+                self.write(Tone::Plain, &event.text());
+                (self.long_reply, self.scroll) = (Some(event.text().lines().count()), usize::MAX / 2);
+            }
             Event::Loaded { .. } => self.write(Tone::Good, &event.text()),
             _ => self.write(Tone::Plain, &event.text()),
         }
     }
 
     fn press(&mut self, key: KeyEvent) -> Option<Input> {
+        if !matches!(key.code, KeyCode::PageUp | KeyCode::PageDown) && self.long_reply.take().is_some() {
+            self.scroll = 0;
+        }
         if let Some(input) = self.prompt.text().is_empty().then(|| self.sliders.press(key, &self.status)).flatten() {
             return input;
         }

@@ -15,7 +15,7 @@ use crate::plan::{Moment, Resource, Value};
 
 impl Session {
     pub(super) fn execute(&mut self, command: Command) -> Result<Outcome> {
-        (self.needs_frame, self.needs_present, self.halted) = (true, true, false);
+        (self.needs_frame, self.needs_present, self.halted) = (true, true, None);
         let reply = match command {
             Command::Reset { all } => self.reset(all)?,
             Command::Undo => self.undo()?,

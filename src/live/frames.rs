@@ -30,14 +30,17 @@ impl Session {
             return Ok(Some(Duration::ZERO));
         }
         self.present()?;
-        self.checkpoint(!self.is_training())?;
+        if self.halted.is_none() {
+            self.checkpoint(!self.is_training())?;
+        }
         let hurried = self.clock.steps > 0
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
         let playing = !self.clock.paused && (self.visible || self.is_training() || self.recording.is_some());
         // On a software driver a frame would take the cores from the compiler.
         let yielding = most_in_flight == 1 && self.loads.is_young();
-        let wants_frame =
-            self.engine.is_some() && !self.halted && (hurried || playing || self.needs_frame || self.is_training());
+        let wants_frame = self.engine.is_some()
+            && self.halted.is_none()
+            && (hurried || playing || self.needs_frame || self.is_training());
         let interval = self.clock.fixed_step.map_or(FRAME_INTERVAL, Duration::from_secs_f64);
         let due_in = if hurried { Duration::ZERO } else { interval.saturating_sub(self.last_frame.elapsed()) };
         if wants_frame && due_in.is_zero() && !yielding {
@@ -104,6 +107,8 @@ impl Session {
 
     pub(super) fn present(&mut self) -> Result<()> {
         if self.needs_present && self.visible && self.screen.is_some() {
+            // A failure is not tried again until there is something new to show.
+            self.needs_present = false;
             let scene = self.scene()?;
             self.needs_present = !self.screen.as_mut().map_or(Ok(true), |screen| screen.present(&scene))?;
         }
@@ -145,7 +150,7 @@ impl Session {
             device: self.context.gpu().info().name.clone(),
             generation: self.generation,
             loading: self.loads.is_busy(),
-            error: self.error.clone(),
+            error: self.halted.clone().or(self.error.clone()),
             frame: self.clock.frame,
             time: self.clock.time,
             paused: self.clock.paused,

@@ -121,7 +121,7 @@ impl Session {
             Ok(engine) => {
                 self.end_count("a reload ended it");
                 self.engine = Some(engine);
-                (self.generation, self.error, self.halted, self.needs_frame) = (self.generation + 1, None, false, true);
+                (self.generation, self.error, self.halted, self.needs_frame) = (self.generation + 1, None, None, true);
                 self.pass_on_notices();
                 self.warn_of_unused_params();
                 self.listen_if_needed();

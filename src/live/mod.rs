@@ -16,6 +16,8 @@ mod pointer;
 mod recording;
 mod requests;
 mod scene;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -85,8 +87,8 @@ pub struct Session {
     generation: u64,
     /// Why the last load failed, until one succeeds.
     error: Option<Diagnostic>,
-    /// Whether frames have stopped because one failed.
-    halted: bool,
+    /// Why frames have stopped, until the user does something.
+    halted: Option<Diagnostic>,
     clock: Clock,
     learning: bool,
     view: View,
@@ -134,7 +136,7 @@ impl Session {
             in_flight: VecDeque::new(),
             generation: 0,
             error: None,
-            halted: false,
+            halted: None,
             clock: Clock::default(),
             learning: true,
             view: View::Shown,
@@ -212,7 +214,7 @@ impl Session {
                 // Minimising gives a size of zero, which must not wipe the targets.
                 self.visible = !size.contains(&0);
                 if self.visible {
-                    (self.settings.size, self.display_scale, self.needs_frame) = (size, scale, true);
+                    (self.settings.size, self.display_scale, self.needs_frame, self.halted) = (size, scale, true, None);
                 }
             }
             Input::Visible(visible) => (self.visible, self.needs_frame) = (visible, true),
@@ -236,7 +238,7 @@ impl Session {
             Err(error) => {
                 self.end_waits(&error.message);
                 (self.emit)(Event::Problem(error.clone()));
-                (self.error, self.halted) = (Some(error), true);
+                self.halted = Some(error);
             }
             Ok(()) => {}
         }

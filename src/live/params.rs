@@ -177,7 +177,7 @@ impl Session {
         let set = self.settings.params.get(&param.name).or(self.controls.kept.params.get(&param.name));
         let value = set.and_then(|value| param.accept(value).ok()).unwrap_or_else(|| param.default.clone());
         self.settings.params.insert(param.name.clone(), knob.turn(param, &value, motion)?);
-        (self.needs_frame, self.halted) = (true, false);
+        (self.needs_frame, self.halted) = (true, None);
         Ok(())
     }
 }

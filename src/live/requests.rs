@@ -39,7 +39,7 @@ impl Session {
             if !self.has_tried_a_load() && (self.settings.in_order || !quits) {
                 return;
             }
-            if self.settings.in_order && self.lines.iter().any(|line| ends_a_count(line)) {
+            if self.settings.in_order && self.is_counting() && self.lines.iter().any(|line| ends_a_count(line)) {
                 self.end_count("a later command ended it");
             }
             if self.settings.in_order && !self.waiting.is_empty() {

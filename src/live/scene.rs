@@ -163,7 +163,7 @@ impl Session {
     }
 
     pub(super) fn scene(&self) -> Result<Scene> {
-        let banner = self.error.as_ref().map(ToString::to_string);
+        let banner = self.halted.as_ref().or(self.error.as_ref()).map(ToString::to_string);
         let mut scene =
             Scene { size: self.settings.size, display_scale: self.display_scale, panels: Vec::new(), banner };
         let Some(engine) = &self.engine else { return Ok(scene) };

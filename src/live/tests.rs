@@ -1,0 +1,28 @@
+//! What no test's window system can be made to send.
+
+use std::sync::mpsc::channel;
+
+use super::*;
+use crate::shader::Compiler;
+use crate::train::Workshop;
+
+#[test]
+fn a_size_of_zero_keeps_the_targets_as_they_were() {
+    let Some(gpu) = crate::gpu::for_tests(false) else { return };
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("sketch.rhai"), "target(\"out\");").unwrap();
+    let request = Request { path: folder.path().into(), ..Request::default() };
+    let settings = Settings { request, size: [40, 30], params: Params::new(), midi: None, in_order: true };
+    let ((inputs, inbox), (events, heard)) = (channel(), channel());
+    let lines = ["probe 39 29", "status"].map(|line| Input::Line(line.into()));
+    let all = [Input::Resized([0, 0], 1.0)].into_iter().chain(lines).chain([Input::EndOfLines]);
+    all.for_each(|input| inputs.send(input).unwrap());
+    let context = Context::new(Workshop { gpu, compiler: Compiler::start() });
+    Session::new(context, settings, inputs, Box::new(move |event| drop(events.send(event)))).unwrap().run(&inbox);
+    let replies: Vec<_> =
+        heard.try_iter().flat_map(|event| event.json()).filter(|event| event["event"] != "loaded").collect();
+    assert!(
+        replies.len() == 2 && replies[0]["ok"] == true && replies[1]["size"] == serde_json::json!([40, 30]),
+        "{replies:?}"
+    );
+}
