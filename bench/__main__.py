@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import live, quality, scaling, speed
+from . import guard, live, quality, scaling, speed
 from .product import ROOT, Failure, hardware
 from .report import HEAD, Row, rewrite
 
@@ -14,6 +14,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "portable": speed.portable,
     "cpu": speed.cpu,
     "live": live.waits,
+    "guard": guard.cost,
     "scaling": scaling.growth,
     "meshes": scaling.meshes,
     "classic": quality.classic,

@@ -90,7 +90,8 @@ fn curve(history: &[Point]) -> RgbaImage {
     }
     label(&mut canvas, "0", [left - 6, top + height + 8], false);
     label(&mut canvas, format!("{:>18}", format!("{last} updates")), [left + width - 130, top + height + 8], false);
-    let series: [(&str, Rgba<u8>, fn(&Point) -> f64); 2] = [
+    type Pick = fn(&Point) -> f64;
+    let series: [(&str, Rgba<u8>, Pick); 2] = [
         ("training MSE", TRAINING, |point| point.losses.training),
         ("held-out MSE", HELD_OUT, |point| point.losses.held_out),
     ];

@@ -1,6 +1,7 @@
 //! glTF and GLB: the default scene's triangles, with node transforms applied.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -120,11 +121,13 @@ impl<'a> Reader<'a> {
             (Some(_), None) => bail!("a primitive's indices lie outside its buffer"),
             (None, None) => (0..positions.len() as u32).collect(),
         };
-        let triples = order.windows(3).enumerate();
+        let triples = order.windows(3);
         let indices = match source.mode() {
             Mode::Triangles => order,
-            Mode::TriangleStrip => triples.flat_map(|(n, at)| [at[0], at[1 + n % 2], at[2 - n % 2]]).collect(),
-            Mode::TriangleFan => triples.flat_map(|(_, at)| [at[1], at[2], order[0]]).collect(),
+            Mode::TriangleStrip => {
+                triples.enumerate().flat_map(|(n, at)| [at[0], at[1 + n % 2], at[2 - n % 2]]).collect()
+            }
+            Mode::TriangleFan => triples.flat_map(|at| [at[1], at[2], order[0]]).collect(),
             _ => return Ok(None),
         };
         let uv_set = source.material().pbr_metallic_roughness().base_color_texture().map_or(0, |info| info.tex_coord());
@@ -147,7 +150,7 @@ impl<'a> Reader<'a> {
         primitive.base_color = surface.base_color_factor();
         let Some(texture) = surface.base_color_texture().map(|info| info.texture()) else { return Ok(()) };
         let image = texture.source();
-        if !pictures.contains_key(&image.index()) {
+        if let Entry::Vacant(slot) = pictures.entry(image.index()) {
             let bytes = match image.source() {
                 gltf::image::Source::Uri { uri, .. } => self.fetch(uri, Role::Texture)?,
                 gltf::image::Source::View { view, .. } => {
@@ -156,7 +159,7 @@ impl<'a> Reader<'a> {
                 }
             };
             let named = |cause: String| Diagnostic::error(format!("image {}: {cause}", image.index()));
-            pictures.insert(image.index(), Arc::new(picture::decode(&bytes).map_err(named)?));
+            slot.insert(Arc::new(picture::decode(&bytes).map_err(named)?));
         }
         primitive.texture = pictures.get(&image.index()).cloned();
         primitive.sampling.wrap = match texture.sampler().wrap_s() {

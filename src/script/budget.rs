@@ -114,7 +114,7 @@ pub fn install(engine: &mut Engine) {
     for name in ["sleep", "blob"] {
         let refuse = move || -> Outcome<()> { Err(format!("a sketch cannot use `{name}`").into()) };
         engine.register_fn(name, move |_: i64| refuse()).register_fn(name, move |_: f64| refuse());
-        engine.register_fn(name, move || refuse()).register_fn(name, move |_: i64, _: i64| refuse());
+        engine.register_fn(name, refuse).register_fn(name, move |_: i64, _: i64| refuse());
     }
     engine.register_fn("pad", |array: &mut Array, len: i64, item: Dynamic| -> Outcome<()> {
         let before = HELD_BYTES.get();

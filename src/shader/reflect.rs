@@ -28,11 +28,10 @@ impl<'a> Index<'a> {
             Op::MemberName | Op::MemberDecorate => ((id_at(line, 0), Some(literal_at(line, 1))), 2),
             _ => ((id_at(line, 0), None), 1),
         };
-        let decorations = spirv.annotations.iter().filter_map(|line| match (subject(line), &line.operands) {
-            ((subject, at), operands) => match operands.get(at)? {
-                Operand::Decoration(decoration) => Some(((subject, *decoration), literal_at(line, at + 1))),
-                _ => None,
-            },
+        let decorations = spirv.annotations.iter().filter_map(|line| {
+            let (subject, at) = subject(line);
+            let Operand::Decoration(decoration) = line.operands.get(at)? else { return None };
+            Some(((subject, *decoration), literal_at(line, at + 1)))
         });
         let mut index = Self {
             spirv,

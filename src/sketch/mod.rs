@@ -73,7 +73,7 @@ impl Request {
 /// What a pass needs beyond its declaration.
 pub enum Loaded {
     Program(Box<Program>),
-    Learn(Teaching),
+    Learn(Box<Teaching>),
     Frozen(Arc<Fit>),
 }
 
@@ -156,7 +156,7 @@ impl Loader {
         };
         for pass in &plan.passes {
             let loaded = match &pass.kind {
-                PassKind::Learn(learn) => Loaded::Learn(loading.teaching(pass, learn)?),
+                PassKind::Learn(learn) => Loaded::Learn(Box::new(loading.teaching(pass, learn)?)),
                 PassKind::Frozen(frozen) => Loaded::Frozen(Arc::new(
                     Fit::open_in_sketch(files, &frozen.folder).map_err(|error| error.or_at(&pass.site))?,
                 )),

@@ -12,7 +12,8 @@ fn check(script: &str, files: &[(&str, &str)]) -> Run {
 fn every_way_of_saving_gives_the_same_pixels_and_lines() {
     need!("vulkan");
     let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let encodings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    type Encode<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let encodings: [Encode; 5] = [
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| utf16(&text.replace('\n', "\r\n")),
