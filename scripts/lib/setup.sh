@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Installs what the scripts beside this folder need. Sourced from the project's root.
 
 # Tools that are not system packages go here.
@@ -73,7 +73,6 @@ install_slangc() {
 }
 
 # Sets `old_lavapipe` and `new_lavapipe` to their manifests, where they can be had, and finds the validation layer.
-# shellcheck disable=SC2034
 install_drivers() {
     local prefix=$tools/vulkan layer=VkLayer_khronos_validation
     old_lavapipe=$(find /usr/share/vulkan/icd.d -name 'lvp_icd*.json' 2>/dev/null | head -n 1 || true)
