@@ -152,7 +152,7 @@ fn every_combination_matches_the_twin() {
 #[test]
 fn some_combinations_match_the_twin_in_f16() {
     let Some(workshop) = workshop(true) else { return };
-    for (network, training) in [4, 23].map(|n| combinations().swap_remove(n)) {
+    for (network, training) in [4, 23, 26].map(|n| combinations().swap_remove(n)) {
         check_first_update(&workshop, &IN_HALVES, &network, &training);
     }
 }

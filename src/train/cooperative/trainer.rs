@@ -6,7 +6,7 @@ use super::{Design, HALVES, Halves, Job};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Layout, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::Backend;
+use crate::plan::{Backend, Loss};
 use crate::train::{Course, Pool, Trainer, Workshop, defines, groups};
 
 const UPDATE: &str = include_str!("../../../shaders/learn/update.glsl");
@@ -15,6 +15,8 @@ const PUSH_BYTES: usize = size_of::<Update>() + 8;
 const TILES_BYTES: u64 = 16 << 20;
 /// The largest gradient that one sample may give a grid entry.
 const GRID_CLAMP: f64 = 16.0;
+/// The same for the relative loss, whose slope in dark areas is up to a hundred times as steep.
+const RELATIVE_GRID_CLAMP: f64 = 1024.0;
 /// `coopvec` sums in f16. Its sums are gradients of the mean loss of their samples, times this.
 const LOSS_SCALE: f64 = 128.0;
 /// `coopmat` sums in f32, and only has to lift each sample's deltas clear of f16's underflow.
@@ -36,14 +38,15 @@ impl Sources {
         let room = (TILES_BYTES / (sums_bytes + design.spill_bytes)).clamp(1, 512) as u32;
         let tiles = training.batch.div_ceil(design.tile).min(room);
         let scale = if in_halves { LOSS_SCALE / f64::from(3 * training.batch.div_ceil(tiles)) } else { DELTA_SCALE };
+        let grid_clamp = if training.loss == Loss::RelativeL2 { RELATIVE_GRID_CLAMP } else { GRID_CLAMP };
         // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
-        let grid_scale = 2_f64.powi(34) / GRID_CLAMP / f64::from(training.batch.max(256).next_power_of_two());
+        let grid_scale = 2_f64.powi(34) / grid_clamp / f64::from(training.batch.max(256).next_power_of_two());
         let counts = [
             ("BATCH", training.batch),
             ("PER_SLICE", training.per_slice),
             ("SLICE_STRIDE", training.per_slice + HELD_OUT_PER_SLICE),
         ];
-        let scales = [("DELTA_SCALE", scale), ("GRID_CLAMP", GRID_CLAMP), ("GRID_SCALE", grid_scale)];
+        let scales = [("DELTA_SCALE", scale), ("GRID_CLAMP", grid_clamp), ("GRID_SCALE", grid_scale)];
         let shared = defines(&counts.map(|(name, count)| (name, format!("{count}u"))))
             + defines(&scales.map(|(name, scale)| (name, glsl::float(scale)))).as_str()
             + UPDATE;
