@@ -9,7 +9,7 @@ use crate::files::{Files, extension};
 use crate::plan::interface::{Member, Type};
 use crate::plan::{
     Blend, Bound, Camera, Dialect, Draw, Host, Image, Moment, Pass, PassKind, Picture, Plan, Resource, Sampling, Shape,
-    Size, Texels, Value,
+    Signal, Size, Texels, Value,
 };
 use crate::script::Script;
 use crate::shader::{Compiler, Foreign, Glsl, Setting, Stage, Texture, Translation};
@@ -57,6 +57,10 @@ impl Adopting<'_> {
             if !pass.inputs.bind.contains_key(&texture.name) && !has_material {
                 self.bind_nothing(plan, pass, texture, &first_mention(&source, &texture.name));
             }
+        }
+        if foreign.dialect == Dialect::WebGl {
+            let own = pass.inputs.bind.iter_mut().filter(|(name, _)| name.starts_with("u_tex"));
+            own.for_each(|(_, bound)| lay_sound_in_one_row(plan, bound));
         }
         let is_picture = is_only_shown(plan, &draw) && foreign.dialect == Dialect::Shadertoy;
         let opaque = *draw.opaque.get_or_insert(is_picture);
@@ -112,6 +116,28 @@ impl Adopting<'_> {
         if *used && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
+    }
+}
+
+/// A sound as glslViewer has it: the spectrum in red, and the waveform in green.
+#[derive(Debug)]
+struct OneRow(Arc<dyn Signal>);
+
+impl Signal for OneRow {
+    fn bytes_at(&self, moment: &Moment) -> Vec<u8> {
+        let rows = self.0.bytes_at(moment);
+        let (spectrum, wave) = rows.split_at(rows.len() / 2);
+        spectrum.chunks(4).zip(wave.chunks(4)).flat_map(|(level, height)| [level[0], height[0], 0, 255]).collect()
+    }
+}
+
+fn lay_sound_in_one_row(plan: &mut Plan, bound: &mut Bound) {
+    let Resource::Image(id) = bound.resource else { return };
+    let image = plan.images[id].clone();
+    if let (Some(signal), [width, 2]) = (image.signal.clone(), image.picture.size) {
+        let picture = Arc::new(Picture::new([width, 1], Texels::Bytes(vec![0; 4 * width as usize])));
+        bound.resource = Resource::Image(plan.images.len());
+        plan.images.push(Image { picture, signal: Some(Arc::new(OneRow(signal))), ..image });
     }
 }
 

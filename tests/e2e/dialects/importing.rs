@@ -146,6 +146,16 @@ fn what_is_missing_or_unsupported_is_named() {
     assert!(folder.text("s/sketch.rhai").contains("says \"SPDX-License-Identifier: MIT\""));
     let found = folder.render("--size 1x1 --time 1.1");
     assert!(found.values.iter().all(|&channel| channel > 0.0), "{found:?}");
+
+    // glslViewer has the two rows of a sound in two channels.
+    let rows = "texelFetch(rows, ivec2(5, 0), 0).r, texelFetch(rows, ivec2(5, 1), 0).r";
+    let main = format!(
+        "void main() {{ gl_FragColor.rg = gl_FragCoord.x < 1. ? vec2({rows}) : texelFetch(u_tex0, ivec2(5, 0), 0).rg; }}"
+    );
+    let declare = |name| format!("uniform sampler2D {name}; // media/song.wav\n");
+    folder.write("s/a.frag", [declare("rows"), declare("u_tex0"), main].concat());
+    let found = folder.array("render s/a.frag --size 2x1 --time 1.1");
+    assert!(found.pixel(0, 0) == found.pixel(1, 0) && found.values[0] != found.values[1], "{found:?}");
 }
 
 #[test]
