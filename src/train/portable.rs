@@ -6,17 +6,19 @@ use super::{Course, Pool, Trainer, Workshop, defines, groups};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::{Backend, Loss};
+use crate::plan::{Activation, Backend, Loss};
 
 const UPDATE: &str = include_str!("../../shaders/learn/update.glsl");
 /// Samples in a workgroup of `gradients.comp`.
 const TILE: u32 = 64;
 /// The most memory for the tiles' separate sums. A larger batch adds to them in several dispatches.
 const SUMS_BYTES: usize = 16 << 20;
-/// The largest gradient that one sample may give a grid entry.
-const GRID_CLAMP: f64 = 16.0;
-/// The relative loss is up to a hundred times as steep.
-const RELATIVE_GRID_CLAMP: f64 = 1024.0;
+
+/// The largest gradient that one sample may give a grid entry. The relative loss and sines make steeper ones.
+fn grid_clamp(loss: Loss, activation: Activation) -> f64 {
+    let of_loss = if loss == Loss::RelativeL2 { 1024.0 } else { 16.0 };
+    if activation == Activation::Sine { 4.0 * of_loss } else { of_loss }
+}
 
 pub struct Portable {
     gradients: Arc<Pipeline>,
@@ -35,7 +37,7 @@ impl Portable {
     pub fn new(workshop: &Workshop, Course { network, training, custom }: Course) -> Result<Self> {
         use Descriptor::Storage;
         let tiles = training.batch.div_ceil(TILE).min((SUMS_BYTES / (4 * network.dense_len)).clamp(1, 512) as u32);
-        let grid_clamp = if training.loss == Loss::RelativeL2 { RELATIVE_GRID_CLAMP } else { GRID_CLAMP };
+        let grid_clamp = grid_clamp(training.loss, network.architecture.activation);
         let sizes = defines(&[
             ("QUADS", format!("{}u", network.len / 4)),
             ("DENSE_QUADS", format!("{}u", network.dense_len / 4)),
