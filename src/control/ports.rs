@@ -10,6 +10,7 @@ use super::midi::{Control, Decoder};
 pub enum News {
     Moved(Control, Motion),
     Connected(String),
+    #[cfg_attr(not(feature = "midi"), expect(dead_code, reason = "only the system's ports have troubles that pass"))]
     Trouble(String),
     /// Nothing more will come, for this reason.
     Ended(String),
