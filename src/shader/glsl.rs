@@ -124,9 +124,9 @@ impl<'a> Glsl<'a> {
         let text = sanitized(self.expanded.as_ref().map_or(&self.source.text, |expanded| &expanded.text));
         let (version, body) = split_version(&text);
         let (preamble, epilogue) = (&self.preamble, &self.epilogue);
-        let mut all = format!("{version}\n#line 1 \"{ADDED}\"\n{preamble}\n#line 1 \"{name}\"\n{body}");
+        let mut all = format!("{version}\n#line 1 \"{ADDED}\"\n{preamble}\n#line 1 \"{name}\"\n{body}\n");
         if !epilogue.is_empty() {
-            all += &format!("\n\n#line 1 \"{ADDED}\"\n{epilogue}");
+            all += &format!("\n#line 1 \"{ADDED}\"\n{epilogue}");
         }
         all
     }
