@@ -182,6 +182,26 @@ pub fn inference(network: &Network) -> String {
     )
 }
 
+/// For a larger network, `column_inference` takes too long to compile.
+pub const MOST_COLUMN_WEIGHTS: usize = 8192;
+
+/// Inference for `image.comp` on a software driver, where reading a weight costs several times as much as using it.
+/// Defines `COLUMN`, and `mat4x3 NET_infer_column(mat4x3 points, vec4 inputs)`, which reads each once for four points.
+pub fn column_inference(network: &Network) -> String {
+    let (points, quads, last) = (["_0", "_1", "_2", "_3"], network.layers[0].stride() / 4, network.layers.len());
+    let mut code = format!(
+        "#define COLUMN 4\n{}void NET_encode(vec3 point, vec4 inputs, out vec4 a0[{quads}]) {{\n{}}}\n\
+         mat4x3 NET_infer_column(mat4x3 points, vec4 inputs) {{\n",
+        helpers(network),
+        encode(network)
+    );
+    for (n, point) in points.iter().enumerate() {
+        code += &format!("    vec4 a0{point}[{quads}];\n    NET_encode(points[{n}], inputs, a0{point});\n");
+    }
+    let colours = points.map(|point| format!("a{last}{point}[0].rgb")).join(", ");
+    format!("{code}{}    return mat4x3({colours});\n}}\n", paired_layers(network, &points))
+}
+
 /// Defines `vec3 name(vec2 xy, float parameter, …)`, with each further input in its own units.
 pub fn public_function(name: &str, domain: &Domain) -> String {
     let arguments: String = (0..domain.inputs.len()).map(|n| format!(", float input{n}")).collect();

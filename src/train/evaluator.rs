@@ -26,8 +26,9 @@ impl Kernel {
             Backend::Portable | Backend::Cpu => {
                 let (buffers, [layers, grid]) = workshop.weight_bindings(network);
                 let format = defines(&[("OUTPUT_FORMAT", format.name().into())]);
-                let parts =
-                    [&format, &buffers, &glsl::inference(network), include_str!("../../shaders/learn/image.comp")];
+                let columns = workshop.gpu.info().software && network.dense_len <= glsl::MOST_COLUMN_WEIGHTS;
+                let inference = if columns { glsl::column_inference(network) } else { glsl::inference(network) };
+                let parts = [&format, &buffers, &inference, include_str!("../../shaders/learn/image.comp")];
                 workshop.kernel("image.comp", &parts, &[layers, grid, Descriptor::Image], 28).map(Self::Portable)
             }
         }
