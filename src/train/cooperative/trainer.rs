@@ -6,7 +6,7 @@ use super::{Design, HALVES, Halves, Job};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Layout, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::{Backend, Loss};
+use crate::plan::{Activation, Backend, Loss};
 use crate::train::{Course, Pool, Trainer, Workshop, defines, groups};
 
 const UPDATE: &str = include_str!("../../../shaders/learn/update.glsl");
@@ -39,6 +39,8 @@ impl Sources {
         let tiles = training.batch.div_ceil(design.tile).min(room);
         let scale = if in_halves { LOSS_SCALE / f64::from(3 * training.batch.div_ceil(tiles)) } else { DELTA_SCALE };
         let grid_clamp = if training.loss == Loss::RelativeL2 { RELATIVE_GRID_CLAMP } else { GRID_CLAMP };
+        // Sines start with larger weights, which pass larger deltas back.
+        let grid_clamp = grid_clamp * if network.architecture.activation == Activation::Sine { 4.0 } else { 1.0 };
         // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
         let grid_scale = 2_f64.powi(34) / grid_clamp / f64::from(training.batch.max(256).next_power_of_two());
         let counts = [
