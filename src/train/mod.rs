@@ -18,7 +18,7 @@ use std::sync::Arc;
 use crate::diagnostic::Result;
 use crate::gpu::{Buffer, Commands, Descriptor, Gpu, Layout, Pipeline};
 use crate::network::{Checkpoint, Network, Update, glsl};
-use crate::plan::{Backend, Training};
+use crate::plan::{Activation, Backend, Loss, Training};
 use crate::shader::{Compiler, Glsl, Stage};
 
 pub use compare::{Comparer, Comparison};
@@ -95,6 +95,15 @@ impl Workshop {
 /// Compiles `parts`, one after another, with the functions of `samples.glsl` in front.
 fn words(compiler: &Compiler, name: &str, parts: &[&str]) -> Result<Vec<u32>> {
     Glsl::built_in(name, [SAMPLES, &parts.join("\n")].concat(), Stage::Compute).words(compiler)
+}
+
+/// The largest gradient that one sample may give a grid entry, and the factor that makes it an integer.
+fn grid_fixed_point(network: &Network, training: &Training) -> (f64, f64) {
+    // The relative loss and sines make steeper gradients.
+    let of_loss = if training.loss == Loss::RelativeL2 { 1024.0 } else { 16.0 };
+    let clamp = if network.architecture.activation == Activation::Sine { 4.0 * of_loss } else { of_loss };
+    // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
+    (clamp, 2_f64.powi(34) / clamp / f64::from(training.batch.max(256).next_power_of_two()))
 }
 
 /// `#define` lines.

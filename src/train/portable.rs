@@ -2,23 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Course, Pool, Trainer, Workshop, defines, groups};
+use super::{Course, Pool, Trainer, Workshop, defines, grid_fixed_point, groups};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::{Activation, Backend, Loss};
+use crate::plan::Backend;
 
 const UPDATE: &str = include_str!("../../shaders/learn/update.glsl");
 /// Samples in a workgroup of `gradients.comp`.
 const TILE: u32 = 64;
 /// The most memory for the tiles' separate sums. A larger batch adds to them in several dispatches.
 const SUMS_BYTES: usize = 16 << 20;
-
-/// The largest gradient that one sample may give a grid entry. The relative loss and sines make steeper ones.
-fn grid_clamp(loss: Loss, activation: Activation) -> f64 {
-    let of_loss = if loss == Loss::RelativeL2 { 1024.0 } else { 16.0 };
-    if activation == Activation::Sine { 4.0 * of_loss } else { of_loss }
-}
 
 pub struct Portable {
     gradients: Arc<Pipeline>,
@@ -37,7 +31,7 @@ impl Portable {
     pub fn new(workshop: &Workshop, Course { network, training, custom }: Course) -> Result<Self> {
         use Descriptor::Storage;
         let tiles = training.batch.div_ceil(TILE).min((SUMS_BYTES / (4 * network.dense_len)).clamp(1, 512) as u32);
-        let grid_clamp = grid_clamp(training.loss, network.architecture.activation);
+        let (grid_clamp, grid_scale) = grid_fixed_point(network, training);
         let sizes = defines(&[
             ("QUADS", format!("{}u", network.len / 4)),
             ("DENSE_QUADS", format!("{}u", network.dense_len / 4)),
@@ -48,11 +42,7 @@ impl Portable {
             ("SOFTWARE", u8::from(workshop.gpu.info().software).to_string()),
             ("HAS_GRID", u8::from(!network.levels.is_empty()).to_string()),
             ("GRID_CLAMP", glsl::float(grid_clamp)),
-            // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
-            (
-                "GRID_SCALE",
-                glsl::float(2_f64.powi(34) / grid_clamp / f64::from(training.batch.max(256).next_power_of_two())),
-            ),
+            ("GRID_SCALE", glsl::float(grid_scale)),
         ]);
         let (own, push_bytes) = (custom.map_or("", |custom| &custom.code), size_of::<Update>() + 8);
         let (weights, [layers, grid]) = workshop.weight_bindings(network);

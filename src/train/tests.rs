@@ -137,6 +137,17 @@ fn the_classic_recipe_matches_the_twin() {
     }
 }
 
+/// Software drivers get kernels of another shape, so these would otherwise never run here.
+#[test]
+fn the_kernels_for_gpus_match_the_twin() {
+    let gpu = gpu::for_tests_with(|device| (device.software, device.limits) = (false, DeviceLimits::GUARANTEED));
+    let Some(workshop) = gpu.map(|gpu| Workshop { gpu, compiler: Compiler::start() }) else { return };
+    for (network, training) in [case(Architecture::classic(), Loss::L2), combinations().swap_remove(54)] {
+        check_first_update(&workshop, &[Backend::Portable], &network, &training);
+        check_image(&workshop, &[Backend::Portable], &network, &training);
+    }
+}
+
 #[test]
 fn every_combination_matches_the_twin() {
     let Some(workshop) = workshop(true) else { return };

@@ -6,17 +6,13 @@ use super::{Design, HALVES, Halves, Job};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Layout, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::{Activation, Backend, Loss};
-use crate::train::{Course, Pool, Trainer, Workshop, defines, groups};
+use crate::plan::Backend;
+use crate::train::{Course, Pool, Trainer, Workshop, defines, grid_fixed_point, groups};
 
 const UPDATE: &str = include_str!("../../../shaders/learn/update.glsl");
 const PUSH_BYTES: usize = size_of::<Update>() + 8;
 /// The most memory for the tiles' sums and spills.
 const TILES_BYTES: u64 = 16 << 20;
-/// The largest gradient that one sample may give a grid entry.
-const GRID_CLAMP: f64 = 16.0;
-/// The same for the relative loss, whose slope in dark areas is up to a hundred times as steep.
-const RELATIVE_GRID_CLAMP: f64 = 1024.0;
 /// `coopvec` sums in f16. Its sums are gradients of the mean loss of their samples, times this.
 const LOSS_SCALE: f64 = 128.0;
 /// `coopmat` sums in f32, and only has to lift each sample's deltas clear of f16's underflow.
@@ -38,11 +34,7 @@ impl Sources {
         let room = (TILES_BYTES / (sums_bytes + design.spill_bytes)).clamp(1, 512) as u32;
         let tiles = training.batch.div_ceil(design.tile).min(room);
         let scale = if in_halves { LOSS_SCALE / f64::from(3 * training.batch.div_ceil(tiles)) } else { DELTA_SCALE };
-        let grid_clamp = if training.loss == Loss::RelativeL2 { RELATIVE_GRID_CLAMP } else { GRID_CLAMP };
-        // Sines start with larger weights, which pass larger deltas back.
-        let grid_clamp = grid_clamp * if network.architecture.activation == Activation::Sine { 4.0 } else { 1.0 };
-        // An entry's sum overflows only if an eighth of the batch gives it the largest gradient, all of one sign.
-        let grid_scale = 2_f64.powi(34) / grid_clamp / f64::from(training.batch.max(256).next_power_of_two());
+        let (grid_clamp, grid_scale) = grid_fixed_point(network, training);
         let counts = [
             ("BATCH", training.batch),
             ("PER_SLICE", training.per_slice),
