@@ -71,17 +71,21 @@ impl Drop for Desktop {
 }
 
 /// An 80×24 terminal with a shell, working in `folder`.
-pub struct Terminal<'a>(&'a Folder);
+pub struct Terminal<'a> {
+    folder: &'a Folder,
+    /// Of its own, since a server that is ending still holds its socket.
+    socket: Folder,
+}
 
 impl<'a> Terminal<'a> {
     pub fn start(folder: &'a Folder) -> Self {
-        let terminal = Self(folder);
+        let terminal = Self { folder, socket: Folder::new() };
         terminal.tmux(&["-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", "sh"]);
         terminal
     }
 
     pub fn tmux(&self, arguments: &[&str]) -> String {
-        Run::of(self.0.program("tmux").args(["-u", "-S", "tmux.socket"]).args(arguments)).stdout
+        Run::of(self.folder.program("tmux").args(["-u", "-S"]).arg(self.socket.path("tmux")).args(arguments)).stdout
     }
 
     /// Keys by tmux's names, or text.
