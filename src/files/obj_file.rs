@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::path::Path;
 
+use super::text::replace_all;
 use super::{Files, Role, decode_text};
 use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::plan::{Attributes, Primitive, limits};
@@ -13,7 +14,7 @@ const OPTIONS: tobj::LoadOptions =
 pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>> {
     // Exporters write `usemtl` with no name for a face with no material.
     let text =
-        decode_text(bytes).replace("\\\n", " ").replace("usemtl\n", "usemtl -\n").replace("usemtl \n", "usemtl -\n");
+        replace_all(decode_text(bytes), &[("\\\n", " "), ("usemtl\n", "usemtl -\n"), ("usemtl \n", "usemtl -\n")]);
     let text = with_colours_for_all(text);
     let library = RefCell::new(path.to_owned());
     let mut rest = text.as_bytes();

@@ -13,7 +13,12 @@ pub fn decode_text(bytes: &[u8]) -> String {
     let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
     // Code pasted from a web page has no-break spaces; old Windows tools end a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
-    text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ")
+    replace_all(text.into(), &[("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " ")])
+}
+
+/// Looking first is much quicker than replacing nothing, which counts in a large mesh.
+pub fn replace_all(text: String, pairs: &[(&str, &str)]) -> String {
+    pairs.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
 }
 
 #[cfg(test)]

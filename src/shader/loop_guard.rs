@@ -11,6 +11,8 @@ use rspirv::spirv::{Decoration, FunctionControl, MemoryModel, Op, Scope, Selecti
 use super::Module;
 use super::glsl::ADDED;
 use super::module::{id_at, literal_at, text_at};
+use super::reflect::Index;
+use super::short_loops::is_short;
 
 /// Iterations allowed past the budget. An endless loop never ends, so only it and the loops inside it are seen in
 /// this stretch, and the outermost of those is to blame.
@@ -26,17 +28,25 @@ pub struct Flag {
     pub word: u32,
 }
 
+struct Loop {
+    function: usize,
+    header: u32,
+    line: LoopLine,
+    /// A short loop counts its iterations, and leaves the checking to the loops around it.
+    short: bool,
+}
+
 impl Module {
-    /// Gives the loops, which are numbered from `first`. A module with none is left as it is.
+    /// Gives the loops, which are numbered from `first`. A module with only short ones is left as it is.
     pub fn guard_loops(&mut self, budget: u32, flag: Flag, first: u32) -> Vec<LoopLine> {
         let loops = self.users_loops();
-        if loops.is_empty() {
+        if loops.iter().all(|one| one.short) {
             return Vec::new();
         }
         let mut functions = std::mem::take(&mut self.spirv.functions);
         let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
-        for ((function, header, _), number) in loops.iter().zip(first..) {
-            guard.count_in(&mut functions[*function], *header, number);
+        for (one, number) in loops.iter().zip(first..) {
+            guard.count_in(&mut functions[one.function], one, number);
         }
         let report = guard.report_function();
         // A discarded fragment never comes back to the entry point.
@@ -50,11 +60,11 @@ impl Module {
         }
         let entry = guard.entry_function(report.def_id().unwrap_or(0));
         self.spirv.functions = functions.into_iter().chain([report, entry]).collect();
-        loops.into_iter().map(|(.., line)| line).collect()
+        loops.into_iter().map(|one| one.line).collect()
     }
 
-    /// Each loop's function and header, with every loop before those that run inside it.
-    fn users_loops(&self) -> Vec<(usize, u32, LoopLine)> {
+    /// Every loop comes before those that run inside it.
+    fn users_loops(&self) -> Vec<Loop> {
         let functions = &self.spirv.functions;
         let index: HashMap<u32, usize> =
             functions.iter().enumerate().filter_map(|(at, function)| Some((function.def_id()?, at))).collect();
@@ -81,25 +91,33 @@ impl Module {
                 .find(|line| line.result_id == Some(id))
                 .map(|line| text_at(line, 0).to_owned())
         };
-        let mut loops = Vec::new();
+        let (globals, mut looping, mut loops) = (Index::new(&self.spirv), HashSet::new(), Vec::new());
+        for function in callees_first.iter().map(|&at| &functions[at]) {
+            let calls_a_loop =
+                |line: &Instruction| line.class.opcode == Op::FunctionCall && looping.contains(&id_at(line, 0));
+            if function.all_inst_iter().any(|line| line.class.opcode == Op::LoopMerge || calls_a_loop(line)) {
+                looping.extend(function.def_id());
+            }
+        }
         for at in callees_first.into_iter().rev() {
             let mut place = None;
-            for block in &functions[at].blocks {
+            for (position, block) in functions[at].blocks.iter().enumerate() {
                 for line in &block.instructions {
                     match line.class.opcode {
                         Op::Line => place = Some((id_at(line, 0), literal_at(line, 1))),
-                        Op::LoopMerge => loops.push((
-                            at,
-                            block.label_id().unwrap_or(0),
-                            place.and_then(|(id, line)| Some((file(id)?, line))),
-                        )),
+                        Op::LoopMerge => loops.push(Loop {
+                            function: at,
+                            header: block.label_id().unwrap_or(0),
+                            line: place.and_then(|(id, line)| Some((file(id)?, line))),
+                            short: is_short(&globals, &functions[at], position, |callee| looping.contains(&callee)),
+                        }),
                         _ => {}
                     }
                 }
             }
         }
         // The loops of a fit's network end, and drivers unroll them only as they are.
-        loops.retain(|(.., place)| place.as_ref().is_none_or(|(file, _)| file != ADDED));
+        loops.retain(|one| one.line.as_ref().is_none_or(|(file, _)| file != ADDED));
         loops
     }
 }
@@ -241,8 +259,15 @@ impl<'a> Guard<'a> {
     }
 
     /// Splits the loop's header, and puts the count between its halves.
-    fn count_in(&mut self, function: &mut Function, header: u32, number: u32) {
+    fn count_in(&mut self, function: &mut Function, &Loop { header, short, .. }: &Loop, number: u32) {
         let Some(at) = function.blocks.iter().position(|block| block.label_id() == Some(header)) else { return };
+        let (before, one) = (self.load(self.spent), self.constant(1));
+        let spent = self.emit(Op::IAdd, self.uint, ids([before, one]));
+        self.store(self.spent, spent);
+        if short {
+            function.blocks[at].instructions.splice(..0, std::mem::take(&mut self.code));
+            return;
+        }
         let [check, leave, go_on, rest] = [(); 4].map(|()| self.module.fresh_id());
         for phi in function.all_inst_iter_mut().filter(|line| line.class.opcode == Op::Phi) {
             phi.operands
@@ -260,9 +285,6 @@ impl<'a> Guard<'a> {
         kept.push(statement(Op::Branch, ids([check])));
         function.blocks[at].instructions = kept;
 
-        let (before, one) = (self.load(self.spent), self.constant(1));
-        let spent = self.emit(Op::IAdd, self.uint, ids([before, one]));
-        self.store(self.spent, spent);
         let exhausted = self.exceeds(spent, self.budget + GRACE);
         let checking = self.end_block(check, branch_if(exhausted, leave, go_on));
         let result = function.def.as_ref().and_then(|def| def.result_type).filter(|&ty| ty != self.void());
@@ -270,6 +292,12 @@ impl<'a> Guard<'a> {
             Some(ty) => statement(Op::ReturnValue, ids([self.global(Op::ConstantNull, Some(ty), Vec::new())])),
             None => statement(Op::Return, Vec::new()),
         };
+        // Short loops can carry the count past the whole grace at once, and then this loop takes the blame.
+        let (blamed, own) = (self.load(self.blame), self.constant(u32::MAX - number));
+        let known = self.exceeds(blamed, 0);
+        let blamed = self.emit(Op::Select, self.uint, ids([known, blamed, own]));
+        self.store(self.blame, blamed);
+        let leaving = self.end_block(leave, [leaving]);
         let (overdrawn, blamed, own) =
             (self.exceeds(spent, self.budget), self.load(self.blame), self.constant(u32::MAX - number));
         let outer = self.emit(Op::UGreaterThan, self.boolean, ids([own, blamed]));
@@ -277,7 +305,7 @@ impl<'a> Guard<'a> {
         let blamed = self.emit(Op::Select, self.uint, ids([guilty, own, blamed]));
         self.store(self.blame, blamed);
         let going_on = self.end_block(go_on, [statement(Op::Branch, ids([rest]))]);
-        function.blocks.splice(at + 1..at + 1, [checking, block(leave, vec![leaving]), going_on, block(rest, moved)]);
+        function.blocks.splice(at + 1..at + 1, [checking, leaving, going_on, block(rest, moved)]);
     }
 
     /// The flag, and the scope and semantics for an atomic access to it.
@@ -324,7 +352,7 @@ impl<'a> Guard<'a> {
         let (raised, all, zero) = (self.exceeds(flag, 0), self.constant(self.budget + GRACE), self.constant(0));
         let spent = self.emit(Op::Select, self.uint, ids([raised, all, zero]));
         self.store(self.spent, spent);
-        self.store(self.blame, zero);
+        self.store(self.blame, flag);
         let calls = [self.call(old), self.call(report), statement(Op::Return, Vec::new())];
         let body = self.end_block(label, calls);
         let function = self.function(vec![body]);

@@ -9,6 +9,7 @@ mod loop_guard;
 mod messages;
 mod module;
 mod reflect;
+mod short_loops;
 mod slang;
 #[cfg(test)]
 mod tests;

@@ -62,6 +62,31 @@ fn reflection_tells_layouts_sizes_and_real_use() {
     assert_eq!((module.interface().block, Compiler::start().validate(&module.words())), ([8, 1, 1], Ok(())));
 }
 
+#[test]
+fn only_loops_that_surely_end_soon_go_unguarded() {
+    let is_guarded = |body: &str| {
+        let text = format!(
+            "buffer B {{ int n; }}; void bump(inout int x) {{ x--; }} void spin() {{ for (int k = 0; k < 9; k++) n++; }} void main() {{ {body} }}"
+        );
+        let mut module = Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0;
+        let guarded = !module.guard_loops(100, Flag { binding: 9, word: 0 }, 0).is_empty();
+        Compiler::start().validate(&module.words()).map(|()| guarded).unwrap()
+    };
+    for short in
+        ["for (int i = 1; i <= 96; i++) n += i;", "for (uint i = 0u; i < 8u; i += 2u) if (n > 0) break;", "spin();"]
+    {
+        assert!(!is_guarded(short), "{short}");
+    }
+    for head in
+        ["i < 9; i + 1", "i < 9; i--", "i < 9; i += 0", "i < n; i++", "i < 5000; i++", "i != 9; i += 2", "n < 9; i++"]
+    {
+        assert!(is_guarded(&format!("for (int i = 0; {head}) n = 0;")), "{head}");
+    }
+    for body in ["i = 0;", "bump(i);", "spin();", "for (int k = 0; k < 9; k++) n++;"] {
+        assert!(is_guarded(&format!("for (int i = 0; i < 9; i++) {{ {body} }}")), "{body}");
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

@@ -42,7 +42,9 @@ impl Trainer {
     pub fn new(network: Network, training: Training) -> Self {
         let batch = training.batch as usize;
         let work = network.dense_len + 200 * network.levels.len();
-        let each = (PART_WORK / work).max(batch.div_ceil(MOST_PARTS)).next_multiple_of(TILE);
+        // Equal parts, in a power of two, divide evenly among the usual numbers of threads.
+        let count = 1 << (batch * work / PART_WORK).clamp(1, MOST_PARTS).ilog2();
+        let each = batch.div_ceil(count).next_multiple_of(TILE);
         let part = |first: usize| Part {
             entries: first..batch.min(first + each),
             tile: Tile::new(&network),

@@ -62,8 +62,8 @@ fn every_combination_infers_as_the_twin_does() {
 #[test]
 fn batches_of_one_sample_and_of_several_threads_match_the_twin() {
     let (network, training) = case(Choices::of(Recipe::Fine).architecture(0), Loss::L2);
-    assert!(Trainer::new(network.clone(), Training { batch: 1100, ..training }).parts.len() > 1);
-    for batch in [1, 1100] {
+    assert!(Trainer::new(network.clone(), Training { batch: 2100, ..training }).parts.len() > 1);
+    for batch in [1, 2100] {
         check_two_updates(&network, &Training { batch, ..training });
     }
 }

@@ -1,0 +1,74 @@
+//! Recognises `for (int i = a; i < b; i += c)` with small constants, as glslang writes it. Such a loop surely ends,
+//! so it needs no way out, and drivers can still unroll it.
+
+use rspirv::dr::{Function, Instruction, Operand};
+use rspirv::spirv::Op;
+
+use super::module::{id_at, literal_at};
+use super::reflect::Index;
+
+const MOST_TRIPS: i32 = 1024;
+
+/// Whether the loop at block `header` is short, and has no loop inside it and no call for which `has_loops` holds.
+pub fn is_short(index: &Index, function: &Function, header: usize, has_loops: impl Fn(u32) -> bool) -> bool {
+    let code = |at: usize| -> Vec<&Instruction> {
+        function
+            .blocks
+            .get(at)
+            .into_iter()
+            .flat_map(|block| &block.instructions)
+            .filter(|line| line.class.opcode != Op::Line)
+            .collect()
+    };
+    let position = |label: u32| function.blocks.iter().position(|block| block.label_id() == Some(label));
+    let constant = |id: u32| {
+        let line =
+            index.definition(id).filter(|line| line.class.opcode == Op::Constant && index.type_of(id).bytes() == 4)?;
+        Some(literal_at(line, 0) as i32).filter(|value| value.unsigned_abs() < 1 << 20)
+    };
+    let matched = || {
+        let [merging, enter] = code(header)[..] else { return None };
+        let (merge, turn) = (position(id_at(merging, 0))?, position(id_at(merging, 1))?);
+        let ([.., start, fall_in], [load, compare, branch], [reload, add, store, _]) =
+            (&code(header.checked_sub(1)?)[..], &code(position(id_at(enter, 0))?)[..], &code(turn)[..])
+        else {
+            return None;
+        };
+        let ops = [start, fall_in, &enter, load, branch, reload, add, store].map(|line| line.class.opcode);
+        let wanted =
+            [Op::Store, Op::Branch, Op::Branch, Op::Load, Op::BranchConditional, Op::Load, Op::IAdd, Op::Store];
+        let (first, bound, step) = (constant(id_at(start, 1))?, constant(id_at(compare, 1))?, constant(id_at(add, 1))?);
+        let ascends = matches!(compare.class.opcode, Op::SLessThan | Op::SLessThanEqual)
+            || matches!(compare.class.opcode, Op::ULessThan | Op::ULessThanEqual) && first.min(bound) >= 0;
+        let counter = id_at(start, 0);
+        let wired = [load, reload, store].iter().all(|line| id_at(line, 0) == counter)
+            && [
+                (load, id_at(compare, 0)),
+                (compare, id_at(branch, 0)),
+                (reload, id_at(add, 0)),
+                (add, id_at(store, 1)),
+            ]
+            .iter()
+            .all(|(line, user)| line.result_id == Some(*user))
+            && (position(id_at(fall_in, 0)), id_at(branch, 2)) == (Some(header), id_at(merging, 0));
+        let is_local = code(0).iter().any(|line| line.result_id == Some(counter) && line.class.opcode == Op::Variable);
+        let touches = function
+            .all_inst_iter()
+            .filter(|line| line.class.opcode != Op::Load && line.operands.contains(&Operand::IdRef(counter)));
+        let mut body = (header + 1..merge).flat_map(code);
+        let nests = body.any(|line| {
+            line.class.opcode == Op::LoopMerge || line.class.opcode == Op::FunctionCall && has_loops(id_at(line, 0))
+        });
+        let counts = ascends && step >= 1 && (bound - first) / step <= MOST_TRIPS;
+        Some(
+            ops == wanted
+                && wired
+                && counts
+                && is_local
+                && touches.count() == 2
+                && (header..merge).contains(&turn)
+                && !nests,
+        )
+    };
+    matched() == Some(true)
+}
