@@ -91,7 +91,7 @@ def errors_on(source: Path, size: tuple[int, int]) -> dict[str, np.ndarray]:
     wanted = {t: picture("render", source, "--target", "source", "--parameter", t) for t in (PARAMETER, -0.61)}
 
     def errors(recipe: str, seed: int) -> list[float]:
-        fit = learn(source, recipe=recipe, seed=seed)["path"]
+        fit = learn(source, "cpu", recipe=recipe, seed=seed)["path"]
         return [float(np.mean((evaluate(fit, size, t, "cpu") - image) ** 2)) for t, image in wanted.items()]
 
     return {name: np.median([errors(name, seed) for seed in SEEDS], 0) for name in ("classic", "standard", "fine")}

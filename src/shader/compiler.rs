@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use super::worker::{self, Answer, IncludeRequest, Included, Job, WORKER_ARGUMENT};
@@ -71,8 +71,9 @@ impl Compiler {
     fn ask(&self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
         // The unit tests' executable cannot be started as a worker.
         if cfg!(test) {
-            let compiler = shaderc::Compiler::new().map_err(|error| Diagnostic::error(error.to_string()))?;
-            return Ok(worker::run(&compiler, job, include));
+            static WARM: LazyLock<shaderc::Result<shaderc::Compiler>> = LazyLock::new(shaderc::Compiler::new);
+            let compiler = WARM.as_ref().map_err(|error| Diagnostic::error(error.to_string()))?;
+            return Ok(worker::run(compiler, job, include));
         }
         let mut slot = lock(&self.worker);
         let mut worker = match slot.take().and_then(Worker::if_alive) {

@@ -3,6 +3,8 @@
 
 mod globals;
 mod names;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod undefined;
 mod zero;
