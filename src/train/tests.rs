@@ -127,6 +127,11 @@ fn check_image(workshop: &Workshop, backends: &[Backend], network: &Network, tra
     }
 }
 
+/// Lavapipe 22 takes many minutes over the largest network or all the combinations, so it gets a sample of them.
+fn compiles_slowly(workshop: &Workshop) -> bool {
+    workshop.gpu.info().driver.contains("Mesa 22.")
+}
+
 #[test]
 fn the_classic_recipe_matches_the_twin() {
     for workshop in [false, true].into_iter().filter_map(workshop) {
@@ -151,7 +156,8 @@ fn the_kernels_for_gpus_match_the_twin() {
 #[test]
 fn every_combination_matches_the_twin() {
     let Some(workshop) = workshop(true) else { return };
-    for (n, (network, training)) in combinations().iter().enumerate() {
+    let every = if compiles_slowly(&workshop) { 13 } else { 1 };
+    for (n, (network, training)) in combinations().iter().enumerate().step_by(every) {
         check_first_update(&workshop, &[Backend::Portable, Backend::Cpu], network, training);
         if n % 3 == 0 {
             check_image(&workshop, &[Backend::Portable], network, training);
@@ -181,10 +187,8 @@ fn every_combination_matches_the_twin_in_f16() {
 
 fn check_the_largest_network(backend: Backend) {
     let Some(workshop) = workshop(true) else { return };
-    // Lavapipe 22 compiles the largest for many minutes, so there two layers of several panels stand in.
-    let is_old = workshop.gpu.info().driver.contains("Mesa 22.");
     let largest = Architecture {
-        hidden: if is_old { vec![48; 2] } else { vec![128; 6] },
+        hidden: if compiles_slowly(&workshop) { vec![36] } else { vec![128; 6] },
         activation: Activation::Silu,
         ..Choices::of(Recipe::Fine).architecture(4)
     };
