@@ -3,6 +3,8 @@
 //! The product is the `pupil` program, and this library offers only its entry point.
 //! `docs/architecture.md` describes the modules.
 
+mod abandon;
+mod child;
 mod cli;
 mod console;
 mod control;

@@ -1,11 +1,13 @@
 //! A load is build, trial frame, commit. Failure at any point drops the new sketch and touches nothing else.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use super::guard::{Thread, guarded};
 use super::{Event, Input, Session};
+use crate::abandon;
 use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Kind, Result};
 use crate::engine::{Context, Engine, Order};
@@ -31,7 +33,8 @@ pub struct Loads {
     /// `None` ends the thread.
     tickets: Sender<Option<Ticket>>,
     thread: Option<Thread<()>>,
-    requested: u64,
+    /// The number of the last ticket, which the thread watches.
+    requested: Arc<AtomicU64>,
     answered: u64,
     last_request: Instant,
 }
@@ -39,17 +42,27 @@ pub struct Loads {
 impl Loads {
     /// The count of loads goes on from `earlier`, so that what that one still delivers is known to be old.
     pub fn start(context: Context, session: Sender<Input>, earlier: Option<&Loads>) -> Result<Self> {
-        let (tickets, queue) = std::sync::mpsc::channel();
+        let count = earlier.map_or(0, |earlier| earlier.requested() + 1);
+        let ((tickets, queue), requested) = (std::sync::mpsc::channel(), Arc::new(AtomicU64::new(count)));
+        let latest = requested.clone();
         let thread = Thread::spawn("loader", move || {
-            build_all(&context, &queue, &session);
+            build_all(&context, &queue, &latest, &session);
             Ok(())
         })?;
-        let count = earlier.map_or(0, |earlier| earlier.requested + 1);
-        Ok(Self { tickets, thread: Some(thread), requested: count, answered: count, last_request: Instant::now() })
+        Ok(Self { tickets, thread: Some(thread), requested, answered: count, last_request: Instant::now() })
+    }
+
+    fn requested(&self) -> u64 {
+        self.requested.load(Ordering::Relaxed)
+    }
+
+    /// Takes the next number, which abandons the load under way.
+    fn supersede(&self) -> u64 {
+        self.requested.fetch_add(1, Ordering::Relaxed) + 1
     }
 
     pub fn is_busy(&self) -> bool {
-        self.answered < self.requested
+        self.answered < self.requested()
     }
 
     /// Whether a load has begun so recently that it is worth waiting for.
@@ -61,15 +74,17 @@ impl Loads {
 /// Drivers crash if the process ends while a thread is still using the device.
 impl Drop for Loads {
     fn drop(&mut self) {
+        self.supersede();
         let _ = self.tickets.send(None);
         let _ = self.thread.take().map(Thread::join);
     }
 }
 
-fn build_all(context: &Context, queue: &Receiver<Option<Ticket>>, session: &Sender<Input>) {
+fn build_all(context: &Context, queue: &Receiver<Option<Ticket>>, latest: &Arc<AtomicU64>, session: &Sender<Input>) {
     let mut loader = Loader::new(context.workshop.compiler.clone());
     while let Some(ticket) = queue.recv().ok().and_then(|first| queue.try_iter().last().unwrap_or(first)) {
-        let mut record = Record::new();
+        let (mut record, latest, own) = (Record::new(), latest.clone(), ticket.number);
+        abandon::when(move || latest.load(Ordering::Relaxed) != own);
         let engine = guarded(|| {
             let sketch;
             (sketch, record) = loader.load(&ticket.request, context.gpu().info().limits);
@@ -87,9 +102,9 @@ impl Session {
     }
 
     pub(super) fn request_load(&mut self) {
-        (self.loads.requested, self.loads.last_request) = (self.loads.requested + 1, Instant::now());
+        self.loads.last_request = Instant::now();
         let ticket = Ticket {
-            number: self.loads.requested,
+            number: self.loads.supersede(),
             request: self.settings.request.clone(),
             size: self.settings.size,
             issued: Instant::now(),
@@ -100,7 +115,7 @@ impl Session {
 
     pub(super) fn commit(&mut self, Built { ticket, engine, mut record }: Built) -> Result<()> {
         // A later save is already on its way, and the last save wins.
-        if ticket.number < self.loads.requested {
+        if ticket.number < self.loads.requested() {
             return Ok(());
         }
         self.refresh_kept();

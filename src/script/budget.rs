@@ -94,7 +94,7 @@ fn overdrawn() -> Option<String> {
     } else if operations.is_multiple_of(64) && began.elapsed() > Duration::from_secs(budget.seconds) {
         Some(format!("the script ran for more than {} s; is this loop endless?", budget.seconds))
     } else {
-        None
+        (operations.is_multiple_of(64) && crate::abandon::is_due()).then(|| "a later load has begun".into())
     }
 }
 

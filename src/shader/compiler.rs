@@ -2,17 +2,20 @@
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::worker::{self, Answer, IncludeRequest, Included, Job, WORKER_ARGUMENT};
+use crate::child::{self, Leash};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 use crate::plan::fingerprint;
 
 const DEADLINE: Duration = Duration::from_secs(10);
+/// A macro bomb can fill the memory before the deadline.
+pub(super) const MOST_BYTES: u64 = 1 << 30;
 const REMEMBERED: usize = 512;
 
 struct Worker {
@@ -90,10 +93,8 @@ impl Compiler {
 
 impl Worker {
     fn start() -> std::io::Result<Self> {
-        // This name still works after the executable has been replaced by an upgrade.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = Command::new(program);
-        command.arg(WORKER_ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut command = child::own_program(WORKER_ARGUMENT)?;
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = command.spawn()?;
         let output = BufReader::new(process.stdout.take().ok_or(std::io::ErrorKind::BrokenPipe)?);
         let (sender, answers) = std::sync::mpsc::channel();
@@ -115,29 +116,25 @@ impl Worker {
     }
 
     fn ask(&mut self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
-        let began = Instant::now();
+        let leash = Leash::new(DEADLINE, MOST_BYTES);
+        let failed = |why: String| {
+            Diagnostic::error(format!("the shader compiler {why}; look for runaway macros or deep nesting"))
+        };
         self.send(job);
         loop {
-            let left = DEADLINE.checked_sub(began.elapsed()).ok_or(RecvTimeoutError::Timeout);
-            let why = match left.and_then(|left| self.answers.recv_timeout(left)) {
-                Ok(Answer::Include(request)) => {
-                    self.send(&include(request));
-                    continue;
-                }
+            match self.answers.recv_timeout(child::GRACE) {
+                Ok(Answer::Include(request)) => self.send(&include(request)),
                 Ok(answer) => return Ok(answer),
-                Err(RecvTimeoutError::Timeout) => format!("did not finish in {} s", DEADLINE.as_secs()),
-                Err(RecvTimeoutError::Disconnected) => "crashed or ran out of memory".into(),
-            };
-            return Err(Diagnostic::error(format!(
-                "the shader compiler {why}; look for runaway macros or deep nesting"
-            )));
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(failed("crashed".into())),
+            }
+            leash.check(&self.process).map_err(failed)?;
         }
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        child::end(&mut self.process);
     }
 }

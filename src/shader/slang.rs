@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::compiler::MOST_BYTES;
 use super::{Compiler, Module, Stage};
+use crate::child::Leash;
 use crate::diagnostic::{Diagnostic, Result, SourceFile, bail};
 use crate::files::Files;
 use crate::plan::limits;
@@ -45,14 +47,18 @@ pub fn compile_slang(
         command.args(["-entry", entry, "-stage", stage_name(stage)]);
     }
     let log = folder.path().join("log");
-    let succeeded = run(&mut command, &log).map_err(|why| match why.kind() {
+    let started = std::fs::File::create(&log)
+        .and_then(|log| command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn());
+    let process = started.map_err(|why| match why.kind() {
         std::io::ErrorKind::NotFound => {
             Diagnostic::error(format!("`{}` was not found; {HOW_TO_GET}", program.display()))
         }
         _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
     })?;
+    let status = Leash::new(DEADLINE, 4 * MOST_BYTES).wait(process, |_| {});
+    let status = status.map_err(|why| Diagnostic::in_file(path, format!("slangc {why}; look for runaway macros")))?;
     staged.check_nothing_else_was_read()?;
-    if !succeeded {
+    if !status.success() {
         return Err(staged.failure(&String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default())));
     }
     Module::from_bytes(compiler, &std::fs::read(folder.path().join("out.spv")).unwrap_or_default(), stage, entry)
@@ -67,20 +73,6 @@ fn stage_name(stage: Stage) -> &'static str {
         Stage::Miss => "miss",
         Stage::ClosestHit => "closesthit",
     }
-}
-
-fn run(command: &mut Command, log: &Path) -> std::io::Result<bool> {
-    let mut process = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(log)?).spawn()?;
-    let began = Instant::now();
-    while began.elapsed() < DEADLINE {
-        if let Some(status) = process.try_wait()? {
-            return Ok(status.success());
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    process.kill()?;
-    process.wait()?;
-    Err(std::io::ErrorKind::TimedOut.into())
 }
 
 /// Copies of the files that `slangc` may see, named `source0`, `source1` and so on, with their imports renamed to match.

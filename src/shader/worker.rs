@@ -1,4 +1,4 @@
-//! The child process that runs shaderc, since a thread that hangs or crashes cannot be ended.
+//! The child process that runs shaderc.
 
 use std::cell::RefCell;
 use std::io::{BufRead, Write};
@@ -11,8 +11,6 @@ use super::validate::validate;
 
 /// The first argument of a process that is to be the worker.
 pub const WORKER_ARGUMENT: &str = "--shader-compiler";
-
-const MOST_KIBIBYTES: u64 = 1 << 20;
 
 /// Each message is one line of JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,25 +56,10 @@ pub fn serve() {
     let (sender, lines) = std::sync::mpsc::channel();
     // Reading on this thread lets the process end with its parent even while a compile hangs.
     let worker = std::thread::Builder::new().stack_size(64 << 20).spawn(move || work(&lines));
-    std::thread::spawn(end_if_bloated);
     for line in std::io::stdin().lock().lines().map_while(Result::ok) {
         if worker.is_err() || sender.send(line).is_err() {
             return;
         }
-    }
-}
-
-/// A macro bomb can fill the memory before the deadline. Only Linux tells a process's size so simply.
-fn end_if_bloated() {
-    let kibibytes = || {
-        let status = std::fs::read_to_string("/proc/self/status").ok()?;
-        status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    while let Some(size) = kibibytes() {
-        if size > MOST_KIBIBYTES {
-            std::process::exit(1);
-        }
-        std::thread::sleep(std::time::Duration::from_millis(500));
     }
 }
 
