@@ -6,10 +6,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use glam::Mat4;
 use rhai::{Array, Dynamic, FnPtr, Map};
 
+use super::budget;
 use super::call::Call;
 use super::errors::explain;
 use super::handle::Handle;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 
 /// Enough for a call whose arguments differ in each slice of a learner.
@@ -17,48 +18,67 @@ const KEPT: usize = 256;
 
 /// The most recently used result is last.
 #[derive(Default)]
-pub struct Cache(VecDeque<(u64, Dynamic)>);
+pub struct Cache(VecDeque<Entry>);
+
+struct Entry {
+    key: u64,
+    result: Dynamic,
+    bytes: usize,
+}
+
+impl Cache {
+    fn add(&mut self, key: u64, result: &Dynamic) {
+        let (result, bytes) = budget::weighed(|| result.clone());
+        let mut total = bytes + self.0.iter().map(|entry| entry.bytes).sum::<usize>();
+        while (self.0.len() >= KEPT || total > budget::MEMORY_BYTES)
+            && let Some(oldest) = self.0.pop_front()
+        {
+            total -= oldest.bytes;
+        }
+        self.0.push_back(Entry { key, result, bytes });
+    }
+}
 
 pub fn cached(call: &Call) -> Result<Dynamic> {
     let first = call.argument(0, "the function");
     let function = first.raw.clone().try_cast::<FnPtr>().ok_or_else(|| first.expected("a function"))?;
     let mut hasher = DefaultHasher::new();
     call.site.source.path.hash(&mut hasher);
-    call.arguments.iter().for_each(|argument| digest(argument, &mut hasher, 0));
+    call.arguments.iter().try_for_each(|argument| digest(argument, &mut hasher, 0)).map_err(Diagnostic::error)?;
     let key = hasher.finish();
     let known = {
         let entries = &mut lock(&call.state.cache).0;
-        entries.iter().rposition(|(known, _)| *known == key).and_then(|at| entries.remove(at))
+        entries.iter().rposition(|entry| entry.key == key).and_then(|at| entries.remove(at))
     };
     let result = match known {
-        Some((_, result)) => result,
+        Some(entry) => entry.result,
         None => (function.call_raw(call.context, None, call.arguments[1..].to_vec()))
             .map_err(|error| explain(call.state, &error, &call.site))?,
     };
-    let entries = &mut lock(&call.state.cache).0;
-    entries.push_back((key, result.clone()));
-    if entries.len() > KEPT {
-        entries.pop_front();
-    }
+    lock(&call.state.cache).add(key, &result);
     Ok(result)
 }
 
 /// Rhai's own hash panics on custom types. A closure's captured values count as arguments.
-fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) {
+fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) -> Result<(), String> {
     value.type_name().hash(hasher);
+    // Texts and captured values are shared, so a small value can take long to go through.
+    if !value.is_int() && !value.is_float() {
+        budget::check_time()?;
+    }
     if depth > 32 {
         // Captured values can refer to themselves.
     } else if let Some(items) = value.read_lock::<Array>() {
         items.len().hash(hasher);
-        items.iter().for_each(|item| digest(item, hasher, depth + 1));
+        items.iter().try_for_each(|item| digest(item, hasher, depth + 1))?;
     } else if let Some(map) = value.read_lock::<Map>() {
         for (key, item) in map.iter() {
             key.as_str().hash(hasher);
-            digest(item, hasher, depth + 1);
+            digest(item, hasher, depth + 1)?;
         }
     } else if let Some(function) = value.read_lock::<FnPtr>() {
         function.fn_name().hash(hasher);
-        function.iter_curry().for_each(|item| digest(item, hasher, depth + 16));
+        function.iter_curry().try_for_each(|item| digest(item, hasher, depth + 16))?;
     } else if let Some(matrix) = value.read_lock::<Mat4>() {
         matrix.to_cols_array().map(f32::to_bits).hash(hasher);
     } else if let Some(handle) = value.read_lock::<Handle>() {
@@ -66,4 +86,5 @@ fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) {
     } else {
         value.to_string().hash(hasher);
     }
+    Ok(())
 }

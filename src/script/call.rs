@@ -220,8 +220,7 @@ impl<'a> Argument<'a> {
         let Some(function) = self.raw.clone().try_cast::<FnPtr>() else { return self.value().map(Supplied::Fixed) };
         let mut callbacks = lock(&self.call.state.callbacks);
         let callbacks = callbacks.as_mut().ok_or_else(|| self.error("a callback cannot declare anything"))?;
-        #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
-        callbacks.push(Callback { function, context: self.call.context.store_data(), site: self.site() });
+        callbacks.push(Callback::new(function, self.call.context, self.site()));
         Ok(Supplied::Callback(callbacks.len() - 1))
     }
 

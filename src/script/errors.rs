@@ -7,6 +7,7 @@ use rhai::{EvalAltResult, Position};
 
 use super::State;
 use super::functions::FUNCTIONS;
+use super::values::abridged;
 use crate::diagnostic::{Diagnostic, Site, SourceFile, closest};
 use crate::files::lock;
 
@@ -38,9 +39,9 @@ pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic
     }
     let message = match error {
         EvalAltResult::ErrorRuntime(value, _) | EvalAltResult::ErrorTerminated(value, _) => {
-            match value.clone().try_cast::<Diagnostic>() {
-                Some(diagnostic) => return diagnostic.or_at(&site),
-                None => value.to_string(),
+            match value.read_lock::<Diagnostic>() {
+                Some(diagnostic) => return diagnostic.clone().or_at(&site),
+                None => abridged(value),
             }
         }
         EvalAltResult::ErrorParsing(cause, _) => format!("syntax error: {cause}"),
@@ -48,7 +49,7 @@ pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic
         EvalAltResult::ErrorVariableNotFound(name, _) => format!("there is no variable `{name}` here"),
         EvalAltResult::ErrorPropertyNotFound(name, _) => format!("there is no property `{name}` here"),
         EvalAltResult::ErrorFunctionNotFound(call, _) => missing_function(call),
-        other => other.to_string().split(" (line ").next().unwrap_or_default().to_owned(),
+        other => abridged(other).split(" (line ").next().unwrap_or_default().to_owned(),
     };
     site.error(message)
 }

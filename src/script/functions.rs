@@ -95,7 +95,7 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
             .site
             .error(format!("a callback cannot declare anything; move `{}` out of it", function.name())));
     }
-    let result = budget::uncharged(|| (function.run)(call))?;
+    let result = budget::uncharged(|| (function.run)(call)).0?;
     let plan = call.plan();
     if plan.passes.len() > limits::PASSES {
         return Err(call.site.error(format!("a sketch may have at most {} passes", limits::PASSES)));

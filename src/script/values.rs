@@ -1,5 +1,7 @@
 //! Between Rhai's values and the plan's.
 
+use std::fmt;
+
 use glam::Mat4;
 use rhai::{Array, Dynamic, Map};
 
@@ -7,6 +9,7 @@ use super::handle::Handle;
 use crate::plan::Value;
 
 const DEEPEST: usize = 32;
+const LONGEST_TEXT: usize = 2000;
 
 pub fn from_dynamic(value: &Dynamic) -> Result<Value, String> {
     convert(value, 0)
@@ -52,11 +55,29 @@ pub fn describe(value: &Dynamic) -> String {
     match value.read_lock::<Handle>() {
         Some(handle) => handle.kind().into(),
         None if value.is_unit() => "nothing, `()`".into(),
-        None if value.is_string() => format!("the text \"{}\"", value.to_string().chars().take(60).collect::<String>()),
+        None if value.is_string() => format!("the text \"{}\"", abridged(value).chars().take(60).collect::<String>()),
         None if value.is_fnptr() => "a function".into(),
         None if value.is_array() => "a list".into(),
         None if value.is_map() => "a map".into(),
         None if value.is::<Mat4>() => "a matrix".into(),
-        None => value.to_string(),
+        None => abridged(value),
     }
+}
+
+/// The start of a text or value, without writing out the rest.
+pub fn abridged(value: impl fmt::Display) -> String {
+    struct Start(String, usize);
+    impl fmt::Write for Start {
+        fn write_str(&mut self, more: &str) -> fmt::Result {
+            for letter in more.chars() {
+                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
+                self.0.push(letter);
+            }
+            Ok(())
+        }
+    }
+    let mut start = Start(String::new(), LONGEST_TEXT);
+    // The error only says that the text is full.
+    let _ = fmt::write(&mut start, format_args!("{value}"));
+    start.0
 }
