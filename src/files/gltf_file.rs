@@ -56,7 +56,10 @@ impl<'a> Reader<'a> {
         let mut reader = Self { files, path, document, buffers: Vec::new() };
         let buffers = reader.document.buffers().map(|buffer| match buffer.source() {
             gltf::buffer::Source::Bin => Ok(blob.take().unwrap_or_default()),
-            gltf::buffer::Source::Uri(uri) => reader.fetch(uri, Role::Source),
+            gltf::buffer::Source::Uri(uri) => reader.fetch(uri, Role::Source).and_then(|bytes| {
+                // Any number of buffers can name one large file.
+                files.allowance.take(bytes.len() as u64).map(|()| bytes).map_err(Diagnostic::error)
+            }),
         });
         reader.buffers = buffers.collect::<Result<_>>()?;
         Ok(reader)
@@ -89,13 +92,12 @@ impl<'a> Reader<'a> {
             }
             None => placed.extend(self.document.meshes().map(|mesh| (mesh, Mat4::IDENTITY))),
         }
-        let (mut primitives, mut pictures, mut triangles) = (Vec::new(), HashMap::new(), 0);
+        self.check_size(placed.iter().flat_map(|(mesh, _)| mesh.primitives())).map_err(Diagnostic::error)?;
+        let (mut primitives, mut pictures) = (Vec::new(), HashMap::new());
         for (mesh, transform) in placed {
             for source in mesh.primitives() {
                 let Some(attributes) = self.attributes(&source)? else { continue };
                 let mut primitive = Primitive::new(attributes)?;
-                triangles += primitive.indices.len() / 3;
-                limits::check_triangles(triangles).map_err(Diagnostic::error)?;
                 primitive.transform(transform);
                 self.material(&source.material(), &mut primitive, &mut pictures)?;
                 primitives.push(primitive);
@@ -104,10 +106,30 @@ impl<'a> Reader<'a> {
         Ok(primitives)
     }
 
+    /// Goes by the counts that the file states. Sparse accessors and repeated nodes need no data to back them.
+    fn check_size<'b>(&self, primitives: impl Iterator<Item = gltf::Primitive<'b>>) -> Result<(), String> {
+        let mut total = 0_usize;
+        for source in primitives {
+            let vertices = source.attributes().map(|(_, accessor)| accessor.count()).max().unwrap_or(0);
+            let corners = source.indices().map_or(vertices, |indices| indices.count());
+            let (vertices, triangles) = match source.mode() {
+                Mode::Triangles => (vertices, corners / 3),
+                Mode::TriangleStrip | Mode::TriangleFan => (vertices, corners.saturating_sub(2)),
+                _ => (0, 0),
+            };
+            total = total.saturating_add(triangles);
+            limits::check_triangles(total)?;
+            self.files.allowance.take(Primitive::bytes(vertices, 3 * triangles))?;
+        }
+        Ok(())
+    }
+
     /// `None` for points and lines.
     fn attributes(&self, source: &gltf::Primitive) -> Result<Option<Attributes>> {
+        if !matches!(source.mode(), Mode::Triangles | Mode::TriangleStrip | Mode::TriangleFan) {
+            return Ok(None);
+        }
         for (semantic, accessor) in source.attributes() {
-            limits::check_triangles(accessor.count() / 3).map_err(Diagnostic::error)?;
             let float3 = accessor.data_type() == DataType::F32 && accessor.dimensions() == Dimensions::Vec3;
             if matches!(semantic, Semantic::Positions | Semantic::Normals) && !float3 {
                 bail!("accessor {} must hold three floats for each vertex", accessor.index());
@@ -123,12 +145,11 @@ impl<'a> Reader<'a> {
         };
         let triples = order.windows(3);
         let indices = match source.mode() {
-            Mode::Triangles => order,
             Mode::TriangleStrip => {
                 triples.enumerate().flat_map(|(n, at)| [at[0], at[1 + n % 2], at[2 - n % 2]]).collect()
             }
             Mode::TriangleFan => triples.flat_map(|at| [at[1], at[2], order[0]]).collect(),
-            _ => return Ok(None),
+            _ => order,
         };
         let uv_set = source.material().pbr_metallic_roughness().base_color_texture().map_or(0, |info| info.tex_coord());
         Ok(Some(Attributes {
@@ -159,7 +180,7 @@ impl<'a> Reader<'a> {
                 }
             };
             let named = |cause: String| Diagnostic::error(format!("image {}: {cause}", image.index()));
-            slot.insert(Arc::new(picture::decode(&bytes).map_err(named)?));
+            slot.insert(Arc::new(picture::decode(&bytes, &self.files.allowance).map_err(named)?));
         }
         primitive.texture = pictures.get(&image.index()).cloned();
         primitive.sampling.wrap = match texture.sampler().wrap_s() {

@@ -1,5 +1,6 @@
 //! Every read of a user's file: confined, limited, decoded and recorded.
 
+mod allowance;
 mod gltf_file;
 pub mod lettering;
 pub mod npy;
@@ -26,6 +27,7 @@ use sha2::{Digest, Sha256};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::plan::{Mesh, Picture, limits};
 
+pub use allowance::Allowance;
 pub use pixels::Pixels;
 pub use redirects::{Lookup, PACK_NAME, Redirects};
 pub use sound_file::Sound;
@@ -90,7 +92,16 @@ pub fn sha256(bytes: &[u8]) -> String {
 
 /// Decoded images and meshes of the last load, so that saving a shader does not decode them again.
 #[derive(Default)]
-pub struct Decoded(HashMap<(PathBuf, TypeId), (Record, Arc<dyn Any + Send + Sync>)>);
+pub struct Decoded(HashMap<(PathBuf, TypeId), Asset>);
+
+#[derive(Clone)]
+struct Asset {
+    value: Arc<dyn Any + Send + Sync>,
+    /// The files that it came from.
+    record: Record,
+    /// What it took from the allowance.
+    bytes: u64,
+}
 
 /// The files that one load of a sketch may see.
 pub struct Files {
@@ -103,6 +114,7 @@ pub struct Files {
     lookups: Mutex<BTreeMap<PathBuf, BTreeSet<Lookup>>>,
     earlier: Decoded,
     decoded: Mutex<Decoded>,
+    pub allowance: Arc<Allowance>,
 }
 
 /// A panic elsewhere leaves this plain data usable.
@@ -121,6 +133,7 @@ impl Files {
             lookups: Mutex::default(),
             earlier,
             decoded: Mutex::default(),
+            allowance: Arc::default(),
         }
     }
 
@@ -193,7 +206,7 @@ impl Files {
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
         self.decode_once(path, |files| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
-            picture::decode(&bytes).map_err(|cause| Diagnostic::in_file(path, cause))
+            picture::decode(&bytes, &files.allowance).map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 
@@ -204,6 +217,7 @@ impl Files {
             let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
             decoded
                 .unwrap_or_else(|_| Err("the file is damaged".into()))
+                .and_then(|sound| files.allowance.take(size_of_val(&sound.samples[..]) as u64).map(|()| sound))
                 .map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
@@ -226,21 +240,22 @@ impl Files {
 
     fn decode_once<T: Any + Send + Sync>(&self, path: &Path, decode: impl Fn(&Files) -> Result<T>) -> Result<Arc<T>> {
         let key = (path.to_owned(), TypeId::of::<T>());
-        let known = lock(&self.decoded).0.get(&key).or(self.earlier.0.get(&key)).cloned();
-        let current = known.filter(|(record, _)| record.iter().all(|(path, seen)| Stamp::of(path) == seen.stamp));
-        let (record, value) = match current.and_then(|(record, value)| Some((record, value.downcast().ok()?))) {
-            Some((record, value)) => (record, Ok(value)),
-            None => {
+        let is_current = |asset: &&Asset| asset.record.iter().all(|(path, seen)| Stamp::of(path) == seen.stamp);
+        let of_this_load = lock(&self.decoded).0.get(&key).cloned();
+        let asset = match (of_this_load, self.earlier.0.get(&key).filter(is_current)) {
+            (Some(asset), _) => asset,
+            (_, Some(asset)) if self.allowance.take(asset.bytes).is_ok() => asset.clone(),
+            _ => {
                 // A reader of its own tells which files this one value came from.
                 let reader = Files::new(&self.root, &self.include_folders, Decoded::default());
-                let value = decode(&reader).map(Arc::new);
-                (reader.record(), value)
+                let (reader, before) = (Files { allowance: self.allowance.clone(), ..reader }, self.allowance.taken());
+                let value = decode(&reader).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
+                Asset { value: Arc::new(value), record: reader.record(), bytes: self.allowance.taken() - before }
             }
         };
-        lock(&self.record).extend(record.clone());
-        let value: Arc<T> = value?;
-        lock(&self.decoded).0.insert(key, (record, value.clone()));
-        Ok(value)
+        lock(&self.record).extend(asset.record.clone());
+        lock(&self.decoded).0.insert(key, asset.clone());
+        asset.value.downcast().map_err(|_| Diagnostic::in_file(path, "this was decoded as something else"))
     }
 }
 

@@ -15,6 +15,7 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
     // Exporters write `usemtl` with no name for a face with no material.
     let text =
         replace_all(decode_text(bytes), &[("\\\n", " "), ("usemtl\n", "usemtl -\n"), ("usemtl \n", "usemtl -\n")]);
+    check_triangles(&text).map_err(Diagnostic::error)?;
     let text = with_colours_for_all(text);
     let library = RefCell::new(path.to_owned());
     let mut rest = text.as_bytes();
@@ -39,6 +40,8 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
     let mut primitives = Vec::new();
     for model in models.iter().filter(|model| !model.mesh.indices.is_empty()) {
         let mut primitive = Primitive::new(attributes(&model.mesh))?;
+        let bytes = Primitive::bytes(primitive.vertices.len(), primitive.indices.len());
+        files.allowance.take(bytes).map_err(Diagnostic::error)?;
         if let Some(material) = model.mesh.material_id.and_then(|id| materials.get(id)) {
             let [r, g, b] = material.diffuse.unwrap_or([1.0; 3]);
             primitive.base_color = [r, g, b, material.dissolve.unwrap_or(1.0)];
@@ -48,6 +51,15 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
         primitives.push(primitive);
     }
     Ok(primitives)
+}
+
+fn check_triangles(text: &str) -> Result<(), String> {
+    // Each triangle takes a space or a tab, and those are much quicker to count.
+    if text.bytes().filter(|&byte| byte <= b' ').count() <= limits::TRIANGLES {
+        return Ok(());
+    }
+    let faces = text.lines().filter_map(|line| line.trim_start().strip_prefix('f'));
+    limits::check_triangles(faces.map(|corners| corners.split_ascii_whitespace().count().saturating_sub(2)).sum())
 }
 
 /// Where only some vertices have a colour, the others get white.

@@ -4,10 +4,11 @@ use std::io::Cursor;
 
 use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
 
+use super::Allowance;
 use crate::plan::{Picture, Texels, limits};
 
 /// Goes by the content and not by the name, which is often wrong.
-pub fn decode(bytes: &[u8]) -> Result<Picture, String> {
+pub fn decode(bytes: &[u8], allowance: &Allowance) -> Result<Picture, String> {
     let damaged = |error: image::ImageError| format!("cannot decode the image: {error}");
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|error| error.to_string())?;
     if !reader.format().is_some_and(|format| format.reading_enabled()) {
@@ -19,15 +20,16 @@ pub fn decode(bytes: &[u8]) -> Result<Picture, String> {
     let mut decoder = reader.into_decoder().map_err(damaged)?;
     let (width, height) = decoder.dimensions();
     limits::check_image([width, height])?;
+    let is_bytes = matches!(decoder.color_type(), ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8);
+    allowance.take(u64::from(width) * u64::from(height) * if is_bytes { 4 } else { 16 })?;
     let orientation = decoder.orientation().map_err(damaged)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     image.apply_orientation(orientation);
     let size = [image.width(), image.height()];
-    let texels = match image.color() {
-        ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8 => {
-            Texels::Bytes(image.into_rgba8().into_raw())
-        }
-        _ => Texels::Floats(image.into_rgba32f().into_raw()),
+    let texels = if is_bytes {
+        Texels::Bytes(image.into_rgba8().into_raw())
+    } else {
+        Texels::Floats(image.into_rgba32f().into_raw())
     };
     Ok(Picture::new(size, texels))
 }

@@ -15,6 +15,8 @@ pub const LOOP_BUDGET: u32 = 1_000_000;
 /// Older lavapipe ends loops silently at about 65,535 iterations, so the budget must run out first.
 pub const SHORT_LOOP_BUDGET: u32 = 60_000;
 pub const DEVICE_BYTES: u64 = 8 << 30;
+/// Decoded data goes to the device, so it needs no more room than that.
+pub const HOST_BYTES: u64 = DEVICE_BYTES;
 
 pub fn check_image([width, height]: Size) -> Result<(), String> {
     if width.max(height) > IMAGE_SIDE || u64::from(width) * u64::from(height) > IMAGE_PIXELS {

@@ -43,6 +43,12 @@ pub struct Primitive {
 }
 
 impl Primitive {
+    /// The memory that one of this size takes, with something for its two buffers on the device.
+    pub fn bytes(vertices: usize, indices: usize) -> u64 {
+        let of = |count: usize, each: usize| (count as u64).saturating_mul(each as u64);
+        of(vertices, size_of::<Vertex>()).saturating_add(of(indices, size_of::<u32>())).saturating_add(512)
+    }
+
     pub fn new(given: Attributes) -> Result<Self> {
         let count = given.positions.len();
         for (name, len) in [("normals", given.normals.len()), ("uvs", given.uvs.len()), ("colors", given.colors.len())]

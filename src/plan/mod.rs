@@ -93,6 +93,13 @@ impl Plan {
         self.shapes.get(&declared).copied().unwrap_or(Shape::Flat)
     }
 
+    /// A target has depth if it says so, or if it leaves that open and a mesh is drawn into it.
+    pub fn has_depth(&self, target: usize) -> bool {
+        let draws_mesh =
+            |pass: &Pass| matches!(&pass.kind, PassKind::Draw(draw) if draw.target == target && draw.mesh.is_some());
+        self.targets[target].depth.unwrap_or_else(|| self.passes.iter().any(draws_mesh))
+    }
+
     /// Every target and buffer, which is what users can ask for by name.
     pub fn named(&self) -> impl Iterator<Item = (&str, Resource)> {
         let targets = self.targets.iter().enumerate().map(|(id, target)| (&*target.name, Resource::Target(id)));

@@ -35,13 +35,6 @@ pub struct Run<'a> {
     pub shadow: Option<&'a Object>,
 }
 
-/// A target has depth if it says so, or if it leaves that open and a mesh is drawn into it.
-fn has_depth(plan: &Plan, target: usize) -> bool {
-    let draws_mesh =
-        |pass: &Pass| matches!(&pass.kind, PassKind::Draw(draw) if draw.target == target && draw.mesh.is_some());
-    plan.targets[target].depth.unwrap_or_else(|| plan.passes.iter().any(draws_mesh))
-}
-
 impl DevicePass {
     pub fn new(gpu: &Gpu, assets: &Assets, sketch: &Sketch, pass: &Pass, program: &Program) -> Result<Self> {
         let mesh = if let PassKind::Draw(draw) = &pass.kind { draw.mesh } else { None };
@@ -167,7 +160,7 @@ fn pipeline(
     let words: Vec<Vec<u32>> = modules.iter().map(Module::words).collect();
     match &pass.kind {
         PassKind::Draw(draw) => {
-            let (format, has_depth) = (plan.targets[draw.target].format, has_depth(plan, draw.target));
+            let (format, has_depth) = (plan.targets[draw.target].format, plan.has_depth(draw.target));
             if draw.blend != Blend::None && !gpu.can_blend(format) {
                 return Err(pass
                     .site

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::Assets;
 use super::arranged::Arranged;
 use super::assets::upload;
-use super::{Assets, has_depth};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::gpu::{Binding, Buffer, Commands, Gpu, Image, ImageFormat, Scene};
 use crate::plan::{Contents, Resource, Sampling, Size, fingerprint};
@@ -139,7 +139,7 @@ impl Store {
                 let image =
                     |format, mipmaps| gpu.image(size, format, mipmaps, None).map_err(|error| error.or_at(&target.site));
                 let color = image(ImageFormat::Color(target.format), mipmapped.contains(&resource))?;
-                let depth = (resource != previous && has_depth(&sketch.plan, id))
+                let depth = (resource != previous && sketch.plan.has_depth(id))
                     .then(|| image(ImageFormat::Depth, false))
                     .transpose()?;
                 let identity = fingerprint((&target.name, resource == previous, size, target.format, depth.is_some()));

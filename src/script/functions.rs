@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use rhai::{Dynamic, Engine, NativeCallContext};
 
@@ -95,7 +96,7 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
             .site
             .error(format!("a callback cannot declare anything; move `{}` out of it", function.name())));
     }
-    let result = budget::uncharged(|| (function.run)(call)).0?;
+    let result = declare(function, call)?;
     let plan = call.plan();
     if plan.passes.len() > limits::PASSES {
         return Err(call.site.error(format!("a sketch may have at most {} passes", limits::PASSES)));
@@ -105,6 +106,18 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
         return Err(call.site.error(format!("a sketch may declare at most {} resources", limits::RESOURCES)));
     }
     Ok(result)
+}
+
+/// What a declaration keeps comes out of the load's allowance, and the time to make much of it is not the script's.
+fn declare(function: &Function, call: &Call) -> Result<Dynamic> {
+    let (allowance, began) = (&call.state.files.allowance, Instant::now());
+    let before = allowance.taken();
+    let (result, kept) = budget::uncharged(|| (function.run)(call));
+    let decoded = allowance.taken() - before;
+    if decoded > 0 || kept > 1 << 20 {
+        budget::excuse(began.elapsed());
+    }
+    allowance.take((kept as u64).saturating_sub(decoded)).map_err(|why| call.site.error(why)).and(result)
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod inputs;
 mod learner;
 mod lone;
 mod loops;
+mod memory;
 mod program;
 mod stages;
 
@@ -17,7 +18,7 @@ use crate::diagnostic::{Diagnostic, Result, bail, choices};
 use crate::files::{self, Decoded, Files, Record, Role};
 use crate::fit::Fit;
 use crate::network::Network;
-use crate::plan::limits::{self, DeviceLimits};
+use crate::plan::limits::DeviceLimits;
 use crate::plan::{Backend, Choices, Domain, Format, Moment, Params, PassKind, Plan, Recipe, Resource, Size, Value};
 use crate::script::{self, Script};
 use crate::shader::{Compiler, Translation};
@@ -268,36 +269,6 @@ impl Sketch {
             .iter()
             .map(|param| (param.name.clone(), value(param).unwrap_or_else(|| param.default.clone())))
             .collect()
-    }
-
-    /// Refuses targets and buffers that together pass the limit, before any is made.
-    pub fn check_memory(&self, window: Size) -> Result<()> {
-        let sizes = Sizes::new(&self.plan, window);
-        let targets = self.plan.targets.iter().enumerate().map(|(id, target)| {
-            let ([width, height], copies) =
-                (sizes.of_target(&self.plan, id), 1 + u64::from(self.flow.is_read(Resource::Previous(id))));
-            (
-                &target.site,
-                (u64::from(width) * u64::from(height)).saturating_mul(copies * target.format.texel_bytes() as u64),
-            )
-        });
-        let buffers = self
-            .plan
-            .buffers
-            .iter()
-            .zip(&sizes.lens)
-            .map(|(buffer, &len)| (&buffer.site, u64::from(len) * buffer.element.stride as u64));
-        let mut total = 0_u64;
-        for (site, bytes) in targets.chain(buffers) {
-            total = total.saturating_add(bytes);
-            if total > limits::DEVICE_BYTES {
-                return Err(site.error(format!(
-                    "with this, the sketch needs more than the limit of {} MiB of device memory",
-                    limits::DEVICE_BYTES >> 20
-                )));
-            }
-        }
-        Ok(())
     }
 
     /// Runs every callback once, and gives the warnings that their results call for.
