@@ -194,7 +194,7 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
     let training = Training { slices, per_slice, ..about.learner.training(&network.architecture) };
     let backend = overrides.backend.unwrap_or(Backend::Auto);
     let workshop = arguments.sketch.device.workshop_for(backend)?;
-    let course = Course { network: &network, training: &training, custom: None };
+    let course = Course::plain(&network, &training);
     let mut trainer = Offline::new(workshop.as_ref(), backend, course, &samples)?;
     let (steps, mut progress) = (arguments.steps.unwrap_or(DEFAULT_STEPS), Progress::default());
     trainer.warm_up(&Progress::default().advance(&training, slices))?;

@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand.
 
+mod audition;
 mod capture;
 mod check;
 mod devices;
@@ -21,6 +22,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::console::lines::{Printer, say};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::AUDITION_ARGUMENT;
 use crate::live::Event;
 use crate::live::guard::{self, Thread};
 use crate::shader;
@@ -67,6 +69,9 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == shader::WORKER_ARGUMENT) {
         shader::serve();
         return ExitCode::SUCCESS;
+    }
+    if arguments.get(1).is_some_and(|first| first == AUDITION_ARGUMENT) {
+        return audition::serve(&arguments[1..]);
     }
     if arguments.get(1).is_some_and(implies_run) {
         arguments.insert(1, "run".into());

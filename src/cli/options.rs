@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::console::lines::Printer;
 use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Context, Engine, Order};
+use crate::engine::{Audition, Context, Engine, Order};
 use crate::gpu::{Gpu, Instance};
 use crate::live::Event;
 use crate::plan::limits::{self, DeviceLimits};
@@ -130,15 +131,33 @@ impl SketchOptions {
 
     /// The sketch on a device, not yet started.
     pub fn open(&self, request: &Request) -> Result<(Engine, Moment)> {
+        self.open_after(request, |gpu, sketch, params| {
+            let passes = sketch.unusual_code().map(|(pass, _)| pass).collect();
+            // There is no session to hold up, so the driver may take its time.
+            Audition { gpu, request, sketch, params, window: self.size, passes, deadline: Duration::MAX }.hold(drop)
+        })
+    }
+
+    /// The same, with no audition.
+    pub fn open_unheard(&self, request: &Request) -> Result<(Engine, Moment)> {
+        self.open_after(request, |_, _, _| Ok(()))
+    }
+
+    fn open_after(
+        &self,
+        request: &Request,
+        check: impl FnOnce(&Gpu, &Sketch, &Params) -> Result<()>,
+    ) -> Result<(Engine, Moment)> {
         let workshop = self.device.workshop()?;
         let (sketch, moment) = self.load(request, workshop.compiler.clone(), workshop.gpu.info().limits)?;
+        check(&workshop.gpu, &sketch, &moment.params)?;
         Ok((Engine::new(&Context::new(workshop), sketch, self.size)?, moment))
     }
 
     /// The sketch on a device, with the feedback and `once` passes of its first frame run.
     pub fn start(&self, request: &Request, printer: Printer) -> Result<(Engine, Moment)> {
         let (mut engine, moment) = self.open(request)?;
-        engine.start(None, Order::still(&moment, &[]))?;
+        engine.start(Order::still(&moment, &[]))?;
         report(&mut engine, printer);
         Ok((engine, moment))
     }

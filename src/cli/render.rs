@@ -8,7 +8,7 @@ use super::progress_bar;
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::engine::{Order, Pace};
-use crate::files::{Decoded, Files, extension};
+use crate::files::extension;
 use crate::footage::{self, Footage, Soundtrack};
 use crate::live::{Event, command};
 use crate::plan::{Extent, Moment, Resource, Size};
@@ -50,8 +50,7 @@ fn soundtrack(sketch: &Sketch, request: &Request, start: f64, seconds: f64) -> O
     let mut sounds =
         sketch.plan.images.iter().filter(|image| image.signal.is_some() && image.picture.size == sound::SIZE);
     let image = sounds.find(|image| image.name != microphone::NAME)?;
-    let files = Files::new(&request.folder(), &request.include_folders, Decoded::default());
-    Some(Soundtrack { path: files.locate(&image.site.source.path, &image.name), start, seconds })
+    Some(Soundtrack { path: request.files().locate(&image.site.source.path, &image.name), start, seconds })
 }
 
 /// A warning where a size was asked for and no target follows it.
@@ -120,7 +119,7 @@ pub fn render(arguments: &Arguments) -> Result<()> {
         let parameter = arguments.parameter.unwrap_or_else(|| shown_parameter(&sketch, Some(time)));
         let moment = Moment { time, dt: 1.0 / fps, frame: frame.into(), parameter, ..first.clone() };
         if frame == 0 {
-            engine.start(None, Order::still(&moment, &[]))?;
+            engine.start(Order::still(&moment, &[]))?;
         }
         engine.run(Order { advance: frame > 0, pace, ..Order::still(&moment, &[]) })?;
         if written.contains(&frame) {

@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
 use crate::gpu::{Gpu, Instance};
 use crate::live::guard::{Thread, guarded};
-use crate::live::{Controller, Event, Input, Session, Settings};
+use crate::live::{Controller, Event, Inbox, Input, Session, Settings};
 use crate::shader::Compiler;
 use crate::train::Workshop;
 use crate::watch;
@@ -55,7 +55,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     };
     let context = Context::new(Workshop { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
 
-    let ((inputs, session_inbox), (messages, console_inbox)) = (channel(), channel());
+    let (session_inbox, (messages, console_inbox)) = (Inbox::new(), channel());
+    let inputs = session_inbox.sender();
     arguments.osc.map(|address| listen_to_osc(address, inputs.clone())).transpose()?;
     let has_screen = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
     quit_on_signals(inputs.clone());
@@ -82,10 +83,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         in_order: !has_screen,
     };
     let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));
-    let (close_window, own_inputs) = (display.as_ref().map(Display::closer), inputs.clone());
+    let close_window = display.as_ref().map(Display::closer);
     let session = Thread::spawn("session", move || {
-        let outcome =
-            guarded(|| Session::new(context, settings, own_inputs, emit).map(|session| session.run(&session_inbox)));
+        let outcome = guarded(|| Session::new(context, settings, session_inbox, emit).map(Session::run));
         close_window.inspect(|close| close());
         outcome
     });

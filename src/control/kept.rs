@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::Knob;
 use super::midi::Control;
 use crate::diagnostic::{Diagnostic, Kind, Result};
-use crate::files::{Decoded, Files, output, stored};
+use crate::files::{output, stored};
 use crate::plan::{Params, Value};
 use crate::sketch::{Request, SCRIPT_NAME, Sketch};
 
@@ -68,7 +68,7 @@ impl KeptValues {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let source = Files::new(&request.folder(), &request.include_folders, Decoded::default()).source(&path)?;
+        let source = request.files().source(&path)?;
         let Stored { params, midi, others, .. } = stored::parse(&source, VERSION)?;
         let param = |(name, json): (String, Json)| match from_json(&json) {
             Some(value) => Ok((name, value)),

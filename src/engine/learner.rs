@@ -11,8 +11,8 @@ use crate::fit::{Capture, Fit, Origin};
 use crate::gpu::{Buffer, Commands};
 use crate::network::{Checkpoint, Network, Progress, slice_coordinates};
 use crate::plan::{Backend, Learn, Moment, PassKind, Resource, Training, fingerprint};
-use crate::sketch::Loaded;
-use crate::train::{Comparer, Course, Losses, Pool, Rejections, Scorer, Trainer};
+use crate::sketch::{Hooks, Loaded};
+use crate::train::{Comparer, Course, LoopCount, Losses, Pool, Rejections, Scorer, Trainer};
 
 pub(super) const TRAINING_SPAN: &str = "training";
 pub(super) const SAMPLING_SPAN: &str = "sampling";
@@ -58,7 +58,7 @@ pub(super) struct Statistics {
 #[derive(Clone)]
 pub struct Snapshot {
     pub name: String,
-    pub fit: Fit,
+    pub fit: Arc<Fit>,
     checkpoint: Checkpoint,
     progress: Progress,
     history: Vec<Point>,
@@ -117,6 +117,13 @@ impl Learner {
         let storage =
             |bytes: u64| context.assets.shared(("samples", &declared.name, bytes), || workshop.gpu.buffer(bytes));
         let pool = Pool::new(workshop, training, slice_coordinates(training, network.architecture.inputs), storage)?;
+        let hooks = teaching.hooks.as_ref();
+        let count_in = |hooks: &Hooks| {
+            let flags = renderer.store.get(Resource::LoopFlags)?.object.buffer()?.clone();
+            Ok(LoopCount { lines: hooks.lines.clone(), budget: hooks.loop_budget, flags, word: pass as u32 })
+        };
+        let loop_count = hooks.filter(|hooks| !hooks.lines.is_empty()).map(count_in).transpose()?;
+        let course = Course { network, training, custom: hooks.map(|it| &it.custom), loop_count: loop_count.as_ref() };
         let mut learner = Self {
             pass,
             name: declared.name.clone(),
@@ -130,7 +137,7 @@ impl Learner {
             comparer: Comparer::new(workshop)?,
             site: declared.site.clone(),
             origin: teaching.origin.clone(),
-            trainer: workshop.trainer(learn.backend, Course { network, training, custom: teaching.custom.as_ref() })?,
+            trainer: workshop.trainer(learn.backend, course)?,
             scorer: Scorer::new(workshop, network)?,
             published: renderer.store.get(Resource::Weights(pass))?.object.buffer()?.clone(),
             count: None,
@@ -339,7 +346,7 @@ impl Learner {
         let (name, progress, history) = (self.name.clone(), self.progress, self.history.clone());
         Ok(Snapshot {
             name,
-            fit: self.fit(commands)?,
+            fit: self.fit(commands)?.into(),
             checkpoint: self.trainer.checkpoint(commands)?,
             progress,
             history,

@@ -1,5 +1,6 @@
 //! One frame of a loaded sketch: passes, teacher sampling and learners. Shared by `run`, `render` and `learn`.
 
+mod audition;
 mod coverage;
 mod learner;
 mod measure;
@@ -7,6 +8,7 @@ mod renderer;
 mod runaway;
 mod sampler;
 mod schedule;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use crate::render::{Assets, Object};
 use crate::sketch::Sketch;
 use crate::train::Workshop;
 
+pub use audition::{AUDITION_ARGUMENT, Audition, DEVICE_LOST_STATUS};
 pub use learner::{Learner, Pace, Point, Snapshot};
 
 use learner::Statistics;
@@ -120,26 +123,6 @@ impl Engine {
 
     pub fn sketch(&self) -> &Arc<Sketch> {
         &self.renderer.sketch
-    }
-
-    /// Runs the first frame to its end. It starts from copies of what `earlier` holds, which is left as it was.
-    pub fn start(&mut self, earlier: Option<&Engine>, order: Order) -> Result<()> {
-        let (mut commands, sketch) = (self.context.gpu().commands()?, self.sketch().clone());
-        let warnings = sketch.rehearse(order.moment, self.renderer.sizes.window)?;
-        self.notices.extend(sketch.warnings.iter().cloned().chain(warnings).map(Notice::Problem));
-        self.renderer.store.add_scenes(&mut commands, &sketch)?;
-        if let Some(earlier) = earlier {
-            self.renderer.store.inherit(&mut commands, &earlier.renderer.store)?;
-        }
-        self.renderer.render(&mut commands, order.moment, Mode::Hold, order.wanted, order.preview)?;
-        let flags = self.collect_flags(&mut commands)?;
-        commands.finish()?;
-        self.judge_flags(flags)
-    }
-
-    /// From now on a callback that fails keeps its last good values, and is reported once.
-    pub fn tolerate_mishaps(&mut self) {
-        self.renderer.mishaps = Some(Vec::new());
     }
 
     /// Takes over the fits of `earlier` where the networks are the same: all of them, or those that ask for it.

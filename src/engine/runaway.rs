@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use super::schedule::Mode;
 use super::{Engine, Notice};
 use crate::diagnostic::Result;
 use crate::gpu::{Buffer, Commands};
-use crate::plan::{Moment, Resource};
+use crate::plan::Resource;
 
 impl Engine {
     /// Records a read of the flags, and lowers them. `None` where no pass has a loop.
@@ -29,31 +28,10 @@ impl Engine {
         Ok(())
     }
 
-    /// Runs, on copies, the new passes with loops that the first frame had no need of, so that an endless loop
-    /// fails the load even in a simulation that is paused or a picture that is not in view.
-    pub fn try_idle_passes(&mut self, earlier: Option<&Engine>, moment: &Moment) -> Result<()> {
-        let sketch = self.sketch().clone();
-        let is_new = |index: usize| {
-            earlier.is_none_or(|earlier| {
-                !earlier.sketch().passes.iter().any(|old| old.fingerprint() == sketch.passes[index].fingerprint())
-            })
-        };
-        let idle = (0..sketch.passes.len())
-            .filter(|&index| sketch.is_guarded(index) && self.renderer.runs[index] == 0 && is_new(index));
-        let wanted: Vec<Resource> = idle.flat_map(|index| sketch.flow.passes[index].writes.clone()).collect();
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        let (kept, extents) = (self.renderer.store.clone(), self.renderer.extents.clone());
-        let tried = self.with_commands(|engine, commands| {
-            for (resource, held) in &mut engine.renderer.store.0 {
-                if !matches!(resource, Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags) {
-                    held.object = held.object.duplicate(commands)?;
-                }
-            }
-            engine.renderer.render(commands, moment, Mode::Advance, &wanted, None)
-        });
-        (self.renderer.store, self.renderer.extents) = (kept, extents);
-        tried
+    /// Makes every invocation that has counted loops give up, in work that is already running. A GPU has a time limit
+    /// of its own, and the host cannot reach its memory so.
+    pub(super) fn raise_flags(&self) {
+        let flags = self.renderer.store.get(Resource::LoopFlags).and_then(|held| held.object.buffer());
+        flags.iter().filter(|_| self.context.gpu().info().software).for_each(|flags| flags.overwrite_with_ones());
     }
 }

@@ -175,14 +175,20 @@ impl Files {
     pub fn bytes(&self, path: &Path, role: Role, limit: u64) -> Result<Vec<u8>> {
         lock(&self.record).entry(path.to_owned()).or_insert(Seen::new(role, Stamp::of(path)));
         self.redirects.as_ref().map_err(Diagnostic::clone)?;
+        self.confine(path)?;
+        read_limited(path, limit).inspect(|bytes| self.note_content(path, bytes))
+    }
+
+    /// Refuses a path that does not exist, or whose links lead out of the allowed folders.
+    pub fn confine(&self, path: &Path) -> Result<()> {
         let real = dunce::canonicalize(path).map_err(|error| unreadable(path, &error))?;
         let mut folders = std::iter::once(&self.root).chain(&self.include_folders);
         if !folders.any(|folder| dunce::canonicalize(folder).is_ok_and(|folder| real.starts_with(folder))) {
-            let folder = shown(real.parent().unwrap_or(&real));
+            let folder = shown(real.parent().filter(|_| !real.is_dir()).unwrap_or(&real));
             let message = format!("this is outside the sketch's folder; to allow it, add `-I {folder}`");
             return Err(Diagnostic::in_file(path, message));
         }
-        read_limited(path, limit).inspect(|bytes| self.note_content(path, bytes))
+        Ok(())
     }
 
     fn note_content(&self, path: &Path, content: &[u8]) {
@@ -280,6 +286,12 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Diagnostic {
         std::io::ErrorKind::NotFound => Diagnostic::in_file(path, "file not found"),
         _ => Diagnostic::in_file(path, format!("cannot read the file: {error}")),
     }
+}
+
+/// Where Pupil keeps what is not part of any sketch.
+pub fn cache_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("PUPIL_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    chosen.or_else(|| Some(dirs::cache_dir()?.join("pupil")))
 }
 
 /// In lower case, without the dot.

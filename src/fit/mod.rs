@@ -20,6 +20,8 @@ pub use capture::Capture;
 
 const MANIFEST: &str = "weights.json";
 const WEIGHTS: &str = "weights.f16";
+/// The start of the name of a fit that outlived its session.
+pub const RESCUED: &str = "rescued-";
 const ALIGNMENT: usize = 64;
 
 /// A trained network.
@@ -215,6 +217,18 @@ impl Fit {
         let (manifest, weights) = self.encode()?;
         output::write_folder(folder, &[(MANIFEST.as_ref(), manifest.as_bytes()), (WEIGHTS.as_ref(), &weights)])
     }
+
+    /// Saves it in `fits` under `prefix` and the next number, and gives its folder.
+    pub fn save_numbered(&self, fits: &Path, prefix: &str) -> Result<PathBuf> {
+        loop {
+            let folder = next_folder(fits, prefix);
+            match self.save(&folder) {
+                // Another session has just taken the number.
+                Err(_) if next_folder(fits, prefix) != folder => {}
+                saved => return saved.map(|()| folder),
+            }
+        }
+    }
 }
 
 impl Manifest {
@@ -242,9 +256,9 @@ impl Manifest {
     }
 }
 
-/// The next free numbered folder under `fits`: one past the highest, so that a deleted number is not used again.
-pub fn next_folder(fits: &Path) -> PathBuf {
+/// One past the highest number, so that a deleted one is not used again.
+fn next_folder(fits: &Path, prefix: &str) -> PathBuf {
     let entries = std::fs::read_dir(fits).into_iter().flatten().flatten();
-    let highest = entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok()).max();
-    fits.join(format!("{:03}", u64::from(highest.unwrap_or(0)) + 1))
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix(prefix)?.parse::<u32>().ok());
+    fits.join(format!("{prefix}{:03}", u64::from(numbers.max().unwrap_or(0)) + 1))
 }

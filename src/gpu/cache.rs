@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ash::vk;
 
-use crate::files::{output, read_limited};
+use crate::files::{cache_folder, output, read_limited};
 use crate::plan::fingerprint;
 
 /// A pipeline cache only grows. Past this size it starts again, so that reading it never slows the start.
@@ -18,9 +18,7 @@ pub struct Cache {
 impl Cache {
     /// The user's cache for the device that `identity` stands for.
     pub(super) fn of(identity: u64) -> Self {
-        let chosen = std::env::var_os("PUPIL_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-        let root = chosen.or_else(|| Some(dirs::cache_dir()?.join("pupil")));
-        Self { folder: root.map(|root| root.join(format!("{identity:016x}"))) }
+        Self { folder: cache_folder().map(|root| root.join(format!("{identity:016x}"))) }
     }
 
     #[cfg(test)]

@@ -119,6 +119,11 @@ impl Buffer {
         self.mapped(|mapped| mapped[offset as usize..][..bytes.len()].copy_from_slice(bytes));
     }
 
+    /// Sets every bit at once, if the host can reach the buffer. Running work may or may not see it.
+    pub fn overwrite_with_ones(&self) {
+        self.mapped(|mapped| mapped.fill(u8::MAX));
+    }
+
     /// The contents of a readback buffer, once the submission that fills it is done.
     pub fn read<T: bytemuck::Pod>(&self) -> Vec<T> {
         self.mapped(|mapped| bytemuck::pod_collect_to_vec(&mapped[..self.bytes as usize]))

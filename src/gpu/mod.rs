@@ -76,6 +76,11 @@ impl Gpu {
         self.info().clone().open(&self.device().instance).map(Self::on)
     }
 
+    /// For an injected fault: from now on nothing is submitted, as after a real loss.
+    pub fn lose(&self) {
+        self.device().lost.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// How many buffers, images, pipelines and recorders there are, and the bytes of device memory that they hold.
     pub fn usage(&self) -> (usize, u64) {
         (Arc::strong_count(self.device()), self.device().allocated.load(std::sync::atomic::Ordering::Relaxed))

@@ -15,7 +15,7 @@ use crate::plan::{Moment, Resource, Value};
 
 impl Session {
     pub(super) fn execute(&mut self, command: Command) -> Result<Outcome> {
-        (self.needs_frame, self.needs_present, self.halted) = (true, true, None);
+        (self.pacing.needs_frame, self.pacing.needs_present, self.halted) = (true, true, None);
         let reply = match command {
             Command::Reset { all } => self.reset(all)?,
             Command::Undo => self.undo()?,
@@ -62,7 +62,7 @@ impl Session {
             Command::Record(path, target) => self.start_recording(&path, target)?,
             Command::StopRecording => self.stop_recording()?,
             Command::Fullscreen(wanted) => {
-                let Some(screen) = &self.screen else { bail!("there is no window") };
+                let Some(screen) = &self.display.screen else { bail!("there is no window") };
                 Reply::text(format!("fullscreen is {}", if screen.fill_display(wanted) { "on" } else { "off" }))
             }
             Command::Probe(pixel, target) => self.probe(pixel, target.as_deref())?,

@@ -8,7 +8,7 @@ use super::command::Learning;
 use super::requests::{Awaited, Outcome};
 use super::{Reply, Session};
 use crate::diagnostic::{Result, bail, shown};
-use crate::fit::{self, Fit};
+use crate::fit::Fit;
 use crate::plan::Moment;
 
 impl Session {
@@ -22,7 +22,7 @@ impl Session {
         if self.learning && !on {
             self.sweep_start = self.clock.time;
         }
-        (self.learning, self.needs_frame) = (on, true);
+        (self.learning, self.pacing.needs_frame) = (on, true);
         for learner in
             self.engine.iter_mut().flat_map(|engine| &mut engine.learners).filter(|learner| learner.count_left() > 0)
         {
@@ -74,22 +74,25 @@ impl Session {
     }
 
     pub(super) fn save(&mut self, name: Option<&str>) -> Result<Reply> {
-        let fits = self.settings.request.folder().join("fits");
-        let folder = match name.map(|name| (name, Path::new(name).components().collect::<Vec<_>>())) {
-            None => fit::next_folder(&fits),
-            Some((name, parts)) if matches!(parts[..], [Component::Normal(_)]) && !name.contains('\\') => {
-                fits.join(name)
-            }
-            Some((name, _)) => bail!("`{name}` is not a plain name; fits are saved under {}", shown(&fits)),
+        let fits = self.settings.request.fits_folder()?;
+        let is_plain = |name: &&str| {
+            matches!(Path::new(name).components().collect::<Vec<_>>()[..], [Component::Normal(_)])
+                && !name.contains('\\')
         };
+        if let Some(name) = name.filter(|name| !is_plain(name)) {
+            bail!("`{name}` is not a plain name; fits are saved under {}", shown(&fits));
+        }
         let fit = match self.kept.recalled(self.main_learner().map(|learner| learner.name.as_str())) {
             Some(recalled) => recalled,
             None => {
                 let index = self.learner_index()?;
-                self.engine()?.with_learner(index, |learner, commands, _| learner.fit(commands))?
+                self.engine()?.with_learner(index, |learner, commands, _| learner.fit(commands))?.into()
             }
         };
-        fit.save(&folder)?;
+        let folder = match name.map(|name| fits.join(name)) {
+            Some(folder) => fit.save(&folder).map(|()| folder)?,
+            None => fit.save_numbered(&fits, "")?,
+        };
         Ok(Reply::text(format!("saved step {} to {}", fit.steps(), shown(&folder)))
             .with(json!({ "path": folder.to_string_lossy() })))
     }

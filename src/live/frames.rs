@@ -1,10 +1,11 @@
 //! Paces frames, and gathers the state that they depend on.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::{Event, LearnerStatus, Session, Status};
 use crate::diagnostic::{Result, shown};
-use crate::engine::{Engine, Learner, Order, Pace};
+use crate::engine::{Engine, Frame, Learner, Order, Pace};
 use crate::plan::{Moment, Named};
 use crate::sketch::Loaded;
 
@@ -15,18 +16,33 @@ const POLL: Duration = Duration::from_millis(2);
 /// Radians a second.
 const SWEEP_SPEED: f64 = 0.7;
 
+#[derive(Default)]
+pub struct Pacing {
+    pub in_flight: VecDeque<Frame>,
+    /// Whether something has changed since the last frame, and since the window was last drawn.
+    pub needs_frame: bool,
+    pub needs_present: bool,
+    last_frame: Option<Instant>,
+    last_status: Option<Instant>,
+    frame_seconds: f64,
+}
+
 impl Session {
     /// Does what is due. Gives how long the session may then sleep; `None` is until the next input.
     pub(super) fn tick(&mut self) -> Result<Option<Duration>> {
         // A second frame keeps a GPU busy while the next is recorded. On the CPU it would only add delay.
         let most_in_flight = if self.context.gpu().info().software { 1 } else { 2 };
-        while let Some(oldest) = self.in_flight.front() {
-            if !oldest.is_done_within(if self.in_flight.len() >= most_in_flight { POLL } else { Duration::ZERO })? {
+        while let Some(oldest) = self.pacing.in_flight.front() {
+            if !oldest.is_done_within(if self.pacing.in_flight.len() >= most_in_flight {
+                POLL
+            } else {
+                Duration::ZERO
+            })? {
                 break;
             }
             self.retire_oldest()?;
         }
-        if self.in_flight.len() >= most_in_flight {
+        if self.pacing.in_flight.len() >= most_in_flight {
             return Ok(Some(Duration::ZERO));
         }
         self.present()?;
@@ -35,14 +51,15 @@ impl Session {
         }
         let hurried = self.clock.steps > 0
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
-        let playing = !self.clock.paused && (self.visible || self.is_training() || self.recording.is_some());
+        let playing = !self.clock.paused && (self.display.visible || self.is_training() || self.recording.is_some());
         // On a software driver a frame would take the cores from the compiler.
         let yielding = most_in_flight == 1 && self.loads.is_young();
         let wants_frame = self.engine.is_some()
             && self.halted.is_none()
-            && (hurried || playing || self.needs_frame || self.is_training());
+            && (hurried || playing || self.pacing.needs_frame || self.is_training());
         let interval = self.clock.fixed_step.map_or(FRAME_INTERVAL, Duration::from_secs_f64);
-        let due_in = if hurried { Duration::ZERO } else { interval.saturating_sub(self.last_frame.elapsed()) };
+        let last_frame = self.pacing.last_frame.filter(|_| !hurried);
+        let due_in = last_frame.map_or(Duration::ZERO, |last| interval.saturating_sub(last.elapsed()));
         if wants_frame && due_in.is_zero() && !yielding {
             self.frame(playing)?;
             return Ok(Some(Duration::ZERO));
@@ -50,8 +67,8 @@ impl Session {
         if !playing {
             self.clock.stall();
         }
-        let unshown = self.needs_present && self.screen.is_some() && self.visible;
-        Ok(match (wants_frame, !self.in_flight.is_empty() || yielding, unshown) {
+        let unshown = self.pacing.needs_present && self.display.screen.is_some() && self.display.visible;
+        Ok(match (wants_frame, !self.pacing.in_flight.is_empty() || yielding, unshown) {
             (_, true, _) => Some(POLL),
             (true, ..) => Some(due_in),
             (.., true) => Some(FRAME_INTERVAL),
@@ -66,7 +83,7 @@ impl Session {
 
     fn frame(&mut self, playing: bool) -> Result<()> {
         let advance = (playing || self.clock.steps > 0) && self.clock.tick();
-        (self.last_frame, self.needs_frame) = (Instant::now(), false);
+        (self.pacing.last_frame, self.pacing.needs_frame) = (Some(Instant::now()), false);
         self.pointer.latch(advance);
         self.keyboard.latch(&mut self.pointer.keys, advance);
         self.fit_window()?;
@@ -78,8 +95,8 @@ impl Session {
             false => Pace::Rest,
         };
         let frame = self.engine()?.frame(Order { moment: &moment, advance, wanted: &wanted, preview, pace })?;
-        self.needs_present |= frame.is_some();
-        self.in_flight.extend(frame);
+        self.pacing.needs_present |= frame.is_some();
+        self.pacing.in_flight.extend(frame);
         if advance { self.record_frame(&moment) } else { Ok(()) }
     }
 
@@ -93,24 +110,25 @@ impl Session {
     }
 
     fn retire_oldest(&mut self) -> Result<()> {
-        let (Some(frame), Some(engine)) = (self.in_flight.pop_front(), &mut self.engine) else { return Ok(()) };
+        let (Some(frame), Some(engine)) = (self.pacing.in_flight.pop_front(), &mut self.engine) else { return Ok(()) };
         let began = frame.began;
         engine.retire(frame)?;
-        self.frame_seconds += 0.25 * (began.elapsed().as_secs_f64() - self.frame_seconds);
+        self.pacing.frame_seconds += 0.25 * (began.elapsed().as_secs_f64() - self.pacing.frame_seconds);
         Ok(())
     }
 
     /// Waits for the frames in flight.
     pub(super) fn drain(&mut self) -> Result<()> {
-        (0..self.in_flight.len()).try_for_each(|_| self.retire_oldest())
+        (0..self.pacing.in_flight.len()).try_for_each(|_| self.retire_oldest())
     }
 
     pub(super) fn present(&mut self) -> Result<()> {
-        if self.needs_present && self.visible && self.screen.is_some() {
+        if self.pacing.needs_present && self.display.visible && self.display.screen.is_some() {
             // A failure is not tried again until there is something new to show.
-            self.needs_present = false;
+            self.pacing.needs_present = false;
             let scene = self.scene()?;
-            self.needs_present = !self.screen.as_mut().map_or(Ok(true), |screen| screen.present(&scene))?;
+            self.pacing.needs_present =
+                !self.display.screen.as_mut().map_or(Ok(true), |screen| screen.present(&scene))?;
         }
         Ok(())
     }
@@ -157,7 +175,7 @@ impl Session {
             speed: self.clock.speed,
             span: self.clock.span,
             recorded: self.recording.as_ref().map(|recording| recording.frames),
-            frame_seconds: self.frame_seconds,
+            frame_seconds: self.pacing.frame_seconds,
             pinned: self.pinned.is_some(),
             ..Status::default()
         };
@@ -185,8 +203,8 @@ impl Session {
 
     /// Sends the state now, or only if the last was sent a while ago.
     pub(super) fn send_status(&mut self, now: bool) {
-        if now || self.last_status.is_none_or(|last| last.elapsed() > STATUS_INTERVAL) {
-            self.last_status = Some(Instant::now());
+        if now || self.pacing.last_status.is_none_or(|last| last.elapsed() > STATUS_INTERVAL) {
+            self.pacing.last_status = Some(Instant::now());
             (self.emit)(Event::Status(Box::new(self.status())));
         }
     }

@@ -58,7 +58,7 @@ impl Session {
             Key::Up(code) => drop(keyboard.held.remove(&code)),
             Key::AllUp => keyboard.held.clear(),
         }
-        self.needs_frame |= reads_keys;
+        self.pacing.needs_frame |= reads_keys;
         Ok(())
     }
 }

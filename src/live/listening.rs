@@ -15,7 +15,7 @@ impl Session {
         if !self.has_signal(microphone::NAME) {
             self.microphone = None;
         } else if self.microphone.is_none() {
-            let session = self.inputs.clone();
+            let session = self.inbox.sender();
             self.microphone = Some(Listener::start(move |outcome| {
                 let event = match outcome {
                     Ok(()) => Event::Note("the sketch is listening to the microphone".into()),

@@ -97,7 +97,7 @@ impl Session {
 
     fn listen_to_midi(&mut self) {
         if !std::mem::replace(&mut self.controls.listens_to_midi, true) {
-            let session = self.inputs.clone();
+            let session = self.inbox.sender();
             ports::listen(self.settings.midi.clone(), move |news| {
                 let _ = session.send(Input::Controller(Controller::Midi(news)));
             });
@@ -177,7 +177,7 @@ impl Session {
         let set = self.settings.params.get(&param.name).or(self.controls.kept.params.get(&param.name));
         let value = set.and_then(|value| param.accept(value).ok()).unwrap_or_else(|| param.default.clone());
         self.settings.params.insert(param.name.clone(), knob.turn(param, &value, motion)?);
-        (self.needs_frame, self.halted) = (true, None);
+        (self.pacing.needs_frame, self.halted) = (true, None);
         Ok(())
     }
 }

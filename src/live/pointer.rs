@@ -60,8 +60,8 @@ impl State {
 impl Session {
     pub(super) fn point(&mut self, pointer: Pointer) -> Result<()> {
         let rects = self.engine.as_ref().map(|engine| self.rects(engine)).unwrap_or_default();
-        let (state, slip) = (&mut self.pointer, SLIP * self.display_scale);
-        self.needs_frame = true;
+        let (state, slip) = (&mut self.pointer, SLIP * self.display.scale);
+        self.pacing.needs_frame = true;
         match pointer {
             Pointer::Moved(at) => {
                 state.at = at;

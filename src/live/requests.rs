@@ -1,5 +1,7 @@
 //! Typed lines and their replies, some of which come only when the work is done.
 
+use std::collections::VecDeque;
+
 use super::command::{self, Command, Learning};
 use super::{Event, Reply, Session};
 use crate::diagnostic::{Diagnostic, Kind, Result};
@@ -20,7 +22,21 @@ pub enum Awaited {
     Load(Option<u32>),
 }
 
-pub struct Waiting {
+#[derive(Default)]
+pub struct Requests {
+    /// Those that are yet to be run.
+    pub lines: VecDeque<String>,
+    waiting: Vec<Waiting>,
+    pub lines_ended: bool,
+}
+
+impl Requests {
+    pub fn are_over(&self) -> bool {
+        self.lines_ended && self.lines.is_empty() && self.waiting.is_empty()
+    }
+}
+
+struct Waiting {
     line: String,
     awaited: Awaited,
 }
@@ -35,17 +51,18 @@ fn ends_a_count(line: &str) -> bool {
 impl Session {
     pub(super) fn serve_lines(&mut self) {
         while !self.quitting {
-            let quits = self.lines.front().is_some_and(|line| command::parse(line) == Ok(Command::Quit));
+            let quits = self.requests.lines.front().is_some_and(|line| command::parse(line) == Ok(Command::Quit));
             if !self.has_tried_a_load() && (self.settings.in_order || !quits) {
                 return;
             }
-            if self.settings.in_order && self.is_counting() && self.lines.iter().any(|line| ends_a_count(line)) {
+            if self.settings.in_order && self.is_counting() && self.requests.lines.iter().any(|line| ends_a_count(line))
+            {
                 self.end_count("a later command ended it");
             }
-            if self.settings.in_order && !self.waiting.is_empty() {
+            if self.settings.in_order && !self.requests.waiting.is_empty() {
                 return;
             }
-            let Some(line) = self.lines.pop_front() else { return };
+            let Some(line) = self.requests.lines.pop_front() else { return };
             let outcome = command::parse(&line).map_err(Diagnostic::error).and_then(|command| self.execute(command));
             self.pass_on_notices();
             self.respond(line, outcome);
@@ -54,7 +71,7 @@ impl Session {
 
     fn respond(&mut self, line: String, outcome: Result<Outcome>) {
         match outcome {
-            Ok(Outcome::Awaits(awaited)) => self.waiting.push(Waiting { line, awaited }),
+            Ok(Outcome::Awaits(awaited)) => self.requests.waiting.push(Waiting { line, awaited }),
             Ok(Outcome::Done(reply)) => (self.emit)(Event::Reply { line, outcome: Ok(reply) }),
             Err(error) => {
                 (self.emit)(Event::Reply { line, outcome: Err(error.clone()) });
@@ -67,7 +84,7 @@ impl Session {
 
     /// Takes out the commands that wait for something that `matches`.
     fn take_waits(&mut self, matches: impl Fn(Awaited) -> bool) -> Vec<Waiting> {
-        self.waiting.extract_if(.., |waiting| matches(waiting.awaited)).collect()
+        self.requests.waiting.extract_if(.., |waiting| matches(waiting.awaited)).collect()
     }
 
     /// Replies to the commands whose work is done, and gives whether there were any.
@@ -90,7 +107,7 @@ impl Session {
     }
 
     pub(super) fn is_counting(&self) -> bool {
-        self.waiting.iter().any(|waiting| waiting.awaited == Awaited::Count)
+        self.requests.waiting.iter().any(|waiting| waiting.awaited == Awaited::Count)
     }
 
     fn finish_count(&mut self, how: &str) -> Reply {

@@ -32,6 +32,13 @@ pub trait Screen: Send {
     fn fill_display(&self, wanted: Option<bool>) -> bool;
 }
 
+/// The window, as the session knows it.
+pub struct Display {
+    pub screen: Option<Box<dyn Screen>>,
+    pub scale: f64,
+    pub visible: bool,
+}
+
 #[derive(Default)]
 pub struct Scene {
     pub size: Size,
@@ -138,14 +145,14 @@ impl Session {
     }
 
     fn label_height(&self) -> u32 {
-        (LABEL_HEIGHT * self.display_scale.round().clamp(1.0, 2.0)) as u32
+        (LABEL_HEIGHT * self.display.scale.round().clamp(1.0, 2.0)) as u32
     }
 
     pub(super) fn rects(&self, engine: &Engine) -> Vec<Rect> {
         let subjects = self.subjects(engine);
         let Some(first) = subjects.first() else { return Vec::new() };
         let (label, gap) =
-            if subjects.len() == 1 { (0, 0) } else { (self.label_height(), (GAP * self.display_scale) as u32) };
+            if subjects.len() == 1 { (0, 0) } else { (self.label_height(), (GAP * self.display.scale) as u32) };
         arrange(self.settings.size, engine.size_of(first.resource), subjects.len() as u32, label, gap)
     }
 
@@ -157,7 +164,7 @@ impl Session {
             .flat_map(|subject| std::iter::once(subject.resource).chain(subject.against));
         // With no window, nobody sees a network's picture until a command asks for it.
         let seen = |resource: &Resource| {
-            self.visible && (self.screen.is_some() || engine.sketch().learner_of(*resource).is_none())
+            self.display.visible && (self.display.screen.is_some() || engine.sketch().learner_of(*resource).is_none())
         };
         (viewed.filter(seen).collect(), self.rects(engine).first().map(|rect| rect.size))
     }
@@ -165,7 +172,7 @@ impl Session {
     pub(super) fn scene(&self) -> Result<Scene> {
         let banner = self.halted.as_ref().or(self.error.as_ref()).map(ToString::to_string);
         let mut scene =
-            Scene { size: self.settings.size, display_scale: self.display_scale, panels: Vec::new(), banner };
+            Scene { size: self.settings.size, display_scale: self.display.scale, panels: Vec::new(), banner };
         let Some(engine) = &self.engine else { return Ok(scene) };
         for (subject, rect) in self.subjects(engine).into_iter().zip(self.rects(engine)) {
             let (image, extent) = engine.image(subject.resource)?;

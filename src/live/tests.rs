@@ -13,12 +13,12 @@ fn a_size_of_zero_keeps_the_targets_as_they_were() {
     std::fs::write(folder.path().join("sketch.rhai"), "target(\"out\");").unwrap();
     let request = Request { path: folder.path().into(), ..Request::default() };
     let settings = Settings { request, size: [40, 30], params: Params::new(), midi: None, in_order: true };
-    let ((inputs, inbox), (events, heard)) = (channel(), channel());
+    let (inbox, (events, heard)) = (Inbox::new(), channel());
     let lines = ["probe 39 29", "status"].map(|line| Input::Line(line.into()));
     let all = [Input::Resized([0, 0], 1.0)].into_iter().chain(lines).chain([Input::EndOfLines]);
-    all.for_each(|input| inputs.send(input).unwrap());
+    all.for_each(|input| inbox.sender().send(input).unwrap());
     let context = Context::new(Workshop { gpu, compiler: Compiler::start() });
-    Session::new(context, settings, inputs, Box::new(move |event| drop(events.send(event)))).unwrap().run(&inbox);
+    Session::new(context, settings, inbox, Box::new(move |event| drop(events.send(event)))).unwrap().run();
     let replies: Vec<_> =
         heard.try_iter().flat_map(|event| event.json()).filter(|event| event["event"] != "loaded").collect();
     assert!(

@@ -104,6 +104,18 @@ impl Pass {
         }
     }
 
+    pub fn shaders(&self) -> impl Iterator<Item = &PathBuf> {
+        let shaders: Vec<&PathBuf> = match &self.kind {
+            PassKind::Draw(draw) => draw.vertex.iter().chain([&draw.fragment]).collect(),
+            PassKind::Dispatch(dispatch) => vec![&dispatch.shader],
+            PassKind::Trace(trace) => {
+                [&trace.raygen].into_iter().chain(&trace.miss).chain(&trace.closest_hit).collect()
+            }
+            PassKind::Learn(_) | PassKind::Frozen(_) => Vec::new(),
+        };
+        shaders.into_iter()
+    }
+
     /// Whether its shader counts rows from the bottom, as OpenGL does.
     pub fn is_bottom_up(&self) -> bool {
         matches!(self.kind, PassKind::Draw(Draw { dialect: Some(Dialect::Shadertoy | Dialect::WebGl), .. }))

@@ -162,7 +162,8 @@ impl Store {
             let identity = fingerprint((&buffer.name, buffer.element, first));
             self.0.insert(Resource::Buffer(id), Held { identity, ..Held::new(object, first) });
         }
-        if (0..sketch.passes.len()).any(|index| sketch.is_guarded(index)) {
+        // Training kernels hold on to the flags, so they are made only once.
+        if !self.0.contains_key(&Resource::LoopFlags) && (0..sketch.passes.len()).any(|pass| sketch.is_guarded(pass)) {
             self.0.insert(
                 Resource::LoopFlags,
                 Held::new(Object::Buffer(gpu.buffer(4 * sketch.passes.len() as u64)?), FRESH),

@@ -57,8 +57,10 @@ fn output_name(call: &Call, options: &Options, base: &str) -> Result<String> {
 pub fn learn(call: &Call) -> Result<Dynamic> {
     let training = ["recipe", "iterations_per_frame", "batch", "rate", "steps", "seed", "slices", "loss", "custom"];
     let network = ["encoding", "hidden", "activation", "inputs", "time"];
-    let options =
-        call.options(1, &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "note"]])?;
+    let options = call.options(
+        1,
+        &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "note", "loop_budget"]],
+    )?;
     let teacher = call.argument(0, "the teacher").declared("an rgba16f or rgba32f target", |handle, plan| {
         if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
     })?;
@@ -91,8 +93,11 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
         })?,
     };
     learn.architecture().check().map_err(|(key, why)| call.site.key(key).error(format!("`{key}`: {why}")))?;
-    let name = output_name(call, &options, "learned")?;
-    add_learner(&mut call.plan(), &call.site, name, learn).map(Dynamic::from)
+    let (name, loop_budget) = (output_name(call, &options, "learned")?, super::passes::loop_budget(&options)?);
+    let mut plan = call.plan();
+    let handle = add_learner(&mut plan, &call.site, name, learn)?;
+    plan.passes.last_mut().into_iter().for_each(|pass| pass.inputs.loop_budget = loop_budget);
+    Ok(Dynamic::from(handle))
 }
 
 fn parameter(value: &Value) -> Result<f64, String> {

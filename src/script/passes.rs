@@ -44,10 +44,14 @@ fn inputs(options: &Options) -> Result<Inputs> {
         })?,
         transform: options.read("transform", |transform| transform.supplied_as(Value::as_matrix))?,
         once: options.or("once", false, Argument::flag)?,
-        loop_budget: options.read("loop_budget", |budget| match budget.raw.as_bool() {
-            Ok(false) => Ok(0),
-            _ => budget.integer(0, 2_000_000_000),
-        })?,
+        loop_budget: loop_budget(options)?,
+    })
+}
+
+pub fn loop_budget(options: &Options) -> Result<Option<u32>> {
+    options.read("loop_budget", |budget| match budget.raw.as_bool() {
+        Ok(false) => Ok(0),
+        _ => budget.integer(0, 2_000_000_000),
     })
 }
 

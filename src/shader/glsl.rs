@@ -34,6 +34,8 @@ pub struct Glsl<'a> {
     pub epilogue: String,
     /// Where includes come from. The product's own shaders have none.
     pub files: Option<&'a Files>,
+    /// Whether the module is to know the line of each instruction.
+    pub keeps_lines: bool,
     /// Code to compile in place of the source's own.
     pub(super) expanded: Option<Expanded>,
 }
@@ -49,7 +51,7 @@ pub(super) struct Expanded {
 pub(super) type Sources = HashMap<String, Arc<SourceFile>>;
 
 /// The name that the compiler gives to the preamble and epilogue.
-pub(super) const ADDED: &str = "pupil";
+pub const ADDED: &str = "pupil";
 
 impl<'a> Glsl<'a> {
     pub fn new(source: Arc<SourceFile>, stage: Stage, files: Option<&'a Files>) -> Self {
@@ -60,6 +62,7 @@ impl<'a> Glsl<'a> {
             preamble: String::new(),
             epilogue: String::new(),
             files,
+            keeps_lines: files.is_some(),
             expanded: None,
         }
     }
@@ -72,7 +75,9 @@ impl<'a> Glsl<'a> {
     pub fn compile(&self, compiler: &Compiler) -> Result<(Module, Vec<Diagnostic>)> {
         match self.run(compiler, Job::Compile)? {
             (Answer::Words { words, warnings }, sources) => {
-                Ok((Module::parse(&words, self.stage, None)?, messages::parse(&warnings, &sources, &self.source)))
+                let module = Module::parse(&words, self.stage, None);
+                let module = module.map_err(|error| Diagnostic::in_file(&self.source.path, error.message))?;
+                Ok((module, messages::parse(&warnings, &sources, &self.source)))
             }
             _ => Err(Diagnostic::in_file(&self.source.path, "the compiler gave no SPIR-V")),
         }
@@ -105,7 +110,7 @@ impl<'a> Glsl<'a> {
             name: name.clone(),
             stage: self.stage,
             defines: self.defines.clone(),
-            debug: self.files.is_some(),
+            debug: self.keeps_lines,
         };
         let mut includes = Includes {
             files: self.files,

@@ -3,7 +3,7 @@
 //! Every loop's header counts. Past the budget, a loop returns from its function, and so does every loop after it.
 //! The invocation then raises a flag in a buffer, and invocations that start later find it and give up at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use rspirv::dr::{Block, Function, Instruction, Operand};
 use rspirv::spirv::{Decoration, FunctionControl, MemoryModel, Op, Scope, SelectionControl, StorageClass};
@@ -22,7 +22,7 @@ const GRACE: u32 = 2048;
 pub type LoopLine = Option<(String, u32)>;
 
 /// Which word of which storage buffer is the flag. A raised flag holds `u32::MAX` minus the loop's number.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Flag {
     pub binding: u32,
     pub word: u32,
@@ -37,16 +37,25 @@ struct Loop {
 }
 
 impl Module {
-    /// Gives the loops, which are numbered from `first`. A module with only short ones is left as it is.
-    pub fn guard_loops(&mut self, budget: u32, flag: Flag, first: u32) -> Vec<LoopLine> {
-        let loops = self.users_loops();
-        if loops.iter().all(|one| one.short) {
-            return Vec::new();
+    /// The loops that `guard_loops` would count, outermost first. There are none if all are short.
+    pub fn counted_loops(&self) -> Vec<LoopLine> {
+        self.loops_to_count().into_iter().map(|one| one.line).collect()
+    }
+
+    fn loops_to_count(&self) -> Vec<Loop> {
+        Some(self.users_loops()).filter(|loops| loops.iter().any(|one| !one.short)).unwrap_or_default()
+    }
+
+    /// `number` is given each loop's position among the counted ones, and its line.
+    pub fn guard_loops(&mut self, budget: u32, flag: Flag, number: impl Fn(usize, &LoopLine) -> usize) {
+        let loops = self.loops_to_count();
+        if loops.is_empty() {
+            return;
         }
         let mut functions = std::mem::take(&mut self.spirv.functions);
         let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
-        for (one, number) in loops.iter().zip(first..) {
-            guard.count_in(&mut functions[one.function], one, number);
+        for (at, one) in loops.iter().enumerate() {
+            guard.count_in(&mut functions[one.function], one, number(at, &one.line) as u32);
         }
         let report = guard.report_function();
         // A discarded fragment never comes back to the entry point.
@@ -60,30 +69,11 @@ impl Module {
         }
         let entry = guard.entry_function(report.def_id().unwrap_or(0));
         self.spirv.functions = functions.into_iter().chain([report, entry]).collect();
-        loops.into_iter().map(|one| one.line).collect()
     }
 
     /// Every loop comes before those that run inside it.
     fn users_loops(&self) -> Vec<Loop> {
-        let functions = &self.spirv.functions;
-        let index: HashMap<u32, usize> =
-            functions.iter().enumerate().filter_map(|(at, function)| Some((function.def_id()?, at))).collect();
-        let (mut callees_first, mut seen, mut waiting) =
-            (Vec::new(), HashSet::new(), vec![(id_at(&self.spirv.entry_points[0], 1), false)]);
-        while let Some((id, returning)) = waiting.pop() {
-            let Some(&at) = index.get(&id) else { continue };
-            if returning {
-                callees_first.push(at);
-            } else if seen.insert(id) {
-                waiting.push((id, true));
-                waiting.extend(
-                    functions[at]
-                        .all_inst_iter()
-                        .filter(|line| line.class.opcode == Op::FunctionCall)
-                        .map(|call| (id_at(call, 0), false)),
-                );
-            }
-        }
+        let (functions, callees_first) = (&self.spirv.functions, self.callees_first());
         let file = |id: u32| {
             self.spirv
                 .debug_string_source

@@ -14,11 +14,12 @@ mod slang;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod weight;
 mod worker;
 
 pub use compiler::Compiler;
 pub use dialect::{Foreign, Setting, Texture, Translation};
-pub use glsl::{Glsl, Stage, compiler_name};
+pub use glsl::{ADDED, Glsl, Stage, compiler_name};
 pub use loop_guard::{Flag, LoopLine};
 pub use module::Module;
 pub use slang::compile_slang;

@@ -1,13 +1,13 @@
 //! A SPIR-V module with one entry point, and the small edits that fit it to a pass.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::reflect::{Index, reflect};
-use super::{Compiler, Stage, access};
+use super::{Compiler, Stage, access, weight};
 use crate::diagnostic::{Diagnostic, Result, bail, listed};
 use crate::plan::interface::{Interface, Scalar, Type};
 use crate::plan::{Value, pack};
@@ -79,7 +79,7 @@ impl Module {
             .iter_mut()
             .filter(|line| line.class.opcode == Op::Source)
             .for_each(|line| line.operands.truncate(3));
-        Ok(Self { spirv, stage })
+        weight::check_types(&spirv).map(|()| Self { spirv, stage })
     }
 
     pub fn words(&self) -> Vec<u32> {
@@ -109,6 +109,26 @@ impl Module {
             .execution_modes
             .iter()
             .any(|mode| mode.operands.contains(&Operand::ExecutionMode(ExecutionMode::DepthReplacing)))
+    }
+
+    /// The indices of the functions that the entry point reaches, each after those that it calls.
+    pub(super) fn callees_first(&self) -> Vec<usize> {
+        let functions = &self.spirv.functions;
+        let index: HashMap<u32, usize> =
+            functions.iter().enumerate().filter_map(|(at, function)| Some((function.def_id()?, at))).collect();
+        let (mut order, mut seen) = (Vec::new(), HashSet::new());
+        let mut waiting = vec![(id_at(&self.spirv.entry_points[0], 1), false)];
+        while let Some((id, returning)) = waiting.pop() {
+            let Some(&at) = index.get(&id) else { continue };
+            if returning {
+                order.push(at);
+            } else if seen.insert(id) {
+                waiting.push((id, true));
+                let calls = functions[at].all_inst_iter().filter(|line| line.class.opcode == Op::FunctionCall);
+                waiting.extend(calls.map(|call| (id_at(call, 0), false)));
+            }
+        }
+        order
     }
 
     pub(super) fn fresh_id(&mut self) -> u32 {

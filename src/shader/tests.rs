@@ -32,7 +32,7 @@ fn rewritten(mut module: Module) -> Module {
         module.shadow(slot.id, 10 + slot.declared.1 % 8);
     }
     module.set_block([8, 1, 1], &Default::default());
-    module.guard_loops(100, Flag { binding: 9, word: 0 }, 0);
+    module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
     module
 }
 
@@ -69,7 +69,8 @@ fn only_loops_that_surely_end_soon_go_unguarded() {
             "buffer B {{ int n; }}; void bump(inout int x) {{ x--; }} void spin() {{ for (int k = 0; k < 9; k++) n++; }} void main() {{ {body} }}"
         );
         let mut module = Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0;
-        let guarded = !module.guard_loops(100, Flag { binding: 9, word: 0 }, 0).is_empty();
+        let guarded = !module.counted_loops().is_empty();
+        module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
         Compiler::start().validate(&module.words()).map(|()| guarded).unwrap()
     };
     for short in
@@ -96,6 +97,7 @@ proptest! {
         changes.into_iter().for_each(|(place, word)| *place.get_mut(&mut words) = word);
         if let Ok(module) = Module::from_bytes(&Compiler::start(), bytemuck::cast_slice(&words), Stage::Compute, None) {
             let outputs = module.interface().slots.iter().filter(|slot| slot.writes).count();
+            prop_assert!(module.weight().instructions > 0);
             prop_assert!(rewritten(module).interface().slots.len() >= 2 * outputs);
         }
     }

@@ -10,8 +10,8 @@ use crate::diagnostic::{Diagnostic, Result, choices};
 use crate::plan::interface::{Member, Type, block_bytes};
 use crate::plan::launch::{self, Dimensions, Triple};
 use crate::plan::{
-    Camera, Contents, Coordinates, Geometry, Learn, Moment, Pass, PassKind, Plan, Primitive, Resource, Size, Supplied,
-    USUAL_RATE, Value, normal_matrix, pack,
+    Camera, Contents, Coordinates, Draw, Geometry, Learn, Moment, Pass, PassKind, Plan, Primitive, Resource, Size,
+    Supplied, USUAL_RATE, Value, normal_matrix, pack,
 };
 
 /// The sizes that the plan leaves open.
@@ -122,6 +122,17 @@ impl Sketch {
             }
         }
         Ok(inputs)
+    }
+
+    /// The threads, rays or vertices of a pass with shaders, if its callbacks give a count.
+    pub(super) fn launched(&self, index: usize, moment: &Moment, sizes: &Sizes) -> Option<u64> {
+        let (pass, Loaded::Program(program)) = (&self.plan.passes[index], &self.passes[index]) else { return None };
+        let asking = Asking { sketch: self, pass, moment, size: self.output_size(index, sizes) };
+        let mut factors = asking.counts(program, sizes).ok()?.map(u64::from);
+        if let PassKind::Draw(Draw { mesh: Some(mesh), .. }) = &pass.kind {
+            factors[0] = self.plan.meshes[*mesh].primitives.iter().map(|part| part.indices.len() as u64).sum();
+        }
+        Some(factors.into_iter().chain(program.block.map(u64::from)).fold(1, u64::saturating_mul))
     }
 
     /// A learner's `iterations_per_frame`, if it has one.

@@ -1,7 +1,9 @@
 //! Gives the loops of a pass's shaders a budget, and explains one that ran out.
 
+use std::collections::HashMap;
+
 use super::bind::Feeder;
-use super::{Feed, Loaded, Loading, Program, Sketch};
+use super::{Feed, Loading, Program, Sketch};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::gpu::Descriptor;
 use crate::plan::{Bound, Pass, Resource, Sampling};
@@ -12,25 +14,22 @@ impl Loading<'_> {
     pub(super) fn guard_loops(&mut self, pass: &Pass, program: &mut Program) -> Result<()> {
         let budget = self.loop_budget(pass);
         let flag = Flag { binding: program.feeders.len() as u32, word: self.passes.len() as u32 };
-        for module in program.modules.iter_mut().filter(|_| budget > 0) {
-            let mut guarded = module.clone();
-            let lines = guarded.guard_loops(budget, flag, program.loops.len() as u32);
-            // An optimiser can leave loops in shapes that have no room for the count.
-            if !lines.is_empty() && self.compiler.validate(&guarded.words()).is_err() {
-                self.warnings.push(
-                    pass.site.warning(
-                        "this shader's loops cannot be given a budget, so an endless one would hang the device",
-                    ),
-                );
+        for module in &mut program.modules {
+            let (lines, first) = (module.counted_loops(), program.loops.len());
+            if lines.is_empty() {
                 continue;
             }
-            let mut places = Vec::new();
-            for line in &lines {
-                let known = lines.iter().position(|other| other == line).and_then(|first| places.get(first).cloned());
-                places.push(known.unwrap_or_else(|| self.place_of(line)));
+            let mut guarded = module.clone();
+            guarded.guard_loops(budget, flag, |at, _| first + at);
+            // An optimiser can leave loops in shapes that have no room for the count.
+            if budget > 0 && self.compiler.validate(&guarded.words()).is_ok() {
+                program.loops.extend(self.places_of(&lines));
+                *module = guarded;
+                continue;
             }
-            program.loops.extend(places);
-            *module = guarded;
+            program.is_unusual = true;
+            let warning = "this shader's loops cannot be given a budget, so an endless one would hang the device";
+            self.warnings.extend((budget > 0).then(|| pass.site.warning(warning)));
         }
         if !program.loops.is_empty() {
             let feed = Feed::Bound(Bound { resource: Resource::LoopFlags, sampling: Sampling::EXACT });
@@ -47,8 +46,13 @@ impl Loading<'_> {
         Ok(())
     }
 
-    fn loop_budget(&self, pass: &Pass) -> u32 {
+    pub(super) fn loop_budget(&self, pass: &Pass) -> u32 {
         pass.inputs.loop_budget.unwrap_or(self.limits.loop_budget)
+    }
+
+    pub(super) fn places_of(&self, lines: &[LoopLine]) -> Vec<Option<Place>> {
+        let mut known = HashMap::new();
+        lines.iter().map(|line| known.entry(line).or_insert_with(|| self.place_of(line)).clone()).collect()
     }
 
     fn place_of(&self, line: &LoopLine) -> Option<Place> {
@@ -66,14 +70,14 @@ impl Loading<'_> {
 impl Sketch {
     /// Whether the pass with this index has loops that are counted.
     pub fn is_guarded(&self, index: usize) -> bool {
-        matches!(&self.passes[index], Loaded::Program(program) if !program.loops.is_empty())
+        !self.passes[index].loops().is_empty()
     }
 
     /// An error for each raised flag, with the index of its pass.
     pub fn runaway_loops(&self, flags: &[u32]) -> Vec<(usize, Diagnostic)> {
         let explain = |(index, &flag): (usize, &u32)| {
-            let (pass, Loaded::Program(program)) = (&self.plan.passes[index], &self.passes[index]) else { return None };
-            let place = program.loops.get((u32::MAX - flag) as usize)?.clone();
+            let (pass, loops) = (&self.plan.passes[index], self.passes[index].loops());
+            let place = loops.get((u32::MAX - flag) as usize)?.clone();
             let (what, budget) = (
                 if place.is_some() { "this loop".into() } else { format!("a loop in `{}`", pass.name) },
                 pass.inputs.loop_budget,

@@ -2,7 +2,9 @@
 
 mod bind;
 mod dialect;
+mod doubts;
 mod flow;
+mod hooks;
 mod inputs;
 mod learner;
 mod lone;
@@ -14,7 +16,7 @@ mod stages;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, bail, choices};
+use crate::diagnostic::{Diagnostic, Place, Result, bail, choices};
 use crate::files::{self, Decoded, Files, Record, Role};
 use crate::fit::Fit;
 use crate::network::Network;
@@ -25,6 +27,7 @@ use crate::shader::{Compiler, Translation};
 
 pub use bind::Feed;
 pub use flow::Flow;
+pub use hooks::Hooks;
 pub use inputs::{Packed, PassInputs, Sizes};
 pub use learner::Teaching;
 pub use program::Program;
@@ -60,7 +63,7 @@ impl Overrides {
 
 impl Request {
     /// The script or shader that the load starts from. A folder that is missing for a moment is still a folder.
-    fn entry(&self) -> PathBuf {
+    pub fn entry(&self) -> PathBuf {
         let path = files::absolute(&self.path);
         let named_as_file = ["rhai", "frag", "glsl", "fs", "fsh"].contains(&files::extension(&path).as_str());
         if path.is_file() || named_as_file && !path.is_dir() { path } else { path.join(SCRIPT_NAME) }
@@ -68,6 +71,21 @@ impl Request {
 
     pub fn folder(&self) -> PathBuf {
         self.entry().parent().map(Path::to_owned).unwrap_or_default()
+    }
+
+    /// What the sketch may read.
+    pub fn files(&self) -> Files {
+        Files::new(&self.folder(), &self.include_folders, Decoded::default())
+    }
+
+    /// Where fits are saved. A link there must not choose that for the user.
+    pub fn fits_folder(&self) -> Result<PathBuf> {
+        let fits = self.folder().join("fits");
+        if fits.is_symlink() {
+            let with_cure = |error: Diagnostic| format!("{}, or remove the link and save again", error.message);
+            self.files().confine(&fits).map_err(|error| Diagnostic::in_file(&fits, with_cure(error)))?;
+        }
+        Ok(fits)
     }
 }
 
@@ -80,7 +98,22 @@ pub enum Loaded {
 
 impl Loaded {
     pub fn fingerprint(&self) -> Option<u64> {
-        if let Self::Program(program) = self { Some(program.fingerprint) } else { None }
+        match self {
+            Self::Program(program) => Some(program.fingerprint),
+            _ => self.hooks().map(|hooks| hooks.fingerprint),
+        }
+    }
+
+    pub fn hooks(&self) -> Option<&Hooks> {
+        if let Self::Learn(teaching) = self { teaching.hooks.as_ref() } else { None }
+    }
+
+    /// Where each counted loop is, by its number.
+    pub fn loops(&self) -> &[Option<Place>] {
+        match self {
+            Self::Program(program) => &program.loops,
+            _ => self.hooks().map_or(&[], |hooks| &hooks.places),
+        }
     }
 
     pub fn network(&self) -> Option<(&Network, &Domain)> {
@@ -304,6 +337,11 @@ impl Sketch {
         let mut changed =
             self.record.iter().filter(|(path, entry)| earlier.record.get(*path) != Some(entry)).peekable();
         changed.peek().is_some() && changed.all(|(_, seen)| seen.role == Role::Texture)
+    }
+
+    /// Points an error at the declaration of a pass.
+    pub fn blame(&self, pass: usize, error: Diagnostic) -> Diagnostic {
+        lone::blame_shader(error.or_at(&self.plan.passes[pass].site))
     }
 
     pub fn take_printed(&self) -> Vec<String> {

@@ -30,6 +30,8 @@ pub struct Program {
     pub vertex_inputs: Vec<VertexInput>,
     /// Where each counted loop is, by its number.
     pub loops: Vec<Option<Place>>,
+    /// Whether it is more than a driver can be trusted with: heavy, not compiled here, or with loops that have no budget.
+    pub is_unusual: bool,
     /// Equal for programs that compute the same from the same inputs.
     pub fingerprint: u64,
 }
@@ -76,6 +78,11 @@ impl Loading<'_> {
         for module in program.modules.iter().filter(|_| !pass.inputs.constants.is_empty()) {
             self.compiler.validate(&module.words()).map_err(|error| error.or_at(&pass.site.key("constants")))?;
         }
+        for weight in program.modules.iter().map(Module::weight) {
+            weight.check().map_err(|why| pass.site.error(format!("`{}`: {why}", pass.name)))?;
+            program.is_unusual |= !weight.is_ordinary();
+        }
+        program.is_unusual |= pass.shaders().any(|path| crate::files::extension(path) == "spv");
         self.guard_loops(pass, &mut program)?;
         let state = match &pass.kind {
             PassKind::Draw(draw) => {

@@ -149,7 +149,7 @@ pub struct Auto {
     choice: Backend,
     trial: Option<Arc<Trial>>,
     workshop: Workshop,
-    course: (Network, Training, Option<glsl::Custom>),
+    course: (Network, Training, Option<glsl::Custom>, Option<super::LoopCount>),
 }
 
 impl Auto {
@@ -160,7 +160,7 @@ impl Auto {
             choice,
             trial: workshop.trial(false),
             workshop: workshop.clone(),
-            course: (course.network.clone(), *course.training, course.custom.cloned()),
+            course: (course.network.clone(), *course.training, course.custom.cloned(), course.loop_count.cloned()),
         })
     }
 }
@@ -180,9 +180,10 @@ impl Trainer for Auto {
     }
 
     fn restore(&mut self, commands: &mut Commands, checkpoint: &Checkpoint) -> Result<()> {
-        let (network, training, custom) = &self.course;
+        let (network, training, custom, loop_count) = &self.course;
         if self.workshop.best_trainer(network) != self.choice {
-            *self = Self::new(&self.workshop, Course { network, training, custom: custom.as_ref() })?;
+            let course = Course { network, training, custom: custom.as_ref(), loop_count: loop_count.as_ref() };
+            *self = Self::new(&self.workshop, course)?;
         }
         self.trainer.restore(commands, checkpoint)
     }

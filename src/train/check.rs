@@ -67,7 +67,7 @@ impl Exercise {
     }
 
     pub fn trainer(&self, workshop: &Workshop, backend: Backend) -> Result<Box<dyn Trainer>> {
-        workshop.trainer(backend, Course { network: &self.network, training: &self.training, custom: None })
+        workshop.trainer(backend, Course::plain(&self.network, &self.training))
     }
 
     /// Gives the largest relative error, or says what is wrong.

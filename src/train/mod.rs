@@ -6,6 +6,7 @@ mod compare;
 mod cooperative;
 mod evaluator;
 mod host;
+mod kernel;
 mod offline;
 mod pool;
 mod portable;
@@ -23,6 +24,7 @@ use crate::shader::{Compiler, Glsl, Stage};
 
 pub use compare::{Comparer, Comparison};
 pub use evaluator::{Evaluator, Losses, Scorer};
+pub use kernel::LoopCount;
 pub use offline::Offline;
 pub use pool::{Pool, Rejections};
 pub use trial::{Figures, Findings, offered};
@@ -42,6 +44,14 @@ pub struct Course<'a> {
     pub network: &'a Network,
     pub training: &'a Training,
     pub custom: Option<&'a glsl::Custom>,
+    pub loop_count: Option<&'a LoopCount>,
+}
+
+impl<'a> Course<'a> {
+    /// With none of the user's own code.
+    pub fn plain(network: &'a Network, training: &'a Training) -> Self {
+        Self { network, training, custom: None, loop_count: None }
+    }
 }
 
 /// A back end. It starts with the seeded weights.
@@ -80,6 +90,13 @@ impl Workshop {
     ) -> Result<Arc<Pipeline>> {
         let words = words(&self.compiler, name, parts)?;
         self.gpu.compute_pipeline(&words, &Layout { descriptors: descriptors.to_vec(), push_bytes: push_bytes as u32 })
+    }
+
+    fn pipeline_for(&self, backend: Backend, words: &[u32], layout: &Layout) -> Result<Arc<Pipeline>> {
+        match backend {
+            Backend::Coopmat => self.gpu.compute_pipeline_on_full_subgroups(words, layout),
+            _ => self.gpu.compute_pipeline(words, layout),
+        }
     }
 
     /// Declares the weights at bindings 0 and 1, both of which take the same buffer.

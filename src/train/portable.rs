@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::kernel::Kernel;
 use super::{Course, Pool, Trainer, Workshop, defines, grid_fixed_point, groups};
 use crate::diagnostic::Result;
-use crate::gpu::{Binding, Buffer, Commands, Descriptor, Pipeline};
+use crate::gpu::{Binding, Buffer, Commands, Descriptor, Layout, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
 use crate::plan::Backend;
 
@@ -15,8 +16,8 @@ const TILE: u32 = 64;
 const SUMS_BYTES: usize = 16 << 20;
 
 pub struct Portable {
-    gradients: Arc<Pipeline>,
-    optimize: Arc<Pipeline>,
+    gradients: Kernel,
+    optimize: Kernel,
     publish: Arc<Pipeline>,
     weights: Arc<Buffer>,
     history: Arc<Buffer>,
@@ -28,7 +29,7 @@ pub struct Portable {
 }
 
 impl Portable {
-    pub fn new(workshop: &Workshop, Course { network, training, custom }: Course) -> Result<Self> {
+    pub fn new(workshop: &Workshop, Course { network, training, custom, loop_count }: Course) -> Result<Self> {
         use Descriptor::Storage;
         let tiles = training.batch.div_ceil(TILE).min((SUMS_BYTES / (4 * network.dense_len)).clamp(1, 512) as u32);
         let (grid_clamp, grid_scale) = grid_fixed_point(network, training);
@@ -53,14 +54,13 @@ impl Portable {
         let optimize =
             [own, &sizes, UPDATE, glsl::optimizer(custom), include_str!("../../shaders/learn/optimize.comp")];
         let (gpu, seeded) = (&workshop.gpu, Checkpoint::seeded(network, training));
+        let kernel = |name: &str, parts: &[&str], descriptors: &[Descriptor]| {
+            let layout = Layout { descriptors: descriptors.into(), push_bytes: push_bytes as u32 };
+            Kernel::new(workshop, (name, Backend::Portable), parts, layout, loop_count)
+        };
         Ok(Self {
-            gradients: workshop.kernel(
-                "gradients.comp",
-                &gradients,
-                &[layers, grid, Storage, Storage, Storage, Storage],
-                push_bytes,
-            )?,
-            optimize: workshop.kernel("optimize.comp", &optimize, &[Storage; 4], push_bytes)?,
+            gradients: kernel("gradients.comp", &gradients, &[layers, grid, Storage, Storage, Storage, Storage])?,
+            optimize: kernel("optimize.comp", &optimize, &[Storage; 4])?,
             publish: workshop.kernel(
                 "publish.comp",
                 &[include_str!("../../shaders/learn/publish.comp")],
@@ -92,9 +92,8 @@ impl Trainer for Portable {
 
     fn update(&mut self, commands: &mut Commands, pool: &Pool, updates: &[Update]) -> Result<()> {
         let buffers = [&self.weights, &self.weights, &pool.samples, &pool.slice_table, &self.sums, &self.grid_sums];
-        let gradients = commands.bind(&self.gradients, &buffers.map(Binding::Buffer))?;
-        let optimize = commands
-            .bind(&self.optimize, &[&self.weights, &self.history, &self.sums, &self.grid_sums].map(Binding::Buffer))?;
+        let gradients = self.gradients.bind(commands, &buffers)?;
+        let optimize = self.optimize.bind(commands, &[&self.weights, &self.history, &self.sums, &self.grid_sums])?;
         for update in updates {
             let push = |first_entry: u32| {
                 [bytemuck::bytes_of(update), bytemuck::bytes_of(&[first_entry, self.tiles])].concat()

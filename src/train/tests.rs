@@ -89,7 +89,7 @@ fn check_first_update(workshop: &Workshop, backends: &[Backend], network: &Netwo
     );
 
     for backend in backends {
-        let mut trainer = workshop.trainer(backend, Course { network, training, custom: None }).unwrap();
+        let mut trainer = workshop.trainer(backend, Course::plain(network, training)).unwrap();
         trainer.restore(&mut commands, &start).unwrap();
         trainer.update(&mut commands, &pool, &[update]).unwrap();
         let (found, share) = (trainer.checkpoint(&mut commands).unwrap(), 2.0 * tolerance(backend));
@@ -226,8 +226,7 @@ fn published_weights_are_rounded_as_f16_is() {
         .zip(0..)
         .map(|(weight, n)| weight * 4_f32.powi(n % 20 - 13))
         .collect();
-    let mut trainer =
-        workshop.trainer(Backend::Portable, Course { network: &network, training: &training, custom: None }).unwrap();
+    let mut trainer = workshop.trainer(Backend::Portable, Course::plain(&network, &training)).unwrap();
     let (buffer, mut commands) =
         (workshop.gpu.buffer(4 * network.len as u64).unwrap(), workshop.gpu.commands().unwrap());
     trainer.restore(&mut commands, &Checkpoint::from_weights(weights.clone())).unwrap();

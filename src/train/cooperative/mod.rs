@@ -141,16 +141,6 @@ fn encoder(network: &Network, quads: usize) -> String {
     )
 }
 
-impl Workshop {
-    fn cooperative_kernel(&self, backend: Backend, source: &str, layout: &Layout) -> Result<Arc<Pipeline>> {
-        let words = words(&self.compiler, &format!("{}.comp", backend.name()), &[source])?;
-        match backend {
-            Backend::Coopmat => self.gpu.compute_pipeline_on_full_subgroups(&words, layout),
-            _ => self.gpu.compute_pipeline(&words, layout),
-        }
-    }
-}
-
 /// The layers in f16, on the device.
 struct Halves {
     pack: Arc<Pipeline>,
@@ -187,8 +177,9 @@ impl Painter {
         use Descriptor::Storage;
         let design = Design::new(workshop, backend, network, Job::Picture)?;
         let layout = Layout { descriptors: vec![Storage, Storage, Storage, Descriptor::Image], push_bytes: 28 };
+        let (name, source) = (format!("{}.comp", backend.name()), design.picture_source(network, format));
         Ok(Self {
-            pipeline: workshop.cooperative_kernel(backend, &design.picture_source(network, format), &layout)?,
+            pipeline: workshop.pipeline_for(backend, &words(&workshop.compiler, &name, &[&source])?, &layout)?,
             halves: Halves::new(workshop, &design.placement)?,
             tile: design.tile,
         })

@@ -12,7 +12,7 @@ use crate::train::{Course, words};
 /// Compiles and validates both kernels, and gives their words.
 fn kernels(backend: Backend, architecture: &Architecture, design: impl Fn(&Network, Job) -> Design) -> [Vec<u32>; 2] {
     let (compiler, (network, training)) = (Compiler::start(), case(architecture.clone(), Loss::L2));
-    let course = Course { network: &network, training: &training, custom: None };
+    let course = Course::plain(&network, &training);
     let gradients = Sources::new(backend, &design(&network, Job::Training), course).gradients;
     [gradients, design(&network, Job::Picture).picture_source(&network, Format::Rgba16f)].map(|source| {
         let words = words(&compiler, "kernel.comp", &[&source]).unwrap();

@@ -6,7 +6,8 @@ use super::{Design, HALVES, Halves, Job};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Layout, Pipeline};
 use crate::network::{Checkpoint, HELD_OUT_PER_SLICE, Update, glsl};
-use crate::plan::Backend;
+use crate::plan::{Backend, Named};
+use crate::train::kernel::Kernel;
 use crate::train::{Course, Pool, Trainer, Workshop, defines, grid_fixed_point, groups};
 
 const UPDATE: &str = include_str!("../../../shaders/learn/update.glsl");
@@ -28,7 +29,7 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    pub fn new(backend: Backend, design: &Design, Course { network, training, custom }: Course) -> Self {
+    pub fn new(backend: Backend, design: &Design, Course { network, training, custom, .. }: Course) -> Self {
         let in_halves = backend == Backend::Coopvec;
         let sums_bytes = design.placement.len as u64 * if in_halves { 2 } else { 4 };
         let room = (TILES_BYTES / (sums_bytes + design.spill_bytes)).clamp(1, 512) as u32;
@@ -68,8 +69,8 @@ impl Sources {
 
 pub struct Cooperative {
     backend: Backend,
-    gradients: Arc<Pipeline>,
-    step: Arc<Pipeline>,
+    gradients: Kernel,
+    step: Kernel,
     publish: Arc<Pipeline>,
     halves: Halves,
     weights: Arc<Buffer>,
@@ -88,13 +89,16 @@ impl Cooperative {
         let (gpu, network) = (&workshop.gpu, course.network);
         let design = Design::new(workshop, backend, network, Job::Training)?;
         let Sources { gradients, step, tiles, sums_bytes } = Sources::new(backend, &design, course);
-        let layout = Layout { descriptors: vec![Descriptor::Storage; 8], push_bytes: PUSH_BYTES as u32 };
+        let kernel = |label: (&str, Backend), source: &str, buffers: usize| {
+            let layout = Layout { descriptors: vec![Descriptor::Storage; buffers], push_bytes: PUSH_BYTES as u32 };
+            Kernel::new(workshop, label, &[source], layout, course.loop_count)
+        };
         let (publish, seeded) =
             (include_str!("../../../shaders/learn/publish.comp"), Checkpoint::seeded(network, course.training));
         Ok(Self {
             backend,
-            gradients: workshop.cooperative_kernel(backend, &gradients, &layout)?,
-            step: workshop.kernel("step.comp", &[&step], &[Descriptor::Storage; 6], PUSH_BYTES)?,
+            gradients: kernel((&format!("{}.comp", backend.name()), backend), &gradients, 8)?,
+            step: kernel(("step.comp", Backend::Portable), &step, 6)?,
             publish: workshop.kernel("publish.comp", &[publish], &[Descriptor::Storage; 2], 8)?,
             halves: Halves::new(workshop, &design.placement)?,
             weights: gpu.buffer_with(bytemuck::cast_slice(&seeded.weights))?,
@@ -123,9 +127,9 @@ impl Trainer for Cooperative {
         // The weights may be new. From here on, each step keeps the halves up to date.
         halves.fill(commands, weights)?;
         let buffers = [weights, weights, &halves.values, &pool.samples, &pool.slice_table, sums, grid_sums, spills];
-        let gradients = commands.bind(&self.gradients, &buffers.map(Binding::Buffer))?;
+        let gradients = self.gradients.bind(commands, &buffers)?;
         let buffers = [weights, history, &halves.places, &halves.values, sums, grid_sums];
-        let step = commands.bind(&self.step, &buffers.map(Binding::Buffer))?;
+        let step = self.step.bind(commands, &buffers)?;
         let (all, quads) = (self.batch.div_ceil(self.tile), (weights.bytes / 16) as u32);
         for update in updates.iter().map(bytemuck::bytes_of) {
             let push = |first_tile: u32| [update, bytemuck::bytes_of(&[first_tile * self.tile, self.tiles])].concat();

@@ -1,0 +1,136 @@
+//! How much a module asks of the driver's compiler, which inlines every call and lays out every variable.
+
+use std::collections::HashMap;
+
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{Op, StorageClass};
+
+use super::Module;
+use super::module::{id_at, literal_at};
+use super::reflect::Index;
+use crate::diagnostic::{Result, bail};
+
+/// Of one type, with each struct inside it written out.
+const MOST_MEMBERS: u64 = 1 << 16;
+const DEEPEST_TYPE: u64 = 255;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    pub instructions: u64,
+    /// The scalars in the variables of one invocation.
+    pub values: u64,
+    /// Branches and loops, one inside another.
+    pub depth: u64,
+}
+
+impl Weight {
+    /// A driver would take many gigabytes before it gave up.
+    const LIMIT: Self = Self { instructions: 20_000_000, values: 1 << 26, depth: u64::MAX };
+    /// Drivers can be trusted with this much.
+    const ORDINARY: Self = Self { instructions: 50_000, values: 1 << 14, depth: 32 };
+
+    pub fn is_ordinary(self) -> bool {
+        let most = Self::ORDINARY;
+        self.instructions <= most.instructions && self.values <= most.values && self.depth <= most.depth
+    }
+
+    pub fn check(self) -> Result<(), String> {
+        let Self { instructions, values, .. } = Self::LIMIT;
+        if self.instructions > instructions {
+            return Err(format!("with its calls inlined, the shader is past the limit of {instructions} instructions"));
+        }
+        if self.values > values {
+            return Err(format!("the shader's variables are past the limit of {values} values; use a buffer"));
+        }
+        Ok(())
+    }
+}
+
+impl Module {
+    pub fn weight(&self) -> Weight {
+        let values = values_by_type(&self.spirv);
+        let values_in = |line: &Instruction| match (line.class.opcode, line.operands.first()) {
+            (Op::Variable, Some(Operand::StorageClass(StorageClass::Function | StorageClass::Private))) => {
+                line.result_type.and_then(|ty| values.get(&ty)).copied().unwrap_or(0)
+            }
+            _ => 0,
+        };
+        let (mut weights, mut entry) = (HashMap::<u32, Weight>::new(), Weight::default());
+        for function in self.callees_first().into_iter().map(|at| &self.spirv.functions[at]) {
+            // The blocks at which the open branches and loops end.
+            let (mut weight, mut open) = (Weight::default(), Vec::new());
+            for line in function.all_inst_iter().filter(|line| !line.class.opcode.is_debug()) {
+                let mut callee = Weight::default();
+                match line.class.opcode {
+                    Op::Label => open.retain(|&merge| Some(merge) != line.result_id),
+                    Op::SelectionMerge | Op::LoopMerge => open.push(id_at(line, 0)),
+                    Op::FunctionCall => callee = weights.get(&id_at(line, 0)).copied().unwrap_or_default(),
+                    _ => {}
+                }
+                weight = Weight {
+                    instructions: weight.instructions.saturating_add(callee.instructions).saturating_add(1),
+                    values: weight.values.saturating_add(callee.values).saturating_add(values_in(line)),
+                    depth: weight.depth.max(callee.depth + open.len() as u64),
+                };
+            }
+            weights.extend(function.def_id().map(|id| (id, weight)));
+            entry = weight;
+        }
+        let globals = self.spirv.types_global_values.iter().map(values_in);
+        Weight { values: globals.fold(entry.values, u64::saturating_add), ..entry }
+    }
+}
+
+/// The scalars in each type; for a pointer, in what it points to. A type is declared after its parts.
+fn values_by_type(spirv: &dr::Module) -> HashMap<u32, u64> {
+    let (index, mut values) = (Index::new(spirv), HashMap::new());
+    for line in &spirv.types_global_values {
+        let part = |at: usize| values.get(&id_at(line, at)).copied().unwrap_or(1_u64);
+        let count = match line.class.opcode {
+            Op::TypeVector | Op::TypeMatrix => part(0).saturating_mul(literal_at(line, 1).into()),
+            Op::TypeArray => part(0).saturating_mul(index.constant(id_at(line, 1)).into()),
+            Op::TypeStruct => (0..line.operands.len()).map(part).fold(0, u64::saturating_add),
+            Op::TypePointer => part(1),
+            _ => continue,
+        };
+        values.extend(line.result_id.map(|id| (id, count)));
+    }
+    values
+}
+
+/// Forty structs, each with two of the one before, are a few lines that nothing could write out.
+pub(super) fn check_types(spirv: &dr::Module) -> Result<()> {
+    let mut shapes = HashMap::<u32, (u64, u64)>::new();
+    for line in &spirv.types_global_values {
+        if !matches!(line.class.opcode, Op::TypeStruct | Op::TypeArray | Op::TypeRuntimeArray) {
+            continue;
+        }
+        let parts = (0..line.operands.len()).map(|at| shapes.get(&id_at(line, at)).copied().unwrap_or((1, 0)));
+        let (members, depth) = parts.fold((0, 0), |(sum, most), (members, depth)| (sum + members, most.max(depth + 1)));
+        if members > MOST_MEMBERS || depth > DEEPEST_TYPE {
+            bail!("a type is past the limit of {MOST_MEMBERS} members in all, nested {DEEPEST_TYPE} deep");
+        }
+        shapes.extend(line.result_id.map(|id| (id, (members.max(1), depth))));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::shader::{Compiler, Glsl, Stage};
+
+    #[test]
+    fn calls_count_as_often_as_they_are_inlined() {
+        let weight = |calls: &str| {
+            let text = format!(
+                "buffer B {{ float x; }}; float far[7];
+                void f() {{ vec4 near[10]; if (x > 0.) {{ if (x > 1.) x = near[1].x + far[2]; }} if (x > 2.) x = 0.; }}
+                void g() {{ f(); f(); }} void main() {{ {calls} }}"
+            );
+            Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0.weight()
+        };
+        let (once, six_times) = (weight("f();"), weight("g(); g(); while (x > 0.) g();"));
+        assert_eq!([(once.values, once.depth), (six_times.values, six_times.depth)], [(47, 2), (247, 3)]);
+        assert!((5..7).contains(&(six_times.instructions / once.instructions)));
+    }
+}

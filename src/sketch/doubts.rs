@@ -1,0 +1,37 @@
+//! Tells the passes that could crash or hang a driver from the ordinary ones.
+
+use super::{Loaded, Sizes, Sketch};
+use crate::plan::{Moment, Size, fingerprint};
+
+/// Threads or vertices in one pass. Nothing can stop a launch, and a software driver has no time limit.
+const ORDINARY_LAUNCH: u64 = 1 << 27;
+
+impl Sketch {
+    /// The passes whose code is unusual, each with its fingerprint.
+    pub fn unusual_code(&self) -> impl Iterator<Item = (usize, u64)> {
+        let is_unusual = |pass: &Loaded| match pass {
+            Loaded::Program(program) => program.is_unusual,
+            _ => pass.hooks().is_some_and(|hooks| hooks.is_unusual),
+        };
+        let passes = self.passes.iter().enumerate().filter(move |(_, pass)| is_unusual(pass));
+        passes.filter_map(|(index, pass)| Some((index, pass.fingerprint()?)))
+    }
+
+    /// The passes that launch a great deal at `moment`, each with a fingerprint of its code and launch.
+    pub fn huge_launches(&self, moment: &Moment, window: Size) -> impl Iterator<Item = (usize, u64)> {
+        let sizes = Sizes::new(&self.plan, window);
+        self.passes.iter().enumerate().filter_map(move |(index, pass)| {
+            let launched = self.launched(index, moment, &sizes).filter(|&count| count > ORDINARY_LAUNCH)?;
+            Some((index, fingerprint((pass.fingerprint(), launched))))
+        })
+    }
+
+    /// The passes with code that `earlier` does not have.
+    pub fn new_passes<'a>(&'a self, earlier: Option<&'a Sketch>) -> impl Iterator<Item = usize> {
+        let is_known = move |pass: &Loaded| {
+            let mut known = earlier.iter().flat_map(|earlier| &earlier.passes);
+            pass.fingerprint().is_none() || known.any(|old| old.fingerprint() == pass.fingerprint())
+        };
+        (0..self.passes.len()).filter(move |&index| !is_known(&self.passes[index]))
+    }
+}
