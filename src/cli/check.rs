@@ -2,7 +2,7 @@
 
 use super::Verdict;
 use super::options::SketchOptions;
-use crate::console::lines::{Printer, say};
+use crate::console::lines::{Printer, say, say_json};
 use crate::diagnostic::Result;
 use crate::live::{Event, Reply, problem_json};
 use crate::plan::limits::DeviceLimits;
@@ -35,10 +35,7 @@ pub fn check(arguments: &Arguments) -> Result<Verdict> {
     };
     for gap in &gaps {
         if printer.json {
-            say(&serde_json::Value::from(
-                Reply::default().with(problem_json(&gap.diagnostic)).with(gap.fields.clone()).fields,
-            )
-            .to_string());
+            say_json(&Reply::default().with(problem_json(&gap.diagnostic)).with(gap.fields.clone()).fields.into());
         } else {
             printer.print(&Event::Problem(gap.diagnostic.clone()));
         }

@@ -8,7 +8,7 @@ use super::options::SketchOptions;
 use crate::console::lines::{Printer, say};
 use crate::control::{KeptValues, VALUES_NAME};
 use crate::diagnostic::{Diagnostic, Result, printable, shown};
-use crate::files::{self, Lookup, PACK_NAME, Record, Redirects, absolute, output};
+use crate::files::{self, Files, Lookup, PACK_NAME, Record, Redirects, absolute, output};
 use crate::live::Event;
 use crate::plan::limits::{self, DeviceLimits};
 use crate::shader::Compiler;
@@ -59,16 +59,16 @@ impl Places {
     }
 
     /// Licences and notes beside the used files, or above them as far as the folder that they came from.
-    fn papers(&self, used: &[&PathBuf]) -> Vec<PathBuf> {
+    fn papers(&self, used: &[&PathBuf], allowed: &Files) -> Vec<PathBuf> {
         let folders = used.iter().flat_map(|file| file.ancestors().skip(1)).filter(|folder| self.of(folder).is_some());
         let entries = folders.collect::<BTreeSet<_>>().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
         let is_paper = |entry: &std::fs::DirEntry| {
             let name = entry.file_name().to_string_lossy().to_lowercase();
-            // A link could lead to a file that the sketch may not read.
             entry.file_type().is_ok_and(|kind| kind.is_file())
                 && (name == DEFINITIONS_NAME || PAPERS.iter().any(|start| name.starts_with(start)))
         };
-        entries.filter(is_paper).map(|entry| entry.path()).collect()
+        // One of those folders may be a link, with the sketch's own folder somewhere below it.
+        entries.filter(is_paper).map(|entry| entry.path()).filter(|path| allowed.confine(path).is_ok()).collect()
     }
 
     /// For the names that would not lead to their files in a pack at `out`.
@@ -104,7 +104,7 @@ pub fn pack(Arguments { sketch: options, out }: &Arguments) -> Result<()> {
 
     let used: Vec<_> = sketch.record.iter().filter(|(_, seen)| seen.digest.is_some()).map(|(path, _)| path).collect();
     let (places, mut contents) = (Places::new(&request, &used), BTreeMap::new());
-    for path in places.papers(&used).iter().chain(used) {
+    for path in places.papers(&used, &request.files()).iter().chain(used) {
         let bytes = files::read_limited(path, limits::ASSET_BYTES)?;
         contents.extend(places.of(path).map(|place| (place, bytes)));
     }

@@ -14,7 +14,7 @@ pub struct Printer {
 impl Printer {
     pub fn print(self, event: &Event) {
         match event {
-            _ if self.json => event.json().iter().for_each(|object| say(&object.to_string())),
+            _ if self.json => event.json().iter().for_each(say_json),
             // A closed pipe is no reason to stop.
             Event::Problem(_) | Event::Reply { outcome: Err(_), .. } => {
                 drop(writeln!(std::io::stderr(), "{}", event.text()))
@@ -30,6 +30,12 @@ pub fn say(line: &str) {
     if !line.is_empty() {
         let _ = writeln!(out, "{line}").and_then(|()| out.flush());
     }
+}
+
+/// JSON leaves the control characters above ASCII's first 32 as they are, and some terminals obey those.
+pub fn say_json(object: &serde_json::Value) {
+    let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    say(&object.to_string().chars().map(escaped).collect::<String>());
 }
 
 /// Sends each line of standard input to the session. With `then_end`, the end of the input ends the session.
