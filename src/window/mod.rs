@@ -2,6 +2,7 @@
 
 mod keys;
 mod painter;
+mod pulse;
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -19,6 +20,8 @@ use crate::gpu::{Instance, Surface};
 use crate::live::guard::guarded;
 use crate::live::{Input, Key, Pointer};
 use crate::plan::Size;
+
+use pulse::Pulse;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(400);
 
@@ -69,7 +72,8 @@ impl Display {
             fullscreen,
             session,
             keys: keys::Keys::default(),
-            minimized: (false, Instant::now()),
+            hidden: false,
+            next_look: Instant::now(),
             window: None,
             outcome: Ok(()),
         };
@@ -84,9 +88,10 @@ struct Front {
     fullscreen: bool,
     session: Sender<Input>,
     keys: keys::Keys,
-    /// Whether the window was minimised at the last look, and when to look again.
-    minimized: (bool, Instant),
-    window: Option<Arc<Window>>,
+    /// What the session was last told of a window that is minimised or covered.
+    hidden: bool,
+    next_look: Instant,
+    window: Option<(Arc<Window>, Arc<Pulse>)>,
     outcome: Result<()>,
 }
 
@@ -102,10 +107,10 @@ impl Front {
         let attributes = attributes.with_fullscreen(self.fullscreen.then_some(Fullscreen::Borderless(None)));
         // Focus stays with the terminal or the editor, where the user is typing.
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
-        let surface = Surface::new(&self.instance, window.clone())?;
+        let (surface, pulse) = (Surface::new(&self.instance, window.clone())?, Arc::new(Pulse::of(&window)));
         self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
-        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone()))));
-        self.window = Some(window);
+        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone(), pulse.clone()))));
+        self.window = Some((window, pulse));
         Ok(())
     }
 }
@@ -120,13 +125,13 @@ impl ApplicationHandler<Close> for Front {
         }
     }
 
-    /// X11 sends no event when a window is minimised.
+    /// Neither X11 nor Wayland sends an event when a window is minimised.
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
-        let (was, due) = self.minimized;
-        if let Some(window) = self.window.as_ref().filter(|_| Instant::now() >= due) {
-            self.minimized = (window.is_minimized() == Some(true), Instant::now() + LOOK_INTERVAL);
-            if self.minimized.0 != was {
-                self.send(Input::Visible(was));
+        if let Some((window, pulse)) = self.window.as_ref().filter(|_| Instant::now() >= self.next_look) {
+            let hidden = window.is_minimized() == Some(true) || pulse.has_stopped();
+            self.next_look = Instant::now() + LOOK_INTERVAL;
+            if std::mem::replace(&mut self.hidden, hidden) != hidden {
+                self.send(Input::Visible(!hidden));
             }
         }
         event_loop.set_control_flow(ControlFlow::wait_duration(LOOK_INTERVAL));
@@ -137,7 +142,7 @@ impl ApplicationHandler<Close> for Front {
     }
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let Some(window) = &self.window else { return };
+        let Some((window, pulse)) = &self.window else { return };
         let input = match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => Input::Quit,
             WindowEvent::Resized(size) => Input::Resized(size.into(), window.scale_factor()),
@@ -145,6 +150,10 @@ impl ApplicationHandler<Close> for Front {
                 Input::Resized(window.inner_size().into(), scale_factor)
             }
             WindowEvent::Occluded(hidden) => Input::Visible(!hidden),
+            WindowEvent::RedrawRequested if pulse.take_answer() => match self.hidden {
+                true => Input::Visible(true),
+                false => return,
+            },
             WindowEvent::RedrawRequested => Input::Redraw,
             WindowEvent::CursorMoved { position, .. } => Input::Pointer(Pointer::Moved(position.into())),
             WindowEvent::MouseInput { state, button: button @ (MouseButton::Left | MouseButton::Right), .. } => {
@@ -165,6 +174,8 @@ impl ApplicationHandler<Close> for Front {
             WindowEvent::Focused(false) => Input::Key(Key::AllUp),
             _ => return,
         };
+        // The session takes both to mean that the window can be seen.
+        self.hidden &= !matches!(input, Input::Resized(..) | Input::Visible(true));
         self.send(input);
     }
 }

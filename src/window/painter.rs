@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use winit::window::{Fullscreen, Window};
 
+use super::pulse::Pulse;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lettering::{Lettering, Style};
 use crate::gpu::{
@@ -26,6 +27,7 @@ pub struct Painter {
     surface: Arc<Surface>,
     attached: Option<(Swapchain, Brushes)>,
     window: Arc<Window>,
+    pulse: Arc<Pulse>,
 }
 
 struct Brushes {
@@ -37,8 +39,8 @@ struct Brushes {
 }
 
 impl Painter {
-    pub fn new(surface: Surface, window: Arc<Window>) -> Self {
-        Self { surface: Arc::new(surface), attached: None, window }
+    pub fn new(surface: Surface, window: Arc<Window>, pulse: Arc<Pulse>) -> Self {
+        Self { surface: Arc::new(surface), attached: None, window, pulse }
     }
 }
 
@@ -89,6 +91,7 @@ impl Screen for Painter {
             self.attached.as_mut().ok_or_else(|| Diagnostic::error("the window has no device"))?;
         let texts = brushes.letter(scene)?;
         swapchain.present(scene.size, |commands, window| {
+            self.pulse.ask(&self.window);
             commands.render(window, None, Some(BACKGROUND), |canvas| {
                 for panel in &scene.panels {
                     let mode = if panel.content.teacher.is_some() { MODE_ERROR } else { MODE_PICTURE };
