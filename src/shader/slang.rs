@@ -14,6 +14,7 @@ use crate::files::Files;
 use crate::plan::limits;
 
 const DEADLINE: Duration = Duration::from_secs(60);
+const PLAINLY: &str = "write each import and include plainly, on a line of its own";
 const HOW_TO_GET: &str = "get it from https://shader-slang.org or the Vulkan SDK, \
     then put it on PATH or set PUPIL_SLANGC to its path";
 
@@ -132,7 +133,7 @@ impl Staged<'_> {
         };
         match list.split_whitespace().skip(1).find(|path| !is_staged(path) && !path.ends_with(".slang-module")) {
             Some(path) => {
-                bail!("the shader reads {path}, outside the sketch's folder; write each import plainly on its own line")
+                bail!("the shader reads {path}, outside the sketch's folder; {PLAINLY}")
             }
             None => Ok(()),
         }
@@ -178,8 +179,13 @@ impl Staged<'_> {
                 .filter_map(|n| n.trim().parse().ok());
             Some(source.place(numbers.next()?, numbers.next().unwrap_or(1)))
         });
+        // `slangc` lists what it read only when it succeeds, so a hidden import shows just by the place of its error.
+        let is_elsewhere = lines.iter().take(2).any(|line| line.contains("--> ") || line.contains("): "));
         match place {
             Some(place) => Diagnostic::error(message).at(place),
+            None if is_elsewhere => {
+                Diagnostic::in_file(&self.sources[0].path, format!("slangc failed in another file; {PLAINLY}"))
+            }
             None => Diagnostic::in_file(&self.sources[0].path, message),
         }
     }

@@ -1,10 +1,10 @@
-//! Files as editors save them, errors at their places, and scripts that misbehave.
+//! Files as editors save them, and errors at their places.
 
 use crate::support::*;
 
-const DRAW: &str = r#"draw(target("out", #{ size: [4, 4], format: "rgba32f" }), #{ fragment: "a.frag" });"#;
+pub const DRAW: &str = r#"draw(target("out", #{ size: [4, 4], format: "rgba32f" }), #{ fragment: "a.frag" });"#;
 
-fn check(script: &str, files: &[(&str, &str)]) -> Run {
+pub fn check(script: &str, files: &[(&str, &str)]) -> Run {
     Folder::sketch(script, files).without_driver().run("check s")
 }
 
@@ -116,61 +116,4 @@ fn integers_and_floats_mix() {
             push: |f| #{ a: [sqrt(2), min(0.1, 1), f.width / f.height, pow(2, 0.5) + max(1, 0.5) + floor(3) + twice(cos(0)) + 7 / 2] } });"#;
     let folder = Folder::sketch(script, &[("a.frag", &fragment("layout(push_constant) uniform P { vec4 a; };", "a"))]);
     assert_near(folder.render("").pixel(0, 0), &[2_f64.sqrt(), 0.1, 1.5, 2_f64.sqrt() + 9.0], 1e-6);
-}
-
-#[test]
-fn runaway_scripts_end_with_an_error_at_their_line() {
-    for (code, cause) in [
-        ("forever(0)", "nest too deeply"),
-        ("let a = [1]; loop { a += a; }", "memory"),
-        ("let a = []; a.pad(1 << 40, 0)", "memory"),
-        ("sleep(100)", "cannot use"),
-    ] {
-        check(&format!("fn forever(n) {{ forever(n + 1) }}\n{code};"), &[]).fails(&["s/sketch.rhai:", cause]);
-    }
-    let callback = "draw(target(\"out\"), #{ fragment: \"a.frag\", push: |f| {\n loop {} } });";
-    check(callback, &[("a.frag", &fragment("", "vec4(1)"))]).fails(&["s/sketch.rhai:", "endless"]);
-    check("\nloop {}", &[]).fails(&["s/sketch.rhai:2:", "endless"]);
-    check("import \"sketch\" as me;", &[]).fails(&["s/sketch.rhai:1:", "cycle"]);
-}
-
-#[test]
-fn a_callback_that_fails_later_keeps_its_values_and_reports_once() {
-    need!("vulkan");
-    let script = "param(\"n\", 1, #{ integer: true });\ndraw(target(\"out\", #{ size: [2, 2] }), #{ fragment: \"a.frag\", push: |f| #{ a: 6 / f.params.n } });";
-    let folder =
-        Folder::sketch(script, &[("a.frag", &fragment("layout(push_constant) uniform P { float a; };", "vec4(a)"))]);
-    let mut session = folder.live("");
-    session.ask_all(&["set n 0", "step 5"]);
-    assert_eq!((session.probe("0 0")[0], session.count("error")), (6.0, 1));
-    session.ask("set n 2");
-    assert_eq!(session.probe("0 0")[0], 3.0);
-}
-
-#[test]
-fn a_sketch_reads_only_its_own_folder_and_those_allowed() {
-    let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("#include \"../private/secret.glsl\"", "vec4(1)"))])
-        .without_driver();
-    folder.write("private/secret.glsl", "");
-    folder.write("private/secret.rhai", "");
-    folder.run("check s").fails(&["s/a.frag:4:", "outside the sketch's folder", "-I private"]);
-    folder.run("check s -I private").ok();
-    #[cfg(unix)]
-    std::os::unix::fs::symlink("../private", folder.path("s/door")).unwrap();
-    for script in [
-        "import \"../private/secret\";",
-        "image(\"../private/secret.glsl\");",
-        #[cfg(unix)]
-        "mesh(\"door/secret.glsl\");",
-    ] {
-        folder.write("s/sketch.rhai", script);
-        folder.run("check s").fails(&["s/sketch.rhai:1:", "outside the sketch's folder"]);
-    }
-}
-
-#[test]
-fn text_from_a_sketch_cannot_drive_the_terminal() {
-    let run = check("print(\"\\x1b[2Jhello\"); // \x1b]0;title\x07\ntarget(\"out\");", &[]).ok().says(&["hello"]);
-    let failed = check("throw \"\\x1b[31mred\"; // \x1b[2J", &[]).fails(&["red"]);
-    assert!(![run.stdout, run.stderr, failed.stdout, failed.stderr].concat().contains(['\x1b', '\x07']));
 }
