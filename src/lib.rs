@@ -17,6 +17,8 @@ mod gpu;
 mod live;
 mod network;
 mod plan;
+#[cfg(test)]
+mod properties;
 mod render;
 mod script;
 mod shader;
@@ -31,12 +33,4 @@ mod window;
 /// Call it on the main thread, first thing in `main`: the program starts itself again as its shader compiler.
 pub fn main() -> std::process::ExitCode {
     cli::main()
-}
-
-/// Property tests repeat exactly, unless `PROPTEST_RNG_SEED` and `PROPTEST_CASES` turn them into a fuzzer.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    let config = Config { failure_persistence: None, ..Config::default() };
-    if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
 }

@@ -107,3 +107,32 @@ impl KeptValues {
         reasons.map(|why| Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(path, why) }).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::properties::{altered, mangled};
+
+    const FILE: &str = r#"{ "version": 1, "params": { "tint": [1, 0.5], "lit": true, "gain": 7 }, "note": "mine",
+        "midi": [{ "channel": 2, "kind": "cc", "number": 74, "param": "tint.y" }] }"#;
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn a_damaged_file_is_refused_by_name_or_is_written_back_whole(text in prop_oneof![altered(FILE.as_bytes()), mangled(FILE)]) {
+            let folder = tempfile::tempdir().unwrap();
+            let (request, path) = (Request { path: folder.path().into(), ..Request::default() }, folder.path().join(VALUES_NAME));
+            std::fs::write(&path, text).unwrap();
+            match KeptValues::read(&request) {
+                Ok(kept) => {
+                    std::fs::write(&path, kept.text()).unwrap();
+                    prop_assert_eq!(KeptValues::read(&request), Ok(kept));
+                }
+                Err(error) => prop_assert!(error.render().contains(VALUES_NAME)),
+            }
+        }
+    }
+}

@@ -67,6 +67,8 @@ impl Decoder {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn decoded(bytes: &[u8]) -> Vec<String> {
@@ -102,5 +104,20 @@ mod tests {
         let (stray, exclusive, program, panic) =
             ([1, 2], [0xb0, 7, 0xf0, 1, 2, 3, 0xf7, 4, 5], [0xc0, 5, 6], [0xb0, 123, 0]);
         assert_eq!(decoded(&[&stray[..], &exclusive, &program, &panic, &[0xb0, 7, 0]].concat()).len(), 1);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn any_bytes_give_motions_in_range_whatever_ticks_come_between(bytes: Vec<u8>, tick in 0xf8..=0xff_u8) {
+            let mut decoder = Decoder::default();
+            for (control, motion) in bytes.iter().filter_map(|&byte| decoder.take(byte)) {
+                let in_range = matches!(motion, Motion::Press(share) | Motion::Share(share) if (0.0..=1.0).contains(&share));
+                prop_assert!(in_range && (1..=16).contains(&control.channel) && control.number < 128);
+            }
+            let ticking: Vec<u8> = bytes.iter().flat_map(|&byte| [tick, byte]).collect();
+            prop_assert_eq!(decoded(&ticking), decoded(&bytes));
+        }
     }
 }

@@ -80,6 +80,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
         #[test]
         fn a_damaged_packet_gives_at_most_one_change(at in 0..20_usize, byte: u8, len in 0..=20_usize) {
             let mut packet = *b"/tint/x\0,[f]\0\0\0\0\x3f\0\0\0";

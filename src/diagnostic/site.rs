@@ -79,6 +79,8 @@ impl Site {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -88,5 +90,22 @@ mod tests {
         let call = Site { source: SourceFile::new("s".into(), text.into()), line: 1, column: 1 };
         assert_eq!(call.key("grid").place().position, Some((3, 3)));
         assert_eq!(call.key("block"), call);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn a_key_is_found_where_it_stands_or_not_at_all(
+            text in crate::properties::mangled("draw(out, #{ é: [1], // size: 2\n  push: |f| #{ size: 1 },\n  size : (3) });"),
+            line in 0..4_u32,
+            column in 0..9_u32,
+        ) {
+            let call = Site { source: SourceFile::new("s".into(), text), line, column };
+            let found = call.key("size");
+            let there = || found.source.line(found.line).unwrap().chars().skip(found.column as usize - 1).collect::<String>();
+            prop_assert!(found == call || there().starts_with("size"));
+            prop_assert_eq!(found.error("why").render().find(['\u{1b}', '\r', '\0']), None);
+        }
     }
 }

@@ -47,7 +47,7 @@ impl Audition<'_> {
         });
         let why = match status.map(|status| status.code()) {
             Ok(Some(0)) => return Ok(()),
-            Ok(Some(code)) if code == DEVICE_LOST_STATUS.into() => "lost the device".into(),
+            Ok(Some(code)) if code == i32::from(DEVICE_LOST_STATUS) => "lost the device".into(),
             Ok(_) => "crashed".into(),
             Err(why) => why,
         };

@@ -1,8 +1,11 @@
+use std::io::{Cursor, Read, Write};
+
 use proptest::prelude::*;
 
 use super::*;
 use crate::network::twin::tests::{combinations, lively_weights};
 use crate::plan::Input;
+use crate::properties::{altered, mangled};
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
@@ -25,45 +28,64 @@ fn every_network_survives_saving() {
     }
 }
 
-/// Every number, text and list in `value`.
-fn leaves(value: &mut Value) -> Vec<&mut Value> {
-    match value {
-        Value::Array(items) => items.iter_mut().flat_map(leaves).collect(),
-        Value::Object(fields) => fields.values_mut().flat_map(leaves).collect(),
-        leaf => vec![leaf],
-    }
+fn fixture(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{FIXTURES}/{name}")).unwrap()
 }
 
-fn absurd() -> impl Strategy<Value = Value> {
-    prop_oneof![
-        any::<i64>().prop_map(Value::from),
-        (0..300_u32).prop_map(Value::from),
-        any::<f64>().prop_map(Value::from),
-        ".{0,8}".prop_map(Value::from),
-        Just(Value::Null)
-    ]
+const MEMBERS: [&str; 4] = ["capture.json", "slices.npy", "training.npy", "held_out.npy"];
+
+fn member(name: &str) -> Vec<u8> {
+    let (mut archive, mut content) = (zip::ZipArchive::new(Cursor::new(fixture("capture1.npz"))).unwrap(), Vec::new());
+    archive.by_name(name).unwrap().read_to_end(&mut content).unwrap();
+    content
+}
+
+/// The fixture, with another content for one member and checksums that agree with that.
+fn capture_with(changed: &str, content: &[u8]) -> Result<Capture> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for name in MEMBERS {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(&if name == changed { content.into() } else { member(name) }).unwrap();
+    }
+    Capture::decode(&archive.finish().unwrap().into_inner())
+}
+
+/// Whether what `pupil learn` builds from it is sound.
+fn is_usable(Capture { samples, about }: &Capture) -> bool {
+    let architecture = about.learner.architecture(about.domain.inputs.len());
+    let is_sound = architecture.check().is_ok() && about.learner.training(&architecture).batch > 0;
+    is_sound && samples.samples.len() == samples.slices.len() * samples.stride()
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::properties::seeded())]
 
     #[test]
-    fn an_altered_manifest_is_refused_by_name_or_gives_a_usable_fit(changes in prop::collection::vec((any::<prop::sample::Index>(), absurd()), 1..3)) {
-        let read = |name: &str| std::fs::read(format!("{FIXTURES}/schema2/{name}")).unwrap();
-        let mut manifest: Value = serde_json::from_slice(&read(MANIFEST)).unwrap();
-        for (place, value) in changes {
-            let mut leaves = leaves(&mut manifest);
-            **place.get_mut(&mut leaves) = value;
-        }
-        match Fit::decode(Path::new("fit"), manifest.to_string().as_bytes(), &read(WEIGHTS)) {
+    fn an_altered_manifest_is_refused_by_name_or_gives_a_usable_fit(
+        manifest in prop_oneof![altered(&fixture("schema2/weights.json")), mangled(&decode_text(&fixture("schema2/weights.json")))]
+    ) {
+        match Fit::decode(Path::new("fit"), manifest.as_bytes(), &fixture("schema2/weights.f16")) {
             Ok(fit) => prop_assert!(fit.weights.len() == fit.network.len && export::export(&fit, export::Format::Glsl).is_ok()),
             Err(error) => prop_assert!(error.to_string().starts_with("fit/weights.")),
         }
     }
 
     #[test]
+    fn a_capture_with_an_altered_manifest_is_refused_or_usable(manifest in altered(&member(MEMBERS[0]))) {
+        prop_assert!(capture_with(MEMBERS[0], manifest.as_bytes()).as_ref().map_or(true, is_usable));
+    }
+
+    #[test]
+    fn a_capture_with_an_altered_array_is_refused_or_usable(name in prop::sample::select(&MEMBERS[1..]), place in 0..200_usize, byte: u8, cut in 0..3_usize) {
+        let mut array = member(name);
+        let (place, len) = (place % array.len(), array.len() - cut / 2);
+        array[place] = byte;
+        prop_assert!(capture_with(name, &array[..len]).as_ref().map_or(true, is_usable));
+    }
+
+    #[test]
     fn an_altered_capture_is_refused_or_reads_the_same(place in 0..2000_usize, from_end: bool, byte: u8, cut: bool) {
-        let mut bytes = std::fs::read(format!("{FIXTURES}/capture1.npz")).unwrap();
+        let mut bytes = fixture("capture1.npz");
         let (whole, place) = (Capture::decode(&bytes).unwrap(), if from_end { bytes.len() - 1 - place / 4 } else { place });
         bytes[place] = byte;
         bytes.truncate(if cut { place } else { bytes.len() });

@@ -306,7 +306,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::properties::seeded())]
 
         #[test]
         fn any_line_parses_or_says_why_not(which: proptest::sample::Index, rest in "( ?(\\PC{0,4}|-?[0-9.e]{1,12}|[\"',\\[]|on|all|auto)){0,4}") {

@@ -204,7 +204,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::properties::seeded())]
 
         #[test]
         fn panels_stay_inside_and_keep_their_aspect(window in [1..3000_u32, 1..3000_u32], picture in [1..4000_u32, 1..4000_u32]) {

@@ -90,7 +90,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::properties::seeded())]
 
         #[test]
         fn a_derived_grid_covers_the_domain_with_no_group_to_spare(

@@ -213,3 +213,21 @@ pub fn parse_value(text: &str) -> Result<Value, String> {
         _ => Ok(Value::List(values)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn a_value_reads_back_as_it_is_shown(numbers in prop::collection::vec(-1e30..1e30, 1..=4), text in "\\PC{0,12}") {
+            let value = if let [only] = numbers[..] { Value::Number(only) } else { Value::vector(numbers) };
+            prop_assert_eq!(parse_value(&value.to_string()), Ok(value));
+            prop_assert!(parse_value(&text).err().is_none_or(|why| why.contains("missing") || why.contains("not a number")));
+        }
+    }
+}

@@ -154,7 +154,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::properties::seeded())]
 
         #[test]
         fn they_give_what_rhais_own_give(text in "[ab é,]{0,8}", mark in "[a,]{0,2}", most in -1..4) {

@@ -52,3 +52,28 @@ fn column(line: &str, token: &str) -> u32 {
     let at = line.match_indices(token).map(|(at, _)| at).find(whole).filter(|_| !token.is_empty());
     line[..at.unwrap_or(line.len() - line.trim_start().len())].chars().count() as u32 + 1
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::properties::mangled;
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn any_log_gives_a_place_inside_the_file(
+            log in mangled("f:2: error: 'é' : undeclared\nf:1: warning: '' : old\npupil:9: error: '#include' : gone for header name: x"),
+            text in mangled("void main() {\n  é = 1;\n}"),
+        ) {
+            let source = SourceFile::new("a.frag".into(), text);
+            let failure = failure(&log, &[("f".into(), source.clone())].into(), &source);
+            for (line, column) in failure.all().filter_map(|one| one.place.as_ref()?.position) {
+                prop_assert!(source.line(line).is_some_and(|text| column as usize <= text.chars().count() + 1));
+            }
+            prop_assert!(failure.render().starts_with("a.frag:"));
+        }
+    }
+}

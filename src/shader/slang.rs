@@ -190,3 +190,33 @@ impl Staged<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::properties::mangled;
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn only_the_sketchs_files_are_staged_and_any_log_names_one(
+            text in mangled("import lib;\n#include \"lib.slang\"\n__include \"lib\"; import lib;\n// import \"../secret\";\nint é;"),
+            log in mangled("source0.slang(2): error 30015: no é\nerror[E30015]: no\n --> source1.slang:1:5\n  | ^ there"),
+        ) {
+            let (folder, stage) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+            let root = folder.path().join("s");
+            std::fs::create_dir(&root).unwrap();
+            for (name, content) in [("k.slang", &*text), ("lib.slang", "int x;"), ("../secret.slang", "hidden")] {
+                std::fs::write(root.join(name), content).unwrap();
+            }
+            let files = Files::new(&root, &[], Default::default());
+            let mut staged = Staged { files: &files, folder: stage.path(), sources: Vec::new() };
+            let error = staged.add(&root.join("k.slang")).err().unwrap_or_else(|| staged.failure(&log));
+            prop_assert!(staged.sources.iter().all(|source| source.text != "hidden"));
+            prop_assert!(error.render().contains(".slang") && error.place.unwrap().file.starts_with(&root));
+        }
+    }
+}

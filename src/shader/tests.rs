@@ -89,7 +89,7 @@ fn only_loops_that_surely_end_soon_go_unguarded() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::properties::seeded())]
 
     #[test]
     fn a_damaged_module_is_refused_or_stays_readable(changes in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![0..130_u32, any::<u32>()]), 1..3)) {

@@ -12,6 +12,8 @@ mod loops;
 mod memory;
 mod program;
 mod stages;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

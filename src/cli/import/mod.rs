@@ -87,3 +87,43 @@ fn free_folder(title: &str, taken: &[PathBuf]) -> PathBuf {
     let mut names = std::iter::once(name.clone()).chain(numbered).map(PathBuf::from);
     names.find(|name| !taken.contains(name)).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::properties::{altered, check_script, mangled};
+
+    const EXPORT: &str = r#"{ "info": { "id": "a", "name": "n", "username": "u", "description": "d", "license": "l" }, "renderpass": [
+        { "type": "image", "name": "Image", "code": "// License: x", "inputs": [
+            { "id": 257, "channel": 0, "type": "buffer", "sampler": { "filter": "nearest", "wrap": "repeat" } },
+            { "channel": 1, "ctype": "texture", "src": "/media/a/t.png", "sampler": { "vflip": "true" } }] },
+        { "type": "buffer", "name": "Buf A", "code": "", "outputs": [{ "id": 257 }], "inputs": [{ "channel": 2, "type": "keyboard" }] },
+        { "type": "sound", "name": "Sound", "code": "" }] }"#;
+
+    #[test]
+    fn the_unaltered_export_is_read() {
+        assert_eq!(json::read(Path::new("a.json"), EXPORT.as_bytes()).unwrap()[0].passes.len(), 3);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::properties::seeded())]
+
+        #[test]
+        fn an_altered_export_cannot_write_elsewhere_or_put_code_in_the_script(text in prop_oneof![altered(EXPORT.as_bytes()), mangled(EXPORT)]) {
+            let folder = tempfile::tempdir().unwrap();
+            let (files, json) = (Files::new(folder.path(), &[], Decoded::default()), folder.path().join("a.json"));
+            for shader in json::read(&json, text.as_bytes()).unwrap_or_default() {
+                let Ok(draft) = script::draft(&shader, &media::Library { files: &files, json: &json }) else { continue };
+                for (name, content) in &draft.files {
+                    let path = free_folder(&shader.info.name, &[]).join(name);
+                    prop_assert!(path.components().all(|part| matches!(part, std::path::Component::Normal(_))));
+                    if name == Path::new(crate::sketch::SCRIPT_NAME) {
+                        check_script(std::str::from_utf8(content).unwrap())?;
+                    }
+                }
+            }
+        }
+    }
+}

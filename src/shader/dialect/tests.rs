@@ -40,7 +40,7 @@ fn the_whole_shaders_translate() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(crate::properties::seeded())]
 
     #[test]
     fn a_half_typed_shader_gives_an_error_or_valid_code(entry in 0..2_usize, edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index, u8)>(), 1..3)) {
