@@ -1,31 +1,34 @@
-//! The small JSON files that Pupil keeps in a sketch's folder. Each has a `version`.
+//! JSON files. The small ones that Pupil keeps in a sketch's folder each have a `version`.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
+use crate::diagnostic::{Diagnostic, Result, SourceFile};
 
 #[derive(Deserialize)]
 struct Head {
     version: u32,
 }
 
+/// Reads any JSON file, with an error at its line.
+pub fn from_json<T: DeserializeOwned>(source: &SourceFile) -> Result<T> {
+    serde_json::from_str(&source.text).map_err(|error| {
+        let (message, mut place) =
+            (error.to_string(), source.place(error.line().max(1) as u32, error.column().max(1) as u32));
+        // The whole file is often one line.
+        place.source_line.take_if(|line| line.len() > 200);
+        Diagnostic::error(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)).at(place)
+    })
+}
+
 /// Reads any version up to `newest`.
 pub fn parse<T: DeserializeOwned>(source: &SourceFile, newest: u32) -> Result<T> {
-    let malformed = |why: serde_json::Error| {
-        let (line, message) = (why.line().max(1), why.to_string());
-        Diagnostic::error(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)).at(Place {
-            file: source.path.clone(),
-            position: Some((line as u32, why.column().max(1) as u32)),
-            source_line: source.text.lines().nth(line - 1).map(Into::into),
-        })
-    };
-    let Head { version } = serde_json::from_str(&source.text).map_err(malformed)?;
+    let Head { version } = from_json(source)?;
     if version > newest {
         let why = format!("this file has version {version}, and this Pupil reads up to {newest}; update Pupil");
         return Err(Diagnostic::in_file(&source.path, why));
     }
-    serde_json::from_str(&source.text).map_err(malformed)
+    from_json(source)
 }
 
 pub fn text(content: &impl Serialize) -> String {

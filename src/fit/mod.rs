@@ -71,13 +71,8 @@ fn offsets(network: &Network) -> (Vec<usize>, usize) {
     (network.sections().into_iter().map(start).collect(), end)
 }
 
-/// JSON whose errors carry their line.
 fn parse_json<T: serde::de::DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
-    let source = crate::diagnostic::SourceFile::new(path.to_owned(), decode_text(bytes));
-    serde_json::from_str(&source.text).map_err(|error| {
-        let message = error.to_string().split(" at line ").next().unwrap_or_default().to_owned();
-        Diagnostic::error(message).at(source.place(error.line().max(1) as u32, error.column().max(1) as u32))
-    })
+    files::stored::from_json(&crate::diagnostic::SourceFile::new(path.to_owned(), decode_text(bytes)))
 }
 
 /// Refuses a format from a later release before its fields are looked at.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::diagnostic::{Diagnostic, Result, SourceFile};
-use crate::files::decode_text;
+use crate::files::{decode_text, stored};
 
 #[derive(Deserialize)]
 pub struct Shader {
@@ -100,13 +100,8 @@ fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
 
 pub fn read(path: &Path, bytes: &[u8]) -> Result<Vec<Shader>> {
     let source = SourceFile::new(path.to_owned(), decode_text(bytes));
-    let json: Value = serde_json::from_str(&source.text).map_err(|error| {
-        let why = error.to_string();
-        let mut place = source.place(error.line().max(1) as u32, error.column().max(1) as u32);
-        // The whole file is often one line.
-        place.source_line.take_if(|line| line.len() > 200);
-        Diagnostic::error(format!("this is not JSON: {}", why.split(" at line ").next().unwrap_or(&why))).at(place)
-    })?;
+    let json: Value = stored::from_json(&source)
+        .map_err(|error| Diagnostic { message: format!("this is not JSON: {}", error.message), ..error })?;
     if let Some(error) = json.get("Error") {
         return Err(Diagnostic::in_file(path, format!("Shadertoy gave no shader, but the error {error}")));
     }
