@@ -17,4 +17,5 @@ mod scenes;
 mod soak;
 mod speed;
 mod survival;
+mod wayland;
 mod window;

@@ -19,7 +19,7 @@ fn launch(terminal: &Terminal, arguments: &str) {
     terminal.enter(&format!("a=$(stty -g); sh -c 'echo $$ >pid; exec {PUPIL} {arguments}'; echo status=$?; [ $a = $(stty -g) ] && echo modes-$((1+1))"));
 }
 
-fn windowed(folder: &Folder, options: &str) -> Session {
+pub fn windowed(folder: &Folder, options: &str) -> Session {
     let mut session = Session::start(folder.command(&format!("s --json {options}")));
     session.loaded();
     session
@@ -152,7 +152,6 @@ fn at_scale_2_the_centre_is_the_centre_and_a_drag_orbits_the_camera() {
     assert_eq!((session.status("step"), session.status("generation")), (step, 1.0));
 }
 
-/// Counts how often the process's threads go to sleep, which needs no clock to judge: a loop that polls does so without end.
 #[test]
 fn paused_or_minimised_with_learning_off_the_session_sleeps() {
     need!("vulkan", "Xvfb", "xdotool", "xprop");
@@ -161,37 +160,14 @@ fn paused_or_minimised_with_learning_off_the_session_sleeps() {
     let mut session = windowed(&folder, "--size 900x200");
     session.ask_all(&["learn off", "pause"]);
     desktop.shows(&[(SOURCE, [255; 3])], 0);
-    let tasks = format!("/proc/{}/task", session.process.id());
-    let activity = || -> Vec<String> {
-        let threads = std::fs::read_dir(&tasks)
-            .unwrap()
-            .filter_map(|task| std::fs::read_to_string(task.unwrap().path().join("status")).ok());
-        let ours =
-            threads.filter(|status| status.starts_with("Name:\tsession") || status.starts_with("Name:\tllvmpipe"));
-        ours.flat_map(|status| {
-            status
-                .lines()
-                .filter(|line| line.contains("ctxt_switches") || line.starts_with("State"))
-                .map(String::from)
-                .collect::<Vec<_>>()
-        })
-        .collect()
-    };
-    let falls_asleep = |session: &mut Session| {
-        eventually("a whole wait with no activity", || {
-            let before = activity();
-            session.settle();
-            (!before.is_empty() && activity() == before && !before.concat().contains("running")).then_some(())
-        });
-    };
-    falls_asleep(&mut session);
+    session.falls_asleep();
 
     // There is no window manager, so the test marks the window as one would.
     let (window, frame) = (desktop.window(), session.ask("play")["frame"].as_f64().unwrap());
     eventually("the sketch to play", || (session.status("frame") > frame).then_some(()));
     let hidden = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", "_NET_WM_STATE_HIDDEN"];
     Run::of(folder.program("xprop").args(["-id", &window]).args(hidden)).ok();
-    falls_asleep(&mut session);
+    session.falls_asleep();
     folder.edit("s/a.frag", "vec4(1)", "vec4(0, 0, 1, 1)");
     session.loaded();
     Run::of(folder.program("xprop").args(["-id", &window, "-remove", "_NET_WM_STATE"])).ok();
@@ -210,27 +186,4 @@ fn a_lost_device_comes_back_in_the_same_window() {
     assert!(session.warning().contains("rebuilt"));
     session.ask("parameter 1");
     desktop.shows(&[(SOURCE, [255, 255, 0])], 0);
-}
-
-#[test]
-fn on_wayland_the_size_follows_the_compositor_and_a_stalled_one_blocks_nothing() {
-    need!("vulkan", "weston", "wayland");
-    let folder = Folder::sketch(
-        "draw(target(\"out\"), #{ fragment: \"a.frag\" });",
-        &[("a.frag", &fragment("layout(push_constant) uniform P { float time; };", "vec4(1, time, 0, 1)"))],
-    );
-    let runtime = folder.path("").display().to_string();
-    let folder = folder.with_env("XDG_RUNTIME_DIR", &runtime).with_env("WAYLAND_DISPLAY", "wayland");
-    let weston = Weston::start(&folder);
-    let mut session = windowed(&folder, "--size 100x100");
-    eventually("the output's size", || (session.ask("status")["size"] == json!([320, 200])).then_some(()));
-    session.ask_all(&["step 3", "play", "snap out.npy"]);
-    assert_eq!((Array::parse(&folder.read("out.npy")).shape, session.count("warning")), (vec![200, 320, 4], 0));
-
-    weston.signal("STOP");
-    session.ask("step 20");
-    folder.edit("s/a.frag", "vec4(1,", "vec4(2,");
-    session.loaded();
-    assert_eq!(session.probe("0 0")[0], 2.0);
-    weston.signal("CONT");
 }

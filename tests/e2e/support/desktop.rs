@@ -116,27 +116,3 @@ impl Drop for Terminal<'_> {
         self.tmux(&["kill-server"]);
     }
 }
-
-/// A headless Wayland compositor that gives every window its whole output, 320×200. Its socket is `wayland`.
-pub struct Weston(Child);
-
-impl Weston {
-    pub fn start(folder: &Folder) -> Self {
-        let mut command = folder.program("weston");
-        command.args(["--backend=headless-backend.so", "--shell=kiosk-shell.so", "--socket=wayland", "--no-config"]);
-        let weston = Self(command.args(["--width=320", "--height=200"]).stderr(Stdio::null()).spawn().unwrap());
-        eventually("Weston's socket", || folder.path("wayland").exists().then_some(()));
-        weston
-    }
-
-    pub fn signal(&self, name: &str) {
-        Run::of(Command::new("kill").args(["-s", name, &self.0.id().to_string()])).ok();
-    }
-}
-
-impl Drop for Weston {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}

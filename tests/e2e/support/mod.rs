@@ -2,6 +2,7 @@
 
 mod desktop;
 mod session;
+mod weston;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,9 +10,10 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-pub use desktop::{Desktop, Terminal, Weston};
+pub use desktop::{Desktop, Terminal};
 pub use serde_json::{Value, json};
 pub use session::Session;
+pub use weston::Weston;
 
 pub const PUPIL: &str = env!("CARGO_BIN_EXE_pupil");
 /// How long anything may take before it counts as hung. No test measures time.

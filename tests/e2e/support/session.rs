@@ -69,6 +69,25 @@ impl Session {
         while self.next(Duration::from_millis(900)).is_some() {}
     }
 
+    /// Counts how often the working threads go to sleep, which needs no clock to judge: a loop that polls does so without end.
+    #[track_caller]
+    pub fn falls_asleep(&mut self) {
+        let tasks = format!("/proc/{}/task", self.process.id());
+        let activity = || -> Vec<String> {
+            let threads = std::fs::read_dir(&tasks).unwrap();
+            let statuses = threads.filter_map(|task| std::fs::read_to_string(task.unwrap().path().join("status")).ok());
+            let ours =
+                statuses.filter(|status| ["session", "llvmpipe"].iter().any(|name| status[6..].starts_with(name)));
+            let is_telling = |line: &&str| line.contains("ctxt_switches") || line.starts_with("State");
+            ours.map(|status| status.lines().filter(is_telling).collect()).collect()
+        };
+        eventually("a whole wait with no activity", || {
+            let before = activity();
+            self.settle();
+            (!before.is_empty() && activity() == before && !before.concat().contains("running")).then_some(())
+        });
+    }
+
     pub fn count(&self, kind: &str) -> usize {
         self.events.iter().filter(|event| event["event"] == kind).count()
     }
