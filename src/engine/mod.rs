@@ -5,9 +5,11 @@ mod coverage;
 mod learner;
 mod measure;
 mod renderer;
+mod results;
 mod runaway;
 mod sampler;
 mod schedule;
+mod snapshots;
 mod trial;
 
 use std::collections::BTreeSet;
@@ -15,10 +17,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::files::Pixels;
-use crate::gpu::{Buffer, Commands, Gpu, Image, ImageFormat, Submission};
+use crate::gpu::{Buffer, Commands, Gpu, Submission};
 use crate::plan::{Moment, Resource, Size};
-use crate::render::{Assets, Object};
+use crate::render::Assets;
 use crate::sketch::Sketch;
 use crate::train::Workshop;
 
@@ -123,42 +124,6 @@ impl Engine {
 
     pub fn sketch(&self) -> &Arc<Sketch> {
         &self.renderer.sketch
-    }
-
-    /// Takes over the fits of `earlier` where the networks are the same: all of them, or those that ask for it.
-    pub fn inherit_fits(&mut self, earlier: &Engine, all: bool) -> Result<()> {
-        let is_kept = |old: &&Learner| {
-            self.learners.iter().any(|new| new.name == old.name && (all || !new.learn.reset_on_reload))
-        };
-        let kept: Vec<&Learner> = earlier.learners.iter().filter(is_kept).collect();
-        if kept.is_empty() {
-            return Ok(());
-        }
-        let snapshots = self.with_commands(|_, commands| take_snapshots(kept, commands))?;
-        self.restore(&snapshots)?;
-        self.learners.iter_mut().for_each(|learner| learner.progress.wake());
-        Ok(())
-    }
-
-    /// Copies of the fits, on the host. Waits for the device.
-    pub fn snapshots(&mut self) -> Result<Vec<Snapshot>> {
-        take_snapshots(&self.learners, &mut self.context.gpu().commands()?)
-    }
-
-    /// Gives each snapshot to the learner with its name and network. Says whether any had one.
-    pub fn restore(&mut self, snapshots: &[Snapshot]) -> Result<bool> {
-        self.with_commands(|engine, commands| {
-            let mut any = false;
-            for learner in &mut engine.learners {
-                if let Some(snapshot) =
-                    snapshots.iter().find(|old| old.name == learner.name && old.fit.network == learner.network)
-                {
-                    learner.resume(commands, &mut engine.renderer, snapshot)?;
-                    any = true;
-                }
-            }
-            Ok(any)
-        })
     }
 
     /// Gives `None` if there was nothing to do.
@@ -271,52 +236,4 @@ impl Engine {
         learner.device_bytes()
             + self.image(Resource::Target(learner.learn.output)).map_or(0, |(image, _)| image.allocated_bytes())
     }
-
-    /// An image as the last frame left it, and the part of it that is filled.
-    pub fn image(&self, resource: Resource) -> Result<(Arc<Image>, Size)> {
-        let image = self.renderer.store.get(resource)?.object.image()?;
-        let extent = self
-            .renderer
-            .extents
-            .get(&resource)
-            .map_or(image.size, |extent| [0, 1].map(|axis| extent[axis].min(image.size[axis])));
-        Ok((image.clone(), extent))
-    }
-
-    pub fn size_of(&self, resource: Resource) -> Size {
-        self.renderer.sizes.of(&self.sketch().plan, resource)
-    }
-
-    /// The whole of a resource at `moment`, or one pixel of it.
-    pub fn read(&mut self, resource: Resource, moment: &Moment, pixel: Option<[u32; 2]>) -> Result<Pixels> {
-        self.run(Order::still(moment, &[resource]))?;
-        let (object, sketch) = (self.renderer.store.get(resource)?.object.clone(), self.sketch().clone());
-        match (&object, resource) {
-            (Object::Buffer(buffer), Resource::Buffer(id)) => {
-                let element = sketch.plan.buffers[id].element;
-                let first = pixel.map(|[x, _]| u64::from(x) * element.stride as u64);
-                let range = first.map_or(0..buffer.bytes, |first| first..first + element.stride as u64);
-                let copy = self.with_commands(|_, commands| commands.read_buffer(buffer, range))?;
-                Ok(Pixels { size: None, element, bytes: copy.read(), srgb: false })
-            }
-            _ => {
-                let image = object.image()?;
-                let size = if pixel.is_some() { [1, 1] } else { image.size };
-                let copy =
-                    self.with_commands(|_, commands| commands.read_image(image, pixel.unwrap_or_default(), size))?;
-                // Such an image still holds its encoded bytes.
-                let srgb = sketch.is_srgb(resource) && image.format != ImageFormat::Srgb;
-                Ok(Pixels::image(size, image.format.layout(), copy.read(), srgb))
-            }
-        }
-    }
-}
-
-/// A fit that has diverged is not worth keeping.
-fn take_snapshots<'a>(
-    learners: impl IntoIterator<Item = &'a Learner>,
-    commands: &mut Commands,
-) -> Result<Vec<Snapshot>> {
-    let snapshots = learners.into_iter().map(|learner| learner.snapshot(commands)).collect::<Result<Vec<_>>>()?;
-    Ok(snapshots.into_iter().filter(|snapshot| snapshot.fit.weights.iter().all(|weight| weight.is_finite())).collect())
 }

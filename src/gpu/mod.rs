@@ -2,6 +2,7 @@
 //! Objects clean up in `Drop`, and a submission keeps what it uses alive until its fence.
 #![expect(unsafe_code, reason = "this module wraps Vulkan")]
 
+mod buffer;
 mod cache;
 mod commands;
 mod cooperative;
@@ -9,6 +10,8 @@ mod descriptors;
 mod device;
 mod draw;
 pub mod faults;
+mod format;
+mod image;
 mod instance;
 mod memory;
 mod nv_vector;
@@ -26,14 +29,17 @@ use ash::vk;
 
 use crate::diagnostic::{Diagnostic, Kind, Result};
 
+pub use buffer::Buffer;
 pub use cache::Cache;
 pub use commands::Commands;
 pub use cooperative::{Matrices, Vectors};
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
 pub use draw::{Attachment, Canvas, Rect, Vertices};
+pub use format::ImageFormat;
+pub use image::Image;
 pub use instance::Instance;
-pub use memory::{Buffer, Image, ImageFormat, Memory};
+pub use memory::Memory;
 pub use pipeline::{Graphics, Layout, Pipeline, VertexInput};
 pub use rays::Scene;
 pub use submission::Submission;

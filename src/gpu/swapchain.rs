@@ -6,7 +6,7 @@ use std::time::Duration;
 use ash::{khr, vk};
 use winit::raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 
-use super::memory::{create_view, level_range};
+use super::image::{create_view, level_range};
 use super::{Attachment, Commands, DeviceInfo, Doing, Gpu, ImageFormat, Instance, Submission};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use ash::vk;
 
-use super::memory::level_range;
+use super::image::level_range;
 use super::{Buffer, Commands, Image, ImageFormat, Memory};
 use crate::diagnostic::Result;
 use crate::plan::{Shape, Size};

@@ -6,7 +6,8 @@ use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
-use super::reflect::{Index, reflect};
+use super::index::Index;
+use super::reflect::reflect;
 use super::{Compiler, Stage, access, weight};
 use crate::diagnostic::{Diagnostic, Result, bail, listed};
 use crate::plan::interface::{Interface, Scalar, Type};

@@ -1,121 +1,15 @@
 //! A module's interface, read from its SPIR-V.
 
-use std::collections::HashMap;
-
-use rspirv::dr::{self, Instruction, Operand};
+use rspirv::dr::{self, Operand};
 use rspirv::spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ImageFormat, Op, StorageClass};
 
 use super::access::Access;
-use super::module::{group_size_ids, id_at, literal_at, text_at};
+use super::index::{Index, Subject};
+use super::module::{group_size_ids, id_at, literal_at};
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, Varying};
 use crate::plan::{Format, Shape};
 
-/// An id, or a member of the struct with that id.
-type Subject = (u32, Option<u32>);
-
-/// Look-ups into a module's names, decorations and global definitions.
-pub struct Index<'a> {
-    spirv: &'a dr::Module,
-    definitions: HashMap<u32, &'a Instruction>,
-    names: HashMap<Subject, &'a str>,
-    decorations: HashMap<(Subject, Decoration), u32>,
-    constants: HashMap<u32, u32>,
-}
-
-impl<'a> Index<'a> {
-    pub fn new(spirv: &'a dr::Module) -> Self {
-        let subject = |line: &Instruction| match line.class.opcode {
-            Op::MemberName | Op::MemberDecorate => ((id_at(line, 0), Some(literal_at(line, 1))), 2),
-            _ => ((id_at(line, 0), None), 1),
-        };
-        let decorations = spirv.annotations.iter().filter_map(|line| {
-            let (subject, at) = subject(line);
-            let Operand::Decoration(decoration) = line.operands.get(at)? else { return None };
-            Some(((subject, *decoration), literal_at(line, at + 1)))
-        });
-        let mut index = Self {
-            spirv,
-            definitions: spirv.types_global_values.iter().filter_map(|line| Some((line.result_id?, line))).collect(),
-            names: spirv.debug_names.iter().map(|line| (subject(line).0, text_at(line, subject(line).1))).collect(),
-            decorations: decorations.collect(),
-            constants: HashMap::new(),
-        };
-        for line in &spirv.types_global_values {
-            if let (Some(id), Some(value)) = (line.result_id, index.evaluate(line)) {
-                index.constants.insert(id, value);
-            }
-        }
-        index
-    }
-
-    pub fn name(&self, id: u32) -> &'a str {
-        self.names.get(&(id, None)).copied().unwrap_or_default()
-    }
-
-    pub fn decoration(&self, id: u32, decoration: Decoration) -> Option<u32> {
-        self.decorations.get(&((id, None), decoration)).copied()
-    }
-
-    pub fn definition(&self, id: u32) -> Option<&'a Instruction> {
-        self.definitions.get(&id).copied()
-    }
-
-    /// An integer constant's value, with specialization constants at their defaults.
-    pub fn constant(&self, id: u32) -> u32 {
-        self.constants.get(&id).copied().unwrap_or(1)
-    }
-
-    fn evaluate(&self, line: &Instruction) -> Option<u32> {
-        let operation = match (line.class.opcode, line.operands.first()) {
-            (Op::Constant | Op::SpecConstant, _) => return Some(literal_at(line, 0)),
-            (Op::ConstantTrue | Op::SpecConstantTrue, _) => return Some(1),
-            (Op::ConstantFalse | Op::SpecConstantFalse, _) => return Some(0),
-            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(operation))) => *operation,
-            _ => return None,
-        };
-        let [a, b, c] = [1, 2, 3].map(|at| self.constant(id_at(line, at)));
-        Some(match operation {
-            Op::IAdd => a.wrapping_add(b),
-            Op::ISub => a.wrapping_sub(b),
-            Op::IMul => a.wrapping_mul(b),
-            Op::SNegate => a.wrapping_neg(),
-            Op::UDiv | Op::SDiv => a.checked_div(b)?,
-            Op::UMod | Op::SMod | Op::SRem => a.checked_rem(b)?,
-            Op::ShiftLeftLogical => a.checked_shl(b)?,
-            Op::ShiftRightLogical | Op::ShiftRightArithmetic => a.checked_shr(b)?,
-            Op::BitwiseAnd | Op::LogicalAnd => a & b,
-            Op::BitwiseOr | Op::LogicalOr => a | b,
-            Op::BitwiseXor => a ^ b,
-            Op::Not => !a,
-            Op::IEqual => (a == b).into(),
-            Op::INotEqual => (a != b).into(),
-            Op::ULessThan | Op::SLessThan => (a < b).into(),
-            Op::UGreaterThan | Op::SGreaterThan => (a > b).into(),
-            Op::ULessThanEqual | Op::SLessThanEqual => (a <= b).into(),
-            Op::UGreaterThanEqual | Op::SGreaterThanEqual => (a >= b).into(),
-            Op::Select => [c, b][usize::from(a != 0)],
-            Op::CompositeExtract => {
-                self.constant(id_at(self.definition(id_at(line, 1))?, literal_at(line, 2) as usize))
-            }
-            Op::UConvert | Op::SConvert => a,
-            _ => return None,
-        })
-    }
-
-    /// Each global variable's id, storage class, and the id of the type that it holds.
-    fn variables(&self) -> impl Iterator<Item = (u32, StorageClass, u32)> {
-        self.spirv.types_global_values.iter().filter_map(|line| match (line.class.opcode, line.operands.first()) {
-            (Op::Variable, Some(Operand::StorageClass(class))) => {
-                Some((line.result_id?, *class, id_at(self.definition(line.result_type?)?, 1)))
-            }
-            _ => None,
-        })
-    }
-
-    pub fn push_block(&self) -> Option<u32> {
-        self.variables().find(|(_, class, _)| *class == StorageClass::PushConstant).map(|(.., ty)| ty)
-    }
-
+impl Index<'_> {
     pub fn type_of(&self, value: u32) -> Type {
         self.ty(self.definition(value).and_then(|line| line.result_type).unwrap_or(0), (0, None))
     }
@@ -143,11 +37,8 @@ impl<'a> Index<'a> {
                 scalar: scalar(inner()),
                 columns: literal_at(line, 1) as usize,
                 rows: inner().bytes() / scalar(inner()).bytes(),
-                stride: self
-                    .decorations
-                    .get(&(owner, Decoration::MatrixStride))
-                    .map_or(inner().bytes(), |&n| n as usize),
-                row_major: self.decorations.contains_key(&(owner, Decoration::RowMajor)),
+                stride: self.member_decoration(owner, Decoration::MatrixStride).map_or(inner().bytes(), |n| n as usize),
+                row_major: self.member_decoration(owner, Decoration::RowMajor).is_some(),
             },
             op @ (Op::TypeArray | Op::TypeRuntimeArray) => {
                 let element = Box::new(inner());
@@ -167,10 +58,10 @@ impl<'a> Index<'a> {
         let mut end = 0;
         let member = |at: usize| {
             let subject = (id, Some(at as u32));
-            let offset = self.decorations.get(&(subject, Decoration::Offset)).map_or(end, |&offset| offset as usize);
+            let offset = self.member_decoration(subject, Decoration::Offset).map_or(end, |offset| offset as usize);
             let ty = unwrapped(self.name(id_at(line, at)), self.ty(id_at(line, at), subject));
             end = offset.saturating_add(ty.bytes());
-            Member { name: self.names.get(&subject).copied().unwrap_or_default().into(), offset, ty }
+            Member { name: self.member_name(subject).into(), offset, ty }
         };
         (0..line.operands.len()).map(member).collect()
     }
@@ -277,7 +168,7 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
                 interface.shared_bytes = interface.shared_bytes.saturating_add(index.ty(ty, (0, None)).bytes());
             }
             StorageClass::Input | StorageClass::Output => {
-                let first_member = index.decorations.get(&((ty, Some(0)), Decoration::Location)).copied();
+                let first_member = index.member_decoration((ty, Some(0)), Decoration::Location);
                 let Some(location) = index.decoration(id, Decoration::Location).or(first_member) else { continue };
                 let name = if index.name(ty).is_empty() { index.name(id) } else { index.name(ty) };
                 let list = if class == StorageClass::Input { &mut interface.inputs } else { &mut interface.outputs };

@@ -4,8 +4,8 @@
 use rspirv::dr::{Function, Instruction, Operand};
 use rspirv::spirv::Op;
 
+use super::index::Index;
 use super::module::{id_at, literal_at};
-use super::reflect::Index;
 
 const MOST_TRIPS: i32 = 1024;
 

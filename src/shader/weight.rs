@@ -6,8 +6,8 @@ use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Op, StorageClass};
 
 use super::Module;
+use super::index::Index;
 use super::module::{id_at, literal_at};
-use super::reflect::Index;
 use crate::diagnostic::{Result, bail};
 
 /// Of one type, with each struct inside it written out.

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 
 use super::*;
+use crate::plan::Moment;
 use crate::plan::limits::DeviceLimits;
 use crate::properties::{check_script, mangled};
 use crate::shader::Compiler;

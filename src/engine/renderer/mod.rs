@@ -1,4 +1,7 @@
-//! Runs a sketch's passes: for the frame, and again into scratch copies for the learners.
+//! Runs a sketch's passes.
+
+mod outlook;
+mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,9 +9,9 @@ use std::sync::Arc;
 use half::f16;
 
 use super::Context;
-use super::schedule::{Effect, Forecast, Mode, Node, forecast};
+use super::schedule::{Effect, Forecast, Mode, Node};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gpu::{Commands, Image};
+use crate::gpu::Commands;
 use crate::network::{cpu, published};
 use crate::plan::{Backend, Format, Frozen, Learn, Moment, PassKind, Resource, Size, fingerprint};
 use crate::render::{DevicePass, FRESH, Held, Object, Run, Store};
@@ -120,91 +123,6 @@ impl Renderer {
         Ok(())
     }
 
-    /// Falls back on the last good result where that is allowed.
-    fn tolerate(&mut self, key: Asker, work: Result<Work>, mode: Mode) -> Result<Work> {
-        match (work, &mut self.mishaps, self.last_good.get(&key)) {
-            (Ok(work), ..) if mode == Mode::Replay => Ok(work),
-            (Ok(work), ..) => {
-                self.last_good.insert(key, work.clone());
-                Ok(work)
-            }
-            (Err(error), Some(mishaps), Some(good)) => {
-                mishaps.extend(self.reported.insert(key).then_some(error));
-                Ok(good.clone())
-            }
-            (Err(error), ..) => Err(error),
-        }
-    }
-
-    /// A learner's `iterations_per_frame`, if it has one.
-    pub fn iterations(&mut self, pass: usize, moment: &Moment) -> Result<Option<u32>> {
-        match (self.sketch.iterations(pass, moment, &self.sizes), &mut self.mishaps) {
-            (Ok(count), _) => Ok(*self.last_iterations.entry(pass).insert_entry(count).get()),
-            (Err(error), Some(mishaps)) => {
-                mishaps.extend(self.reported.insert(Asker::Pass(pass)).then_some(error));
-                Ok(self.last_iterations.get(&pass).copied().flatten())
-            }
-            (Err(error), None) => Err(error),
-        }
-    }
-
-    /// `preview` is the size at which a network's picture is shown, where nothing else needs it.
-    fn outlook(
-        &mut self,
-        moment: &Moment,
-        mode: Mode,
-        passes: &BTreeSet<usize>,
-        preview: Option<Size>,
-    ) -> Result<Outlook> {
-        let (sketch, mut sizes) = (self.sketch.clone(), self.sizes.clone());
-        let (mut nodes, mut work) = (Vec::new(), Vec::new());
-        for id in 0..sketch.plan.buffers.len() {
-            let Some(data) = sketch.buffer_data(id, moment, &mut sizes).transpose() else { continue };
-            work.push(self.tolerate(
-                Asker::Buffer(id),
-                data.map(|bytes| Work::Upload(Resource::Buffer(id), bytes.into())),
-                mode,
-            )?);
-        }
-        let signals =
-            sketch.plan.images.iter().enumerate().filter_map(|(id, image)| Some((id, image.signal.as_ref()?)));
-        work.extend(signals.map(|(id, signal)| Work::Upload(Resource::Image(id), signal.bytes_at(moment).into())));
-        for upload in &work {
-            if let Work::Upload(resource, bytes) = upload {
-                nodes.push(Node {
-                    reads: Vec::new(),
-                    writes: vec![*resource],
-                    signature: fingerprint(bytes),
-                    once: true,
-                });
-            }
-        }
-        for &index in passes {
-            let usage = &sketch.flow.passes[index];
-            let inputs = sketch.pass_inputs(index, moment, &sizes).map(|inputs| Work::Pass(index, inputs, [0, 0]));
-            let Work::Pass(_, inputs, _) = self.tolerate(Asker::Pass(index), inputs, mode)? else { continue };
-            let shapes: Vec<Size> =
-                usage.writes.iter().chain(&usage.reads).map(|&resource| sizes.of(&sketch.plan, resource)).collect();
-            let (code, extent) = match (&sketch.passes[index], preview) {
-                (Loaded::Program(program), _) => (program.fingerprint, [0, 0]),
-                (_, Some(preview))
-                    if !sketch.flow.is_read(usage.writes[0]) && !sketch.flow.persistent.contains(&usage.writes[0]) =>
-                {
-                    (0, [0, 1].map(|axis| preview[axis].clamp(1, shapes[0][axis])))
-                }
-                _ => (0, shapes[0]),
-            };
-            let (signature, once) =
-                (fingerprint((code, &inputs, shapes, extent)), sketch.plan.passes[index].inputs.once);
-            nodes.push(Node { reads: usage.reads.clone(), writes: usage.writes.clone(), signature, once });
-            work.push(Work::Pass(index, inputs, extent));
-        }
-        if mode != Mode::Replay {
-            self.sizes = sizes;
-        }
-        Ok(Outlook { forecast: forecast(&nodes, &self.store, &sketch.flow.carried, mode), nodes, work })
-    }
-
     /// Starts a new frame: what each target holds becomes its `.previous`.
     pub fn remember(&mut self, commands: &mut Commands) -> Result<()> {
         for id in 0..self.sketch.plan.targets.len() {
@@ -301,70 +219,6 @@ impl Renderer {
             (Ready::Network(evaluator), ..) => evaluator.draw(commands, output()?, extent, inputs.coordinates()),
             (Ready::Shaders(_), ..) => Ok(()),
         }
-    }
-
-    /// The passes that feed the teacher of the learner at `pass`, as they would run at `moment`.
-    pub fn teacher_outlook(&mut self, pass: usize, moment: &Moment) -> Result<Outlook> {
-        self.outlook(moment, Mode::Replay, &self.sketch.clone().flow.feeds[&pass], None)
-    }
-
-    pub fn content(&self, outlook: &Outlook, resource: Resource) -> u64 {
-        outlook.forecast.content(&self.store, resource)
-    }
-
-    /// The image of `teacher` in `outlook`. Only scratch copies are written, and only where no image is right already.
-    pub fn replay(
-        &mut self,
-        commands: &mut Commands,
-        outlook: &Outlook,
-        teacher: Resource,
-        afresh: bool,
-    ) -> Result<Arc<Image>> {
-        let Outlook { nodes, work, forecast } = outlook;
-        let mut view = self.store.clone();
-        for (resource, held) in &mut view.0 {
-            let last = forecast.content(&self.store, *resource);
-            if let Some(scratch) =
-                self.scratch.get(resource).filter(|scratch| scratch.content == last && held.content != last)
-            {
-                *held = scratch.clone();
-            }
-        }
-        let stale = forecast.stale(nodes, &view, [teacher], afresh);
-        for &resource in &stale {
-            let live = self.store.get(resource)?;
-            let spare = self
-                .scratch
-                .remove(&resource)
-                .map(|scratch| scratch.object)
-                .filter(|spare| spare.is_shaped_like(&live.object));
-            let object = spare.map_or_else(|| live.object.blank_like(commands.gpu()), Ok)?;
-            let first = nodes
-                .iter()
-                .zip(work)
-                .zip(&forecast.effects)
-                .find(|((node, _), effect)| effect.active && node.writes.contains(&resource));
-            let cleared = matches!(first, Some(((_, Work::Pass(index, ..)), _))
-                if matches!(&self.sketch.plan.passes[*index].kind, PassKind::Draw(draw) if draw.clear.is_some() && Resource::Target(draw.target) == resource));
-            if !cleared {
-                object.copy_from(commands, &live.object);
-            }
-            view.0.insert(resource, Held::new(object, FRESH));
-        }
-        let mut drawn = BTreeSet::new();
-        for ((node, work), effect) in
-            nodes.iter().zip(work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale))
-        {
-            self.perform(commands, work, &mut view, &mut drawn)?;
-            note_effect(&mut view, node, effect)?;
-        }
-        self.scratch.extend(
-            view.0
-                .iter()
-                .filter(|(resource, _)| stale.contains(resource))
-                .map(|(resource, held)| (*resource, held.clone())),
-        );
-        view.get(teacher)?.object.image().cloned()
     }
 }
 

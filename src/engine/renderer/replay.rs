@@ -1,0 +1,77 @@
+//! Runs a teacher's passes again, into scratch copies, for its learner.
+
+use super::Renderer;
+use super::{Outlook, Work, note_effect};
+use crate::diagnostic::Result;
+use crate::engine::schedule::Mode;
+use crate::gpu::{Commands, Image};
+use crate::plan::{Moment, PassKind, Resource};
+use crate::render::{FRESH, Held};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+impl Renderer {
+    /// The passes that feed the teacher of the learner at `pass`, as they would run at `moment`.
+    pub fn teacher_outlook(&mut self, pass: usize, moment: &Moment) -> Result<Outlook> {
+        self.outlook(moment, Mode::Replay, &self.sketch.clone().flow.feeds[&pass], None)
+    }
+
+    pub fn content(&self, outlook: &Outlook, resource: Resource) -> u64 {
+        outlook.forecast.content(&self.store, resource)
+    }
+
+    /// The image of `teacher` in `outlook`. Only scratch copies are written, and only where no image is right already.
+    pub fn replay(
+        &mut self,
+        commands: &mut Commands,
+        outlook: &Outlook,
+        teacher: Resource,
+        afresh: bool,
+    ) -> Result<Arc<Image>> {
+        let Outlook { nodes, work, forecast } = outlook;
+        let mut view = self.store.clone();
+        for (resource, held) in &mut view.0 {
+            let last = forecast.content(&self.store, *resource);
+            if let Some(scratch) =
+                self.scratch.get(resource).filter(|scratch| scratch.content == last && held.content != last)
+            {
+                *held = scratch.clone();
+            }
+        }
+        let stale = forecast.stale(nodes, &view, [teacher], afresh);
+        for &resource in &stale {
+            let live = self.store.get(resource)?;
+            let spare = self
+                .scratch
+                .remove(&resource)
+                .map(|scratch| scratch.object)
+                .filter(|spare| spare.is_shaped_like(&live.object));
+            let object = spare.map_or_else(|| live.object.blank_like(commands.gpu()), Ok)?;
+            let first = nodes
+                .iter()
+                .zip(work)
+                .zip(&forecast.effects)
+                .find(|((node, _), effect)| effect.active && node.writes.contains(&resource));
+            let cleared = matches!(first, Some(((_, Work::Pass(index, ..)), _))
+                if matches!(&self.sketch.plan.passes[*index].kind, PassKind::Draw(draw) if draw.clear.is_some() && Resource::Target(draw.target) == resource));
+            if !cleared {
+                object.copy_from(commands, &live.object);
+            }
+            view.0.insert(resource, Held::new(object, FRESH));
+        }
+        let mut drawn = BTreeSet::new();
+        for ((node, work), effect) in
+            nodes.iter().zip(work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale))
+        {
+            self.perform(commands, work, &mut view, &mut drawn)?;
+            note_effect(&mut view, node, effect)?;
+        }
+        self.scratch.extend(
+            view.0
+                .iter()
+                .filter(|(resource, _)| stale.contains(resource))
+                .map(|(resource, held)| (*resource, held.clone())),
+        );
+        view.get(teacher)?.object.image().cloned()
+    }
+}

@@ -1,0 +1,79 @@
+//! Images, sounds and meshes, each decoded once for as long as its files stay the same.
+
+use super::{Files, Record, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::{Mesh, Picture, limits};
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Decoded images and meshes of the last load, so that saving a shader does not decode them again.
+#[derive(Default)]
+pub struct Decoded(HashMap<(PathBuf, TypeId), Asset>);
+
+#[derive(Clone)]
+struct Asset {
+    value: Arc<dyn Any + Send + Sync>,
+    /// The files that it came from.
+    record: Record,
+    /// What it took from the allowance.
+    bytes: u64,
+}
+
+impl Files {
+    pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
+        self.decode_once(path, |files| {
+            let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
+            picture::decode(&bytes, &files.allowance).map_err(|cause| Diagnostic::in_file(path, cause))
+        })
+    }
+
+    pub fn sound(&self, path: &Path) -> Result<Arc<Sound>> {
+        self.decode_once(path, |files| {
+            let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
+            // The decoders assert on some damaged files.
+            let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
+            decoded
+                .unwrap_or_else(|_| Err("the file is damaged".into()))
+                .and_then(|sound| files.allowance.take(size_of_val(&sound.samples[..]) as u64).map(|()| sound))
+                .map_err(|cause| Diagnostic::in_file(path, cause))
+        })
+    }
+
+    pub fn mesh(&self, path: &Path) -> Result<Arc<Mesh>> {
+        self.decode_once(path, |files| {
+            let bytes = files.bytes(path, Role::Source, limits::ASSET_BYTES)?;
+            let primitives = match extension(path).as_str() {
+                "obj" => obj_file::decode(files, path, &bytes),
+                "gltf" | "glb" => gltf_file::decode(files, path, &bytes),
+                _ => Err(Diagnostic::error("a mesh file must end in .obj, .gltf or .glb")),
+            };
+            let named = |error: Diagnostic| match error.place {
+                Some(_) => error,
+                None => Diagnostic::in_file(path, error.message),
+            };
+            primitives.and_then(Mesh::new).map_err(named)
+        })
+    }
+
+    fn decode_once<T: Any + Send + Sync>(&self, path: &Path, decode: impl Fn(&Files) -> Result<T>) -> Result<Arc<T>> {
+        let key = (path.to_owned(), TypeId::of::<T>());
+        let is_current = |asset: &&Asset| asset.record.iter().all(|(path, seen)| Stamp::of(path) == seen.stamp);
+        let of_this_load = lock(&self.decoded).0.get(&key).cloned();
+        let asset = match (of_this_load, self.earlier.0.get(&key).filter(is_current)) {
+            (Some(asset), _) => asset,
+            (_, Some(asset)) if self.allowance.take(asset.bytes).is_ok() => asset.clone(),
+            _ => {
+                // A reader of its own tells which files this one value came from.
+                let reader = Files::new(&self.root, &self.include_folders, Decoded::default());
+                let (reader, before) = (Files { allowance: self.allowance.clone(), ..reader }, self.allowance.taken());
+                let value = decode(&reader).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
+                Asset { value: Arc::new(value), record: reader.record(), bytes: self.allowance.taken() - before }
+            }
+        };
+        lock(&self.record).extend(asset.record.clone());
+        lock(&self.decoded).0.insert(key, asset.clone());
+        asset.value.downcast().map_err(|_| Diagnostic::in_file(path, "this was decoded as something else"))
+    }
+}

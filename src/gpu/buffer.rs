@@ -1,0 +1,100 @@
+//! Buffers.
+
+use super::device::Device;
+use super::memory::{Block, Memory};
+use super::transfer::Arrival;
+use super::{Doing, Gpu};
+use crate::diagnostic::Result;
+use crate::files::lock;
+use ash::vk;
+use std::sync::Arc;
+
+pub struct Buffer {
+    pub(super) raw: vk::Buffer,
+    pub(super) device: Arc<Device>,
+    block: Option<Block>,
+    pub bytes: u64,
+}
+
+impl Buffer {
+    pub(super) fn new(device: &Arc<Device>, bytes: u64, memory: Memory) -> Result<Arc<Self>> {
+        use vk::BufferUsageFlags as Usage;
+        let mut usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER;
+        usage |= Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER;
+        if device.rays.is_some() {
+            usage |= Usage::SHADER_DEVICE_ADDRESS | Usage::SHADER_BINDING_TABLE_KHR;
+            usage |=
+                Usage::ACCELERATION_STRUCTURE_STORAGE_KHR | Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
+        }
+        // Fills work in whole words.
+        let info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(4)).usage(usage);
+        // SAFETY: the size is not zero, and the memory that is bound meets the buffer's requirements.
+        unsafe {
+            let raw = device.raw.create_buffer(&info, None).doing("create a buffer")?;
+            let mut buffer = Self { raw, device: device.clone(), block: None, bytes };
+            let mut requirements = device.raw.get_buffer_memory_requirements(raw);
+            // Enough for any use of its address.
+            requirements.alignment = requirements.alignment.max(256);
+            let allocation = lock(&buffer.block.insert(Block::new(device, requirements, memory, true)?).allocation);
+            device
+                .raw
+                .bind_buffer_memory(raw, allocation.memory(), allocation.offset())
+                .doing("bind a buffer's memory")?;
+            drop(allocation);
+            Ok(Arc::new(buffer))
+        }
+    }
+
+    /// What the allocator gave it.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.block.as_ref().map_or(0, Block::bytes)
+    }
+
+    /// Gives the bytes of an upload or readback buffer that no running submission uses.
+    fn mapped<T>(&self, with: impl FnOnce(&mut [u8]) -> T) -> T {
+        let mut allocation = self.block.as_ref().map(|block| lock(&block.allocation));
+        with(allocation.as_mut().and_then(|allocation| allocation.mapped_slice_mut()).unwrap_or_default())
+    }
+
+    pub(super) fn write(&self, offset: u64, bytes: &[u8]) {
+        self.mapped(|mapped| mapped[offset as usize..][..bytes.len()].copy_from_slice(bytes));
+    }
+
+    /// Sets every bit at once, if the host can reach the buffer. Running work may or may not see it.
+    pub fn overwrite_with_ones(&self) {
+        self.mapped(|mapped| mapped.fill(u8::MAX));
+    }
+
+    /// The contents of a readback buffer, once the submission that fills it is done.
+    pub fn read<T: bytemuck::Pod>(&self) -> Vec<T> {
+        self.mapped(|mapped| bytemuck::pod_collect_to_vec(&mapped[..self.bytes as usize]))
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: submissions hold the buffers that they use, so this one is idle.
+        unsafe { self.device.raw.destroy_buffer(self.raw, None) };
+    }
+}
+
+impl Gpu {
+    /// A buffer of zeros on the device.
+    pub fn buffer(&self, bytes: u64) -> Result<Arc<Buffer>> {
+        self.new_buffer(bytes, None)
+    }
+
+    pub fn buffer_with(&self, contents: &[u8]) -> Result<Arc<Buffer>> {
+        self.new_buffer(contents.len() as u64, Some(self.staged(contents)?))
+    }
+
+    fn new_buffer(&self, bytes: u64, contents: Option<Arc<Buffer>>) -> Result<Arc<Buffer>> {
+        let buffer = Buffer::new(self.device(), bytes, Memory::Device)?;
+        lock(&self.0.arrivals).push(Arrival::Buffer(Arc::downgrade(&buffer), contents));
+        Ok(buffer)
+    }
+
+    pub(super) fn staged(&self, contents: &[u8]) -> Result<Arc<Buffer>> {
+        Buffer::new(self.device(), contents.len() as u64, Memory::Upload).inspect(|buffer| buffer.write(0, contents))
+    }
+}

@@ -1,0 +1,165 @@
+//! Images and their views.
+
+use super::ImageFormat;
+use super::device::Device;
+use super::memory::{Block, Memory};
+use super::transfer::Arrival;
+use super::{Doing, Gpu};
+use crate::diagnostic::{Diagnostic, Result, bail};
+use crate::files::lock;
+use crate::plan::{Named, Shape, Size, limits};
+use ash::vk;
+use std::sync::Arc;
+
+/// The side that every device allows.
+const LARGEST_VOLUME: u32 = 256;
+
+pub struct Image {
+    pub(super) raw: vk::Image,
+    /// All levels, for sampling; then the first alone, for drawing and storing.
+    pub(super) views: [vk::ImageView; 2],
+    /// Whether it can be filtered linearly.
+    pub(super) smooth: bool,
+    device: Arc<Device>,
+    block: Option<Block>,
+    pub size: Size,
+    pub format: ImageFormat,
+    pub levels: u32,
+    pub(super) shape: Shape,
+    /// The faces of a cube, or the slices of a volume, each of `size`.
+    pub(super) slices: u32,
+}
+
+pub(super) fn level_range(format: ImageFormat, levels: u32) -> vk::ImageSubresourceRange {
+    let aspect = if format == ImageFormat::Depth { vk::ImageAspectFlags::DEPTH } else { vk::ImageAspectFlags::COLOR };
+    vk::ImageSubresourceRange::default().aspect_mask(aspect).level_count(levels).layer_count(vk::REMAINING_ARRAY_LAYERS)
+}
+
+pub(super) fn create_view(
+    device: &Device,
+    image: vk::Image,
+    format: ImageFormat,
+    levels: u32,
+) -> Result<vk::ImageView> {
+    shaped_view(device, image, format, levels, Shape::Flat)
+}
+
+fn shaped_view(
+    device: &Device,
+    image: vk::Image,
+    format: ImageFormat,
+    levels: u32,
+    shape: Shape,
+) -> Result<vk::ImageView> {
+    let info = vk::ImageViewCreateInfo::default().image(image).format(format.raw()).view_type(match shape {
+        Shape::Flat => vk::ImageViewType::TYPE_2D,
+        Shape::Cube => vk::ImageViewType::CUBE,
+        Shape::Volume => vk::ImageViewType::TYPE_3D,
+    });
+    // SAFETY: the image is live and bound, with this shape and format and at least these levels.
+    unsafe { device.raw.create_image_view(&info.subresource_range(level_range(format, levels)), None) }
+        .doing("create an image view")
+}
+
+impl Image {
+    /// `size` is that of all its slices, one under another.
+    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, shape: Shape) -> Result<Arc<Self>> {
+        use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
+        limits::check_image(size).map_err(Diagnostic::error)?;
+        let ([width, height], most) = (size, device.info.limits.image_side);
+        if width.max(height) > most || width.min(height) == 0 {
+            bail!("an image of {width}×{height} is past the device's limit of {most} a side");
+        }
+        let [width, height, depth] = shape.extent(size);
+        let (slices, size) = (size[1] / height, [width, height]);
+        if shape == Shape::Volume && width > LARGEST_VOLUME {
+            bail!("a volume may be at most {LARGEST_VOLUME} wide, not {width}");
+        }
+        let features = format.features(device);
+        let usages = [
+            (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
+            (Feature::STORAGE_IMAGE, Usage::STORAGE),
+            (Feature::COLOR_ATTACHMENT, Usage::COLOR_ATTACHMENT),
+            (Feature::DEPTH_STENCIL_ATTACHMENT, Usage::DEPTH_STENCIL_ATTACHMENT),
+        ];
+        let usage = usages
+            .into_iter()
+            .filter(|(feature, usage)| {
+                features.contains(*feature) && (shape == Shape::Flat || *usage == Usage::SAMPLED)
+            })
+            .fold(Usage::empty(), |all, (_, one)| all | one);
+        if usage.is_empty() {
+            bail!("the device does not have the format {}", format.layout().name());
+        }
+        let levels = if mipmaps { width.max(height).ilog2() + 1 } else { 1 };
+        let info = vk::ImageCreateInfo::default()
+            .flags(if shape == Shape::Cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { Default::default() })
+            .image_type(if shape == Shape::Volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
+            .format(format.raw())
+            .extent(vk::Extent3D { width, height, depth })
+            .mip_levels(levels)
+            .array_layers(slices / depth)
+            .samples(vk::SampleCountFlags::TYPE_1)
+            .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        let smooth = features.contains(Feature::SAMPLED_IMAGE_FILTER_LINEAR) && !format.layout().scalar().is_integer();
+        // SAFETY: size and usage were checked against the device, and the memory meets the image's requirements.
+        let mut image = unsafe {
+            let raw = device.raw.create_image(&info, None).doing("create an image")?;
+            let mut image = Self {
+                raw,
+                views: Default::default(),
+                smooth,
+                device: device.clone(),
+                block: None,
+                size,
+                format,
+                levels,
+                shape,
+                slices,
+            };
+            let block = Block::new(device, device.raw.get_image_memory_requirements(raw), Memory::Device, false)?;
+            let allocation = lock(&image.block.insert(block).allocation);
+            device
+                .raw
+                .bind_image_memory(raw, allocation.memory(), allocation.offset())
+                .doing("bind an image's memory")?;
+            drop(allocation);
+            image
+        };
+        image.views[0] = shaped_view(device, image.raw, format, levels, shape)?;
+        image.views[1] = shaped_view(device, image.raw, format, 1, shape)?;
+        Ok(Arc::new(image))
+    }
+
+    /// What the allocator gave it.
+    pub fn allocated_bytes(&self) -> u64 {
+        self.block.as_ref().map_or(0, Block::bytes)
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        // SAFETY: submissions hold the images that they use, so this one is idle. Null views are allowed.
+        unsafe {
+            self.views.iter().for_each(|&view| self.device.raw.destroy_image_view(view, None));
+            self.device.raw.destroy_image(self.raw, None);
+        }
+    }
+}
+
+impl Gpu {
+    /// An image of zeros, or of `texels`, top row first.
+    pub fn image(&self, size: Size, format: ImageFormat, mipmaps: bool, texels: Option<&[u8]>) -> Result<Arc<Image>> {
+        let image = Image::new(self.device(), size, format, mipmaps, Shape::Flat)?;
+        let contents = texels.map(|texels| self.staged(texels)).transpose()?;
+        lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), contents));
+        Ok(image)
+    }
+
+    /// An image for `Commands::arrange_image` to fill from `source`.
+    pub fn image_to_arrange(&self, source: &Image, shape: Shape) -> Result<Arc<Image>> {
+        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, shape)?;
+        lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), None));
+        Ok(image)
+    }
+}
