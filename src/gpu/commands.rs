@@ -120,6 +120,11 @@ impl Gpu {
         let (raw, recorder) = (recorder.buffers[1], Lease(ManuallyDrop::new(recorder), self.clone()));
         Ok(Commands { gpu: self.clone(), raw, recorder, kept: Vec::new(), spans: Vec::new() })
     }
+
+    /// Frees the recorders that a busy spell has left spare.
+    pub fn rest(&self) {
+        lock(&self.0.spare_recorders).clear();
+    }
 }
 
 impl Commands {

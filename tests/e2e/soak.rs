@@ -45,14 +45,15 @@ fn baseline(folder: &Folder, session: &mut Session, desktop: &Desktop, window: &
     folder.write("s/sketch.rhai", script(0));
     session.settle();
     session.ask_all(&["pause", "view compare", "reload", "learn 20"]);
-    session.settle();
+    session.falls_asleep();
     let tasks = fs::read_dir(format!("/proc/{}/task", session.process.id())).unwrap();
     // The driver starts threads for its disk cache as it sees fit, up to a few.
     let threads = tasks
         .filter(|task| !fs::read_to_string(task.as_ref().unwrap().path().join("comm")).unwrap().contains("disk$"))
         .count() as f64;
     let descriptors = fs::read_dir(format!("/proc/{}/fd", session.process.id())).unwrap().count() as f64;
-    [session.status("device_objects"), session.status("device_bytes"), descriptors, threads]
+    let status = session.ask("status");
+    [status["device_objects"].as_f64().unwrap(), status["device_bytes"].as_f64().unwrap(), descriptors, threads]
 }
 
 fn resident_mebibytes(session: &Session) -> f64 {
@@ -119,6 +120,5 @@ fn the_last_good_save_always_wins_and_nothing_piles_up() {
     println!(
         "{saves} saves: objects, bytes, descriptors, threads went from {first:?} to {last:?}; memory grew {growth:.1} MiB in the last quarter"
     );
-    // A busy moment can leave one or two spare recorders, each with a small buffer.
-    assert!(last[0] <= first[0] + 4.0 && last[1] <= first[1] + f64::from(1 << 20) && last[2..] == first[2..]);
+    assert_eq!(last, first);
 }
