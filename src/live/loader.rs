@@ -126,9 +126,14 @@ impl Builder {
 
     fn audition(&mut self, Ticket { request, size, params, .. }: &Ticket, sketch: &Sketch) -> Result<()> {
         let (gpu, moment) = (self.context.gpu(), Moment { params: sketch.params(params), ..Moment::default() });
-        let launches = gpu.info().software.then(|| sketch.huge_launches(&moment, *size)).into_iter().flatten();
-        let doubts = sketch.unusual_code().chain(launches).filter(|(_, fingerprint)| !self.heard.contains(fingerprint));
+        // A software driver compiles at the first draw, which would stall the session. It caches what the child compiles.
+        let slow = gpu.info().software.then(|| sketch.heavy_code().chain(sketch.huge_launches(&moment, *size)));
+        let doubts = sketch
+            .unusual_code()
+            .chain(slow.into_iter().flatten())
+            .filter(|(_, fingerprint)| !self.heard.contains(fingerprint));
         let (mut passes, fingerprints): (Vec<usize>, Vec<u64>) = doubts.unzip();
+        passes.sort_unstable();
         passes.dedup();
         let (params, deadline) = (&moment.params, AUDITION_DEADLINE);
         Audition { gpu, request, sketch, params, window: *size, passes, deadline }.hold(|news| {

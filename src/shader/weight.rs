@@ -13,25 +13,38 @@ use crate::diagnostic::{Result, bail};
 /// Of one type, with each struct inside it written out.
 const MOST_MEMBERS: u64 = 1 << 16;
 const DEEPEST_TYPE: u64 = 255;
+/// The values of a `mat4`.
+const SMALL_VARIABLE: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Weight {
     pub instructions: u64,
-    /// The scalars in the variables of one invocation.
+    /// The scalars in one invocation's variables, of those too large for registers.
     pub values: u64,
+    pub loops: u64,
     /// Branches and loops, one inside another.
     pub depth: u64,
 }
 
 impl Weight {
     /// A driver would take many gigabytes before it gave up.
-    const LIMIT: Self = Self { instructions: 20_000_000, values: 1 << 26, depth: u64::MAX };
+    const LIMIT: Self = Self { instructions: 20_000_000, values: 1 << 26, loops: u64::MAX, depth: u64::MAX };
     /// Drivers can be trusted with this much.
-    const ORDINARY: Self = Self { instructions: 50_000, values: 1 << 14, depth: 32 };
+    const ORDINARY: Self = Self { instructions: 50_000, values: 1 << 14, loops: u64::MAX, depth: 32 };
+    /// Past this a software driver can compile for minutes: lavapipe 22 does so on 16 loops in a row.
+    const LIGHT: Self = Self { instructions: 4000, values: 1 << 10, loops: 8, depth: 32 };
 
     pub fn is_ordinary(self) -> bool {
-        let most = Self::ORDINARY;
-        self.instructions <= most.instructions && self.values <= most.values && self.depth <= most.depth
+        self.is_within(Self::ORDINARY)
+    }
+
+    pub fn is_light(self) -> bool {
+        self.is_within(Self::LIGHT)
+    }
+
+    fn is_within(self, most: Self) -> bool {
+        let sides = |weight: Self| [weight.instructions, weight.values, weight.loops, weight.depth];
+        sides(self).into_iter().zip(sides(most)).all(|(own, most)| own <= most)
     }
 
     pub fn check(self) -> Result<(), String> {
@@ -40,7 +53,7 @@ impl Weight {
             return Err(format!("with its calls inlined, the shader is past the limit of {instructions} instructions"));
         }
         if self.values > values {
-            return Err(format!("the shader's variables are past the limit of {values} values; use a buffer"));
+            return Err(format!("the shader's arrays are past the limit of {values} values; use a buffer"));
         }
         Ok(())
     }
@@ -50,9 +63,12 @@ impl Module {
     pub fn weight(&self) -> Weight {
         let values = values_by_type(&self.spirv);
         let values_in = |line: &Instruction| match (line.class.opcode, line.operands.first()) {
-            (Op::Variable, Some(Operand::StorageClass(StorageClass::Function | StorageClass::Private))) => {
-                line.result_type.and_then(|ty| values.get(&ty)).copied().unwrap_or(0)
-            }
+            (Op::Variable, Some(Operand::StorageClass(StorageClass::Function | StorageClass::Private))) => line
+                .result_type
+                .and_then(|ty| values.get(&ty))
+                .copied()
+                .filter(|&count| count > SMALL_VARIABLE)
+                .unwrap_or(0),
             _ => 0,
         };
         let (mut weights, mut entry) = (HashMap::<u32, Weight>::new(), Weight::default());
@@ -70,6 +86,10 @@ impl Module {
                 weight = Weight {
                     instructions: weight.instructions.saturating_add(callee.instructions).saturating_add(1),
                     values: weight.values.saturating_add(callee.values).saturating_add(values_in(line)),
+                    loops: weight
+                        .loops
+                        .saturating_add(callee.loops)
+                        .saturating_add((line.class.opcode == Op::LoopMerge).into()),
                     depth: weight.depth.max(callee.depth + open.len() as u64),
                 };
             }
@@ -123,14 +143,15 @@ mod tests {
     fn calls_count_as_often_as_they_are_inlined() {
         let weight = |calls: &str| {
             let text = format!(
-                "buffer B {{ float x; }}; float far[7];
+                "buffer B {{ float x; }}; float far[17];
                 void f() {{ vec4 near[10]; if (x > 0.) {{ if (x > 1.) x = near[1].x + far[2]; }} if (x > 2.) x = 0.; }}
                 void g() {{ f(); f(); }} void main() {{ {calls} }}"
             );
             Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0.weight()
         };
         let (once, six_times) = (weight("f();"), weight("g(); g(); while (x > 0.) g();"));
-        assert_eq!([(once.values, once.depth), (six_times.values, six_times.depth)], [(47, 2), (247, 3)]);
+        assert_eq!([(once.values, once.depth), (six_times.values, six_times.depth)], [(57, 2), (257, 3)]);
+        assert_eq!((once.loops, six_times.loops), (0, 1));
         assert!((5..7).contains(&(six_times.instructions / once.instructions)));
     }
 }

@@ -17,6 +17,14 @@ impl Sketch {
         passes.filter_map(|(index, pass)| Some((index, pass.fingerprint()?)))
     }
 
+    /// The passes that a software driver may take long to compile, each with its fingerprint.
+    pub fn heavy_code(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.passes.iter().enumerate().filter_map(|(index, pass)| match pass {
+            Loaded::Program(program) if program.is_heavy => Some((index, program.fingerprint)),
+            _ => None,
+        })
+    }
+
     /// The passes that launch a great deal at `moment`, each with a fingerprint of its code and launch.
     pub fn huge_launches(&self, moment: &Moment, window: Size) -> impl Iterator<Item = (usize, u64)> {
         let sizes = Sizes::new(&self.plan, window);

@@ -25,6 +25,8 @@ pub struct Program {
     pub loops: Vec<Option<Place>>,
     /// Whether it is more than a driver can be trusted with: heavy, not compiled here, or with loops that have no budget.
     pub is_unusual: bool,
+    /// Whether a software driver may take long to compile it.
+    pub is_heavy: bool,
     /// Equal for programs that compute the same from the same inputs.
     pub fingerprint: u64,
 }
@@ -74,6 +76,7 @@ impl Loading<'_> {
         for weight in program.modules.iter().map(Module::weight) {
             weight.check().map_err(|why| pass.site.error(format!("`{}`: {why}", pass.name)))?;
             program.is_unusual |= !weight.is_ordinary();
+            program.is_heavy |= !weight.is_light();
         }
         program.is_unusual |= pass.shaders().any(|path| crate::files::extension(path) == "spv");
         self.guard_loops(pass, &mut program)?;

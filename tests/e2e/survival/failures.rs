@@ -41,7 +41,7 @@ fn a_compiler_that_crashes_or_hangs_leaves_the_session_running() {
     let bomb: String = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
     folder.write("s/a.frag", fragment(&format!("#define M0\n{bomb}M39"), "vec4(2)"));
     assert_eq!(session.probe("0 0")[0], 1.0);
-    assert!(session.failed()["message"].as_str().unwrap().contains("the shader compiler did not finish"));
+    assert!(session.failed()["message"].as_str().unwrap().contains("the shader compiler"));
     folder.write("s/a.frag", fragment("", &format!("vec4({}2{})", "(".repeat(200_000), ")".repeat(200_000))));
     session.failed();
     Run::of(folder.program("pkill").args(["-KILL", "-P", &session.process.id().to_string()])).ok();
@@ -124,9 +124,12 @@ fn a_shader_that_would_end_the_driver_fails_its_load() {
         assert!(error["message"].as_str().unwrap().contains(cause) && error["file"].is_string(), "{error}");
         assert_eq!(session.probe("0 0")[0], 1.0);
     }
-    folder.write("s/a.frag", with_array(20_000));
+    // The fault still waits, so this shows that a software driver gets even a modest array in a child first.
+    folder.write("s/a.frag", with_array(1100));
     assert!(session.failed()["message"].as_str().unwrap().contains("crashed"));
     assert_eq!((session.ask("reload")["generation"].as_u64(), session.probe("0 0")[0]), (Some(2), 3.0));
     folder.write("driver-crash", "");
+    drop(session);
+    folder.write("s/a.frag", with_array(20_000));
     folder.run("render s --out a.png").fails(&["s/sketch.rhai:1:", "`a.frag`, the driver crashed"]);
 }

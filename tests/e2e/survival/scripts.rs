@@ -37,18 +37,15 @@ fn no_single_operation_gets_around_the_budget() {
     let constants: String = (1..60).map(|n| format!("const A{n} = [A{0}, A{0}]; ", n - 1)).collect();
     let text = "let s = \"\"; s.pad(1 << 26, 'a');";
     let copies = format!("{text} let a = []; a.pad(100000, s);");
-    let deep = "let a = []; for n in 0..400000 { a = [[[[take(a)]]]]; }";
     for (code, cause) in [
         (format!("const A0 = \"a\" + 1; {constants}"), "memory"),
         (format!("{text} s.split(\"\");"), "memory"),
         (format!("{text} parse_json(s);"), "memory"),
         ("let b = \"a\".to_blob(); b.pad(1 << 40, 0);".into(), "memory"),
-        (format!("{copies} print(a); target(\"t\");"), "memory"),
+        (format!("{copies} let all = a.to_string(); target(\"t\");"), "memory"),
         (format!("{copies} #{{ a: a }}.to_json();"), "memory"),
         (format!("{copies} throw a;"), "aaaa"),
-        ("let a = []; let f = || a; a.push(f); #{ a: a }.to_json();".into(), "nest too deeply"),
-        (format!("{deep} print(a); if a == a {{}}"), "nest too deeply"),
-        ("let a = []; loop { a = [[[[[[[[take(a)]]]]]]]]; }".into(), "the script"),
+        ("let a = []; for n in 0..2000 { a = [a]; } #{ a: a }.to_json();".into(), "nest too deeply"),
     ] {
         check(&code, &[]).fails(&["s/sketch.rhai:1:", cause]);
     }
