@@ -92,7 +92,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
     let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |display| {
         guarded(|| display.run(instance, title, options.size, arguments.fullscreen, inputs.clone()))
-            .inspect_err(|_| drop(inputs.send(Input::Quit)))
+            .inspect_err(|_| drop(inputs.send(Input::Abort)))
     });
     let session = session.and_then(Thread::join);
     let _ = messages.send(Message::End);
@@ -125,7 +125,7 @@ fn console(
     Thread::spawn("console", move || {
         if has_screen {
             return guarded(|| console::run(&inbox, messages, &session))
-                .inspect_err(|_| drop(session.send(Input::Quit)));
+                .inspect_err(|_| drop(session.send(Input::Abort)));
         }
         while let Ok(Message::Event(event)) = inbox.recv() {
             printer.print(&event);

@@ -137,6 +137,9 @@ impl Session {
                 patience = Some(Duration::ZERO);
             }
             self.send_status(patience.is_none());
+            if patience.is_none() {
+                self.context.gpu().rest();
+            }
         }
     }
 
@@ -150,6 +153,12 @@ impl Session {
             }
             Input::EndOfLines => self.requests.lines_ended = true,
             Input::Quit => self.quitting = true,
+            Input::Abort => {
+                // If this fails, the last checkpoint stands.
+                let _ = self.take_checkpoint();
+                self.kept.rescue.close();
+                self.quitting = true;
+            }
             Input::Saved => self.request_load(),
             Input::Built(built) => self.commit(*built)?,
             Input::Attach(mut screen) => {

@@ -52,15 +52,20 @@ impl Rescue {
     pub fn hold(&self, fits: Fits) {
         let _ = self.0.as_ref().map(|(wishes, _)| wishes.send(fits));
     }
-}
 
-/// Waits for the last write, which matters when a panic ends the session.
-impl Drop for Rescue {
-    fn drop(&mut self) {
+    /// Waits for the last write. What is held then stays for the next session.
+    pub fn close(&mut self) {
         if let Some((wishes, thread)) = self.0.take() {
             drop(wishes);
             let _ = thread.join();
         }
+    }
+}
+
+/// For a panic that ends the session.
+impl Drop for Rescue {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 

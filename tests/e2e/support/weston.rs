@@ -8,8 +8,7 @@ use super::{Folder, Run, eventually};
 pub struct Weston(Child);
 
 impl Weston {
-    /// Also gives the folder back, with programs that run in it connected. The shell `kiosk` gives every window the
-    /// whole output, and `desktop` lets it choose.
+    /// Also gives the folder back, with programs that run in it connected.
     pub fn start(folder: Folder, shell: &str, scale: u32) -> (Self, Folder) {
         let runtime = folder.path("").display().to_string();
         let folder = folder.with_env("XDG_RUNTIME_DIR", &runtime).with_env("WAYLAND_DISPLAY", "wayland");
