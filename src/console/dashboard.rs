@@ -140,8 +140,12 @@ fn draw_chart(frame: &mut Frame, area: Rect, learner: &LearnerStatus, status: &S
     };
     let line =
         |points, colour| Dataset::default().marker(Marker::Braille).graph_type(GraphType::Line).fg(colour).data(points);
-    let block = boxed(format!(" loss · {} ", learner.network))
-        .title_bottom(format!(" {} ", timings(status).join(" · ")).fg(QUIET));
+    let mut times = timings(status);
+    while times.len() > 1 && Line::from(times.join(" · ")).width() + 4 > area.width.into() {
+        times.pop();
+    }
+    let block =
+        boxed(format!(" loss · {} ", learner.network)).title_bottom(format!(" {} ", times.join(" · ")).fg(QUIET));
     let chart = Chart::new(vec![line(&training, TRAINING), line(&held_out, HELD_OUT)])
         .block(block)
         .x_axis(Axis::default().bounds([0.0, learner.step.max(1) as f64]))

@@ -204,6 +204,10 @@ impl Commands {
             self.device().cmd_reset_query_pool(self.raw, pool, first, 2);
             self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first);
         }
+        // Lavapipe 22 would otherwise write that timestamp only after a dispatch that follows it.
+        if self.gpu.info().software {
+            self.barrier();
+        }
         let result = record(self);
         // SAFETY: as above.
         unsafe { self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first + 1) };
