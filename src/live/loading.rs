@@ -67,6 +67,8 @@ impl Session {
         (self.emit)(Event::Problem(error.clone()));
         self.settle_load(Some(&error));
         self.error = Some(error);
+        // The learner that a typed `learn` asked for may be the cause, and must not fail every later save.
+        self.settings.request.learn &= self.engine.as_ref().is_none_or(|engine| !engine.learners.is_empty());
         // Trying the new sketch again would only lose the next device.
         if lost_the_device { self.reopen().and_then(|sketch| self.resume(sketch)) } else { Ok(()) }
     }

@@ -133,3 +133,12 @@ fn a_shader_that_would_end_the_driver_fails_its_load() {
     folder.write("s/a.frag", with_array(20_000));
     folder.run("render s --out a.png").fails(&["s/sketch.rhai:1:", "`a.frag`, the driver crashed"]);
 }
+
+#[test]
+fn a_learner_that_cannot_be_added_does_not_fail_later_saves() {
+    need!("vulkan");
+    let folder = Folder::sketch("target(\"out\", #{ format: \"rgba8\" });", &[]);
+    let mut session = folder.live("");
+    session.refuses("learn", "rgba16f");
+    assert_eq!(session.ask("reload")["generation"], 2);
+}
