@@ -57,7 +57,8 @@ impl Session {
 
     pub(super) fn reset(&mut self, all: bool) -> Result<Reply> {
         self.end_count("`reset` ended it");
-        self.keep_for_undo()?;
+        self.take_checkpoint()?;
+        self.kept.retire_running();
         let engine = self.engine()?;
         for index in 0..engine.learners.len() {
             engine.with_learner(index, |learner, commands, renderer| learner.reset(commands, renderer))?;
@@ -82,7 +83,7 @@ impl Session {
         if let Some(name) = name.filter(|name| !is_plain(name)) {
             bail!("`{name}` is not a plain name; fits are saved under {}", shown(&fits));
         }
-        let fit = match self.kept.recalled(self.main_learner().map(|learner| learner.name.as_str())) {
+        let fit = match self.recalled_fit() {
             Some(recalled) => recalled,
             None => {
                 let index = self.learner_index()?;
@@ -100,12 +101,15 @@ impl Session {
     /// A fit is looked for under the sketch's `fits`, then in the sketch, then from the working directory.
     pub(super) fn load_fit(&mut self, path: &Path) -> Result<Reply> {
         let folder = self.settings.request.folder();
-        let places = [folder.join("fits").join(path), folder.join(path)];
-        let path = places.iter().find(|place| place.exists()).map_or(path, |place| place);
+        let places = [folder.join("fits").join(path), folder.join(path), path.into()];
+        let Some(path) = places.iter().find(|place| place.exists()) else {
+            bail!("there is no fit `{}`, under {} or as a path", shown(path), shown(&folder.join("fits")))
+        };
         let (index, fit) = (self.learner_index()?, Fit::open(path)?);
         self.end_count("`load` ended it");
-        self.keep_for_undo()?;
+        self.take_checkpoint()?;
         self.engine()?.with_learner(index, |learner, commands, renderer| learner.load(commands, renderer, &fit))?;
+        self.kept.retire_running();
         Ok(Reply::text(format!("loaded {}, at step {}", shown(path), fit.steps())))
     }
 

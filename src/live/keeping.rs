@@ -33,6 +33,10 @@ fn steps(fits: &[Snapshot]) -> u64 {
     fits.iter().map(|snapshot| snapshot.fit.steps()).max().unwrap_or(0)
 }
 
+fn are_the_same(one: &[Snapshot], other: &[Snapshot]) -> bool {
+    one.iter().map(|snapshot| &snapshot.fit.weights).eq(other.iter().map(|snapshot| &snapshot.fit.weights))
+}
+
 impl Kept {
     pub fn new(rescue: Rescue) -> Self {
         let (replaced, recalled, checkpoint, checkpointed, lost) = Default::default();
@@ -40,6 +44,9 @@ impl Kept {
     }
 
     fn retire(&mut self, fits: Vec<Snapshot>) {
+        // Of two copies, the earlier has the digest of the teacher that it learned.
+        let earlier = self.replaced.iter().position(|earlier| are_the_same(earlier, &fits));
+        let fits = earlier.and_then(|earlier| self.replaced.remove(earlier)).unwrap_or(fits);
         if steps(&fits) > 0 {
             self.replaced.push_back(fits);
         }
@@ -67,30 +74,36 @@ impl Kept {
     fn insure(&self) {
         let longest = self.replaced.iter().chain([&self.recalled]).max_by_key(|fits| steps(fits));
         let longest = longest.filter(|fits| steps(fits) > steps(&self.checkpoint)).into_iter().flatten();
-        let fits = longest.chain(&self.checkpoint).map(|snapshot| snapshot.fit.clone());
+        let running = self.checkpoint.iter().map(|snapshot| {
+            self.recalled.iter().find(|recalled| recalled.fit.weights == snapshot.fit.weights).unwrap_or(snapshot)
+        });
+        let fits = longest.chain(running).map(|snapshot| snapshot.fit.clone());
         self.rescue.hold(fits.filter(|fit| fit.steps() > 0).collect());
-    }
-
-    /// The fit that `undo` brought back, with the digest of its own teacher.
-    pub fn recalled(&self, learner: Option<&str>) -> Option<Arc<Fit>> {
-        let named = self.recalled.iter().find(|snapshot| Some(snapshot.name.as_str()) == learner);
-        named.or(self.recalled.first()).map(|snapshot| snapshot.fit.clone())
     }
 }
 
 impl Session {
+    /// The fit that `undo` brought back, with the digest of its own teacher: the main learner's, or one whose learner is gone.
+    pub(super) fn recalled_fit(&self) -> Option<Arc<Fit>> {
+        let (main, recalled) = (self.main_learner().map(|learner| &learner.name), &self.kept.recalled);
+        let is_orphan = |snapshot: &&Snapshot| {
+            self.engine.iter().flat_map(|engine| &engine.learners).all(|learner| learner.name != snapshot.name)
+        };
+        let named = recalled.iter().find(|snapshot| Some(&snapshot.name) == main);
+        named.or_else(|| recalled.iter().find(is_orphan)).map(|snapshot| snapshot.fit.clone())
+    }
+
     /// Copies the fits to the host now.
     pub(super) fn take_checkpoint(&mut self) -> Result<()> {
         if let Some(engine) = &mut self.engine {
-            (self.kept.checkpoint, self.kept.checkpointed) = (engine.snapshots()?, Some(Instant::now()));
+            let mut earlier = std::mem::replace(&mut self.kept.checkpoint, engine.snapshots()?);
+            // A fit that has diverged gives no snapshot, so its last sound one goes to `undo`.
+            earlier.retain(|old| self.kept.checkpoint.iter().all(|new| new.name != old.name));
+            self.kept.retire(earlier);
+            self.kept.checkpointed = Some(Instant::now());
             self.kept.insure();
         }
         Ok(())
-    }
-
-    /// To be called before the fits are replaced.
-    pub(super) fn keep_for_undo(&mut self) -> Result<()> {
-        self.take_checkpoint().map(|()| self.kept.retire_running())
     }
 
     /// Training is about to move the fit away from what `undo` brought back.
@@ -103,19 +116,24 @@ impl Session {
         if self.engine.is_none() && !self.kept.checkpoint.is_empty() {
             self.kept.retire_running();
         }
+        self.take_checkpoint()?;
         if self.kept.replaced.is_empty() {
             bail!("no fit has been replaced yet");
         }
         self.end_count("`undo` ended it");
         self.set_learning(false);
-        self.take_checkpoint()?;
         let (current, earlier) = (self.kept.take_running(), self.kept.replaced.pop_back().unwrap_or_default());
         // The fits that give way go to the far end, so that going on undoing comes round to them.
-        current.into_iter().filter(|fits| steps(fits) > 0).for_each(|fits| self.kept.replaced.push_front(fits));
+        for fits in current.into_iter().filter(|fits| steps(fits) > 0) {
+            if !self.kept.replaced.iter().chain([&earlier]).any(|known| are_the_same(known, &fits)) {
+                self.kept.replaced.push_front(fits);
+            }
+        }
         self.kept.recalled = earlier.clone();
         let shown = self.engine.as_mut().map_or(Ok(false), |engine| engine.restore(&earlier))?;
+        self.take_checkpoint()?;
         let step = steps(&earlier);
-        let caveat = if shown { "" } else { " No learner has its network now, so it cannot be shown." };
+        let caveat = if shown { "" } else { " No learner has its name and network now, so it cannot be shown." };
         let text = format!(
             "the fit of step {step} is back, and learning is off; `save` writes it under its own teacher's digest.{caveat}"
         );

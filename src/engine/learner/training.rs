@@ -180,7 +180,7 @@ impl Learner {
         if !losses.training.is_finite() {
             if !std::mem::replace(&mut self.diverged, true) {
                 let message = format!(
-                    "the fit diverged by step {}: its loss is not finite; lower `rate`, or `reset`",
+                    "the fit diverged by step {}: its loss is not finite; lower `rate`, then `reset` or `undo`",
                     statistics.step
                 );
                 notices.push(Notice::Problem(self.site.warning(message)));

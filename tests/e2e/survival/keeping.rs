@@ -110,3 +110,35 @@ fn sessions_that_save_at_once_each_get_a_number() {
     sessions.iter_mut().for_each(|session| (0..20).for_each(|_| assert_eq!(session.wait(&["reply"])["ok"], true)));
     assert_eq!(names_in(&folder, "s/fits").len(), 40);
 }
+
+#[test]
+fn undo_holds_each_fit_once_and_save_takes_no_other_learners() {
+    need!("vulkan");
+    let folder = wave("slices: 1, steps: 0, reset_on_reload: false");
+    let mut session = folder.live("");
+    session.ask_all(&["learn 3", "reset", "learn 4", "reload", "reload"]);
+    session.refuses("load nothing", "there is no fit `nothing`");
+    assert_eq!([(); 3].map(|()| session.ask("undo")["step"].as_u64().unwrap()), [4, 3, 4]);
+
+    let other = "learn(source, #{ name: \"other\", hidden: [16], slices: 1, steps: 0 });";
+    folder.write("s/sketch.rhai", folder.text("s/sketch.rhai") + other);
+    session.loaded();
+    session.ask_all(&["learn 2", "undo", "view other"]);
+    assert!(session.ask("save")["text"].as_str().unwrap().contains("step 2 "));
+}
+
+#[test]
+fn undo_has_the_last_checkpoint_of_a_fit_that_diverged() {
+    need!("vulkan");
+    let folder = wave("slices: 1, steps: 0, custom: \"own.glsl\"");
+    let optimize = "float optimize(float weight, float gradient, inout vec2 moments, float rate, float step)";
+    folder.write(
+        "s/own.glsl",
+        format!("{optimize} {{ return step > 12. ? 1e30 * (weight + 1.) : weight - rate * gradient; }}"),
+    );
+    let mut session = folder.live("");
+    session.ask_all(&["learn 10", "save sound", "learn 20"]);
+    session.refuses("save", "not finite");
+    session.ask_all(&["undo", "save again"]);
+    assert_eq!(folder.read("s/fits/sound/weights.f16"), folder.read("s/fits/again/weights.f16"));
+}
