@@ -7,7 +7,7 @@ use clap::Parser;
 
 use super::options::SketchOptions;
 use crate::diagnostic::{Kind, Result};
-use crate::engine::{DEVICE_LOST_STATUS, Order};
+use crate::engine::{DEVICE_LOST_STATUS, Learner, Order, Pace, UNFINISHED_STATUS};
 use crate::gpu::faults;
 use crate::live::guard::Thread;
 
@@ -28,7 +28,8 @@ pub fn serve(arguments: &[OsString]) -> ExitCode {
     });
     match Thread::spawn("audition", move || perform(&arguments)).and_then(Thread::join) {
         Err(error) if error.kind == Kind::DeviceLost => DEVICE_LOST_STATUS.into(),
-        _ => ExitCode::SUCCESS,
+        Err(_) => UNFINISHED_STATUS.into(),
+        Ok(()) => ExitCode::SUCCESS,
     }
 }
 
@@ -39,5 +40,11 @@ fn perform(Arguments { pass, sketch: options }: &Arguments) -> Result<()> {
     let (mut engine, moment) = options.open_unheard(&options.request())?;
     let usages = pass.iter().filter_map(|&pass| engine.sketch().flow.passes.get(pass));
     let wanted: Vec<_> = usages.flat_map(|usage| usage.writes.clone()).collect();
-    engine.start(Order::still(&moment, &wanted))
+    engine.start(Order::still(&moment, &wanted))?;
+    // A first frame does not train.
+    if engine.learners.iter().any(|learner| pass.contains(&learner.pass)) {
+        engine.learners.iter_mut().for_each(Learner::go_on);
+        engine.run(Order { pace: Pace::Live, ..Order::still(&moment, &[]) })?;
+    }
+    Ok(())
 }

@@ -134,7 +134,9 @@ impl SketchOptions {
         self.open_after(request, |gpu, sketch, params| {
             let passes = sketch.unusual_code().map(|(pass, _)| pass).collect();
             // There is no session to hold up, so the driver may take its time.
-            Audition { gpu, request, sketch, params, window: self.size, passes, deadline: Duration::MAX }.hold(drop)
+            Audition { gpu, request, sketch, params, window: self.size, passes, deadline: Duration::MAX }
+                .hold(drop)
+                .map(drop)
         })
     }
 

@@ -13,6 +13,8 @@ use crate::sketch::{Request, Sketch};
 pub const AUDITION_ARGUMENT: &str = "--audition";
 /// The exit status of an audition that lost its device.
 pub const DEVICE_LOST_STATUS: u8 = 3;
+/// That of one that an ordinary error cut short.
+pub const UNFINISHED_STATUS: u8 = 4;
 
 /// For the driver's compiler, beyond what the sketch's resources take.
 const COMPILER_BYTES: u64 = 4 << 30;
@@ -29,10 +31,10 @@ pub struct Audition<'a> {
 }
 
 impl Audition<'_> {
-    /// Fails only for what would have ended this process. Ordinary errors are left to the trial frame.
+    /// Fails only for what would have ended this process. Ordinary errors give false, and are left to the trial frame.
     /// `tell` is called once if it takes long.
-    pub fn hold(&self, tell: impl FnOnce(String)) -> Result<()> {
-        let Some(pass) = self.passes.first().map(|&first| &self.sketch.plan.passes[first]) else { return Ok(()) };
+    pub fn hold(&self, tell: impl FnOnce(String)) -> Result<bool> {
+        let Some(pass) = self.passes.first().map(|&first| &self.sketch.plan.passes[first]) else { return Ok(true) };
         let others = if self.passes.len() > 1 { " or another heavy pass" } else { "" };
         // Resources exist as host data, as staging copies and on the device.
         let leash = Leash::new(self.deadline, COMPILER_BYTES + 3 * self.sketch.check_memory(self.window)?);
@@ -46,13 +48,14 @@ impl Audition<'_> {
             }
         });
         let why = match status.map(|status| status.code()) {
-            Ok(Some(0)) => return Ok(()),
+            Ok(Some(0)) => return Ok(true),
+            Ok(Some(code)) if code == i32::from(UNFINISHED_STATUS) => return Ok(false),
             Ok(Some(code)) if code == i32::from(DEVICE_LOST_STATUS) => "lost the device".into(),
             Ok(_) => "crashed".into(),
             Err(why) => why,
         };
         Err(self.sketch.blame(self.passes[0], Diagnostic::error(format!(
-            "trying `{}`{others}, the driver {why}; look for huge arrays or launches, deep nesting and endless loops",
+            "trying `{}`{others}, the driver {why}; look for huge arrays, launches or networks, deep nesting and endless loops",
             pass.name
         ))))
     }

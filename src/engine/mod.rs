@@ -23,7 +23,7 @@ use crate::render::Assets;
 use crate::sketch::Sketch;
 use crate::train::Workshop;
 
-pub use audition::{AUDITION_ARGUMENT, Audition, DEVICE_LOST_STATUS};
+pub use audition::{AUDITION_ARGUMENT, Audition, DEVICE_LOST_STATUS, UNFINISHED_STATUS};
 pub use learner::{Learner, Pace, Point, Snapshot};
 
 use learner::Statistics;

@@ -136,14 +136,14 @@ impl Builder {
         passes.sort_unstable();
         passes.dedup();
         let (params, deadline) = (&moment.params, AUDITION_DEADLINE);
-        Audition { gpu, request, sketch, params, window: *size, passes, deadline }.hold(|news| {
+        let finished = Audition { gpu, request, sketch, params, window: *size, passes, deadline }.hold(|news| {
             // The save that mends it may be of a file that the running sketch does not read.
             for event in [Event::Files(sketch.record.clone()), Event::Note(format!("{news}; the next save ends that"))]
             {
                 let _ = self.session.send(Input::Tell(event));
             }
         })?;
-        self.heard.extend(fingerprints);
+        self.heard.extend(fingerprints.into_iter().filter(|_| finished));
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 //! Tells the passes that could crash or hang a driver from the ordinary ones.
 
-use super::{Loaded, Sizes, Sketch};
+use super::{Loaded, Sizes, Sketch, format_of};
 use crate::plan::{Moment, Size, fingerprint};
 
 /// Threads or vertices in one pass. Nothing can stop a launch, and a software driver has no time limit.
 const ORDINARY_LAUNCH: u64 = 1 << 27;
+/// In a network's hidden layers together.
+const LIGHT_NEURONS: u32 = 128;
 
 impl Sketch {
     /// The passes whose code is unusual, each with its fingerprint.
@@ -19,9 +21,13 @@ impl Sketch {
 
     /// The passes that a software driver may take long to compile, each with its fingerprint.
     pub fn heavy_code(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.passes.iter().enumerate().filter_map(|(index, pass)| match pass {
-            Loaded::Program(program) if program.is_heavy => Some((index, program.fingerprint)),
-            _ => None,
+        self.passes.iter().enumerate().filter_map(|(index, pass)| {
+            let architecture = pass.network().map(|(network, _)| &network.architecture);
+            let is_wide = architecture.is_some_and(|it| it.hidden.iter().sum::<u32>() > LIGHT_NEURONS);
+            let formats: Vec<_> =
+                self.flow.passes[index].writes.iter().map(|&out| format_of(&self.plan, out)).collect();
+            let is_heavy = is_wide || matches!(pass, Loaded::Program(program) if program.is_heavy);
+            is_heavy.then(|| (index, fingerprint((pass.fingerprint(), architecture, formats))))
         })
     }
 

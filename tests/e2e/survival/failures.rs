@@ -142,3 +142,21 @@ fn a_learner_that_cannot_be_added_does_not_fail_later_saves() {
     session.refuses("learn", "rgba16f");
     assert_eq!(session.ask("reload")["generation"], 2);
 }
+
+#[test]
+fn a_heavy_pass_is_tried_apart_until_it_has_come_through() {
+    need!("vulkan");
+    let shader = fragment("float a[1100];", "vec4(a[int(uv.x)] = 1.)");
+    let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("", "vec4(1)")), ("b.frag", &shader)])
+        .with_env("PUPIL_FAULTS", ".");
+    let mut session = folder.live("");
+    let heavy = DRAW.replace("a.frag", "b.frag");
+    folder.write("s/sketch.rhai", heavy.replace("fragment:", "push: |f| f.typo, fragment:"));
+    session.failed();
+    let wide = r#"let t = target("t"); draw(t, #{ fragment: "a.frag" }); learn(t, #{ hidden: [128, 128] });"#;
+    for script in [heavy, wide.into()] {
+        folder.write("driver-crash", "");
+        folder.write("s/sketch.rhai", script);
+        assert!(session.failed()["message"].as_str().unwrap().contains("the driver crashed"));
+    }
+}
