@@ -1,8 +1,9 @@
 //! Finds the passes whose loops have run out of budget.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Engine, Notice};
+use super::{Engine, Frame, Notice};
 use crate::diagnostic::Result;
 use crate::gpu::{Buffer, Commands};
 use crate::plan::Resource;
@@ -26,6 +27,20 @@ impl Engine {
             self.notices.extend(self.runaways.insert(pass).then_some(Notice::Problem(error)));
         }
         Ok(())
+    }
+
+    /// Like `retire`, but a frame that is still running after `patience` is given up.
+    pub fn retire_within(&mut self, frame: Frame, patience: Duration) -> Result<()> {
+        if frame.is_done_within(patience)? || !self.context.gpu().info().software {
+            return self.retire(frame);
+        }
+        while !frame.is_done_within(patience / 40)? {
+            self.raise_flags();
+        }
+        // No loop is to blame, so the flags are lowered unread.
+        let mut commands = self.context.gpu().commands()?;
+        self.collect_flags(&mut commands)?;
+        commands.finish().map(drop)
     }
 
     /// Makes every invocation that has counted loops give up, in work that is already running. A GPU has a time limit

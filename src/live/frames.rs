@@ -13,6 +13,8 @@ const FRAME_INTERVAL: Duration = Duration::from_micros(16_600);
 const STATUS_INTERVAL: Duration = Duration::from_millis(80);
 /// How long a command may go unnoticed while the device works.
 const POLL: Duration = Duration::from_millis(2);
+/// How long a frame may hold up a new sketch, or the end.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// Radians a second.
 const SWEEP_SPEED: f64 = 0.7;
 
@@ -120,6 +122,12 @@ impl Session {
     /// Waits for the frames in flight.
     pub(super) fn drain(&mut self) -> Result<()> {
         (0..self.pacing.in_flight.len()).try_for_each(|_| self.retire_oldest())
+    }
+
+    /// The same, for a sketch that is on its way out: a frame that takes very long is given up.
+    pub(super) fn drain_soon(&mut self) -> Result<()> {
+        let Some(engine) = &mut self.engine else { return Ok(()) };
+        self.pacing.in_flight.drain(..).try_for_each(|frame| engine.retire_within(frame, PATIENCE))
     }
 
     pub(super) fn present(&mut self) -> Result<()> {

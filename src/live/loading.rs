@@ -23,7 +23,7 @@ impl Session {
             return Ok(());
         }
         self.refresh_kept();
-        let ready = self.drain().and(engine).and_then(|engine| self.take_checkpoint().map(|()| engine));
+        let ready = engine.and_then(|engine| self.drain_soon().and_then(|()| self.take_checkpoint()).map(|()| engine));
         // That was not the new sketch's doing, so its load stays unanswered and is asked for again.
         if let Err(lost @ Diagnostic { kind: Kind::DeviceLost, .. }) = ready {
             return Err(lost);

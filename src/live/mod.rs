@@ -125,6 +125,7 @@ impl Session {
             self.serve_lines();
             if self.quitting || self.requests.are_over() && self.has_tried_a_load() {
                 self.end_waits("the session ended");
+                let _ = self.drain_soon();
                 self.wind_up_recording();
                 self.kept.rescue.hold(Vec::new());
                 return;
@@ -155,7 +156,7 @@ impl Session {
             Input::Quit => self.quitting = true,
             Input::Abort => {
                 // If this fails, the last checkpoint stands.
-                let _ = self.take_checkpoint();
+                let _ = self.drain_soon().and_then(|()| self.take_checkpoint());
                 self.kept.rescue.close();
                 self.quitting = true;
             }

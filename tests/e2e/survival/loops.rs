@@ -142,3 +142,25 @@ fn the_next_save_ends_a_first_frame_or_a_launch_that_would_take_hours() {
     folder.write("s/sketch.rhai", DRAW);
     assert_eq!((session.loaded(), session.probe("0 0")[0]), (3, 1.0));
 }
+
+#[test]
+fn a_save_or_quit_ends_a_running_frame_that_would_take_hours() {
+    need!("vulkan");
+    let slow = looping("for (int i = 0; i < count; i++) c.r = inner(c.r + gl_FragCoord.x);")
+        .replace("out vec4", "layout(push_constant) uniform P { int count; }; out vec4");
+    let script = format!("param(\"count\", 1, #{{ integer: true }});\n{}", DRAW.replace("[64, 64]", "[2048, 2048]"));
+    let folder = Folder::sketch(&script, &[("a.frag", &slow)]);
+    let mut session = folder.live("");
+    let slow_down = |session: &mut Session| {
+        session.ask_all(&["pause", "step 1", "set count 10000"]);
+        session.settle();
+    };
+    slow_down(&mut session);
+    folder.write("s/a.frag", looping("c.r = 2.;"));
+    assert_eq!((session.loaded(), session.probe("0 0")[0]), (2, 2.0));
+    session.ask("set count 1");
+    folder.write("s/a.frag", slow);
+    session.loaded();
+    slow_down(&mut session);
+    assert_eq!((session.end(), session.count("error")), (Some(0), 0));
+}
