@@ -4,6 +4,7 @@ mod audition;
 mod capture;
 mod check;
 mod devices;
+mod endings;
 mod eval;
 mod export;
 mod import;

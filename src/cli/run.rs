@@ -2,9 +2,9 @@
 
 use std::io::IsTerminal;
 use std::net::{SocketAddr, UdpSocket};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
+use super::endings;
 use super::options::SketchOptions;
 use crate::console::lines::{self, Printer};
 use crate::console::{self, Message};
@@ -59,7 +59,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let inputs = session_inbox.sender();
     arguments.osc.map(|address| listen_to_osc(address, inputs.clone())).transpose()?;
     let has_screen = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    quit_on_signals(inputs.clone());
+    endings::abort_on_signals(inputs.clone());
     let console = console(has_screen, Printer { json: arguments.json }, console_inbox, &messages, &inputs)?;
     if !has_screen {
         lines::read(inputs.clone(), display.is_none());
@@ -91,8 +91,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
     });
 
     let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |display| {
+        #[cfg(target_os = "linux")]
+        endings::abort_on_lost_x_server(inputs.clone());
         guarded(|| display.run(instance, title, options.size, arguments.fullscreen, inputs.clone()))
-            .inspect_err(|_| drop(inputs.send(Input::Abort)))
+            .inspect_err(|_| endings::abort(&inputs))
     });
     let session = session.and_then(Thread::join);
     let _ = messages.send(Message::End);
@@ -124,31 +126,11 @@ fn console(
     let (messages, session) = (messages.clone(), session.clone());
     Thread::spawn("console", move || {
         if has_screen {
-            return guarded(|| console::run(&inbox, messages, &session))
-                .inspect_err(|_| drop(session.send(Input::Abort)));
+            return guarded(|| console::run(&inbox, messages, &session)).inspect_err(|_| endings::abort(&session));
         }
         while let Ok(Message::Event(event)) = inbox.recv() {
             printer.print(&event);
         }
         Ok(())
     })
-}
-
-/// The first signal asks the session to end. A second one, or a session that does not answer, ends the process.
-fn quit_on_signals(session: Sender<Input>) {
-    let asked = AtomicBool::new(false);
-    let leave = || {
-        console::restore_terminal();
-        std::process::exit(1)
-    };
-    // Without a handler the signals still end the process.
-    let _ = ctrlc::set_handler(move || {
-        if asked.swap(true, Ordering::Relaxed) || session.send(Input::Quit).is_err() {
-            leave();
-        }
-        std::thread::spawn(move || {
-            std::thread::sleep(std::time::Duration::from_secs(5));
-            leave()
-        });
-    });
 }

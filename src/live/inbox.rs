@@ -18,8 +18,8 @@ pub enum Input {
     /// No more lines will come; end when those that came are done.
     EndOfLines,
     Quit,
-    /// A front end has failed. The session ends, and leaves its fits for the next one.
-    Abort,
+    /// The session ends, and leaves its fits for the next one. It drops the sender once they are on the disk.
+    Abort(Sender<()>),
     /// A file that the sketch read or missed has been saved.
     Saved,
     Attach(Box<dyn Screen>),
@@ -65,7 +65,7 @@ impl Inbox {
         self.early.extend(self.receiver.try_iter());
         let ends = |command: &Command| matches!(command, Command::Quit | Command::Reload);
         self.early.iter().any(|input| match input {
-            Input::Saved | Input::Quit | Input::Abort => true,
+            Input::Saved | Input::Quit | Input::Abort(_) => true,
             Input::Command(command) => ends(command),
             Input::Line(line) => !lines_wait && command::parse(line).as_ref().is_ok_and(ends),
             _ => false,

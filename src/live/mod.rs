@@ -154,10 +154,11 @@ impl Session {
             }
             Input::EndOfLines => self.requests.lines_ended = true,
             Input::Quit => self.quitting = true,
-            Input::Abort => {
+            Input::Abort(receipt) => {
                 // If this fails, the last checkpoint stands.
                 let _ = self.drain_soon().and_then(|()| self.take_checkpoint());
                 self.kept.rescue.close();
+                drop(receipt);
                 self.quitting = true;
             }
             Input::Saved => self.request_load(),

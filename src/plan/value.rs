@@ -79,6 +79,7 @@ impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bool(flag) => write!(out, "{flag}"),
+            Self::Number(number) if number.abs() >= 1e16 => write!(out, "{number:e}"),
             Self::Number(number) => write!(out, "{number}"),
             Self::Matrix(_) => write!(out, "a matrix"),
             Self::List(items) => write!(out, "[{}]", items.iter().map(Self::describe).collect::<Vec<_>>().join(", ")),

@@ -105,6 +105,23 @@ fn the_terminal_is_restored_and_no_process_is_left_however_it_ends() {
 }
 
 #[test]
+fn a_lost_x_server_costs_neither_the_terminal_nor_the_fit() {
+    need!("vulkan", "Xvfb", "tmux");
+    let desktop = Desktop::start();
+    let script = SCRIPT.replace("slices: 3", "slices: 1, steps: 0");
+    let folder = on_desktop(Folder::sketch(&script, &[("a.frag", &fragment("", "vec4(1)"))]), &desktop);
+    let terminal = Terminal::start(&folder);
+    launch(&terminal, "s --size 90x20");
+    terminal.shows("generation 1");
+    terminal.enter("learn 6");
+    terminal.shows("off at step 6");
+    drop(desktop);
+    let screen = terminal.shows("modes-2");
+    assert!(screen.contains("status=1") && screen.contains("error"), "{screen}");
+    assert!(folder.live("").events[0]["message"].as_str().unwrap().contains("step 6 is in s/fits/rescued-001"));
+}
+
+#[test]
 fn fast_resizes_end_at_the_right_size_and_keep_what_is_fixed() {
     need!("vulkan", "Xvfb", "xdotool");
     let desktop = Desktop::start();

@@ -142,3 +142,15 @@ fn undo_has_the_last_checkpoint_of_a_fit_that_diverged() {
     session.ask_all(&["undo", "save again"]);
     assert_eq!(folder.read("s/fits/sound/weights.f16"), folder.read("s/fits/again/weights.f16"));
 }
+
+#[test]
+fn a_signal_costs_no_fit() {
+    need!("vulkan", "kill");
+    let folder = wave("slices: 1, steps: 0");
+    let mut session = folder.live("");
+    session.ask("learn 6");
+    Run::of(folder.program("kill").args(["-s", "HUP", &session.process.id().to_string()])).ok();
+    eventually("the session to end", || session.process.try_wait().unwrap());
+    assert_eq!(session.end(), Some(0));
+    assert!(folder.live("").events[0]["message"].as_str().unwrap().contains("step 6 is in s/fits/rescued-001"));
+}
