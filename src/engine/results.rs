@@ -1,12 +1,13 @@
 //! What the passes have made, as images on the device or pixels on the host.
 
+use std::sync::Arc;
+
 use super::{Engine, Order};
 use crate::diagnostic::Result;
 use crate::files::Pixels;
 use crate::gpu::{Image, ImageFormat};
 use crate::plan::{Moment, Resource, Size};
 use crate::render::Object;
-use std::sync::Arc;
 
 impl Engine {
     /// An image as the last frame left it, and the part of it that is filled.

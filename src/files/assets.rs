@@ -1,12 +1,13 @@
 //! Images, sounds and meshes, each decoded once for as long as its files stay the same.
 
-use super::{Files, Record, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{Mesh, Picture, limits};
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use super::{Files, Record, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::{Mesh, Picture, limits};
 
 /// Decoded images and meshes of the last load, so that saving a shader does not decode them again.
 #[derive(Default)]

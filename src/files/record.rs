@@ -1,10 +1,12 @@
 //! What a load read, in enough detail to tell when it has changed.
 
-use super::Lookup;
-use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+
+use super::Lookup;
 
 /// Tells one save of a file from the next without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

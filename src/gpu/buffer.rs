@@ -1,13 +1,15 @@
 //! Buffers.
 
+use std::sync::Arc;
+
+use ash::vk;
+
 use super::device::Device;
 use super::memory::{Block, Memory};
 use super::transfer::Arrival;
 use super::{Doing, Gpu};
 use crate::diagnostic::Result;
 use crate::files::lock;
-use ash::vk;
-use std::sync::Arc;
 
 pub struct Buffer {
     pub(super) raw: vk::Buffer,

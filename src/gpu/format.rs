@@ -1,9 +1,10 @@
 //! Image formats, and what a device can do with them.
 
+use ash::vk;
+
 use super::Gpu;
 use super::device::Device;
 use crate::plan::Format;
-use ash::vk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ImageFormat {

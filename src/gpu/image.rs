@@ -1,15 +1,16 @@
 //! Images and their views.
 
-use super::ImageFormat;
+use std::sync::Arc;
+
+use ash::vk;
+
 use super::device::Device;
 use super::memory::{Block, Memory};
 use super::transfer::Arrival;
-use super::{Doing, Gpu};
+use super::{Doing, Gpu, ImageFormat};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
 use crate::plan::{Named, Shape, Size, limits};
-use ash::vk;
-use std::sync::Arc;
 
 /// The side that every device allows.
 const LARGEST_VOLUME: u32 = 256;

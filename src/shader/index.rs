@@ -1,9 +1,11 @@
 //! Look-ups into a module's names, decorations and global definitions.
 
-use super::module::{id_at, literal_at, text_at};
+use std::collections::HashMap;
+
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Decoration, Op, StorageClass};
-use std::collections::HashMap;
+
+use super::module::{id_at, literal_at, text_at};
 
 /// An id, or a member of the struct with that id.
 pub type Subject = (u32, Option<u32>);

@@ -1,13 +1,15 @@
 //! Finds the loops that users wrote in a module.
 
+use std::collections::HashSet;
+
+use rspirv::dr::Instruction;
+use rspirv::spirv::Op;
+
 use super::Module;
 use super::glsl::ADDED;
 use super::index::Index;
 use super::module::{id_at, literal_at, text_at};
 use super::short_loops::is_short;
-use rspirv::dr::Instruction;
-use rspirv::spirv::Op;
-use std::collections::HashSet;
 
 /// Where a guarded loop is: the compiler's name for its file, and its line.
 pub type LoopLine = Option<(String, u32)>;

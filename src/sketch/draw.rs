@@ -1,14 +1,14 @@
 //! The two shaders of a draw, fitted to its mesh, to each other and to its target.
 
-use super::Loading;
-use super::Program;
+use std::mem::offset_of;
+
 use super::stages::specialize;
+use super::{Loading, Program};
 use crate::diagnostic::{Result, choices};
 use crate::gpu::VertexInput;
 use crate::plan::interface::{Scalar, Type};
 use crate::plan::{Blend, Draw, Named, Pass, Topology, Vertex};
 use crate::shader::{Glsl, Module, Stage};
-use std::mem::offset_of;
 
 const FULL_SCREEN: &str = include_str!("../../shaders/draw/full_screen.vert");
 const STANDARD: &str = include_str!("../../shaders/draw/standard.vert");

@@ -1,5 +1,7 @@
 //! The steps of a load, in order.
 
+use std::sync::Arc;
+
 use super::{Flow, Loaded, Loading, Request, Sketch, dialect, lone};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::{self, Decoded, Files, Record};
@@ -8,7 +10,6 @@ use crate::plan::limits::DeviceLimits;
 use crate::plan::{PassKind, Plan, Resource};
 use crate::script::{self, Script};
 use crate::shader::Compiler;
-use std::sync::Arc;
 
 /// Keeps between loads what need not be done again.
 pub struct Loader {

@@ -1,9 +1,10 @@
 //! What the user asks to have loaded.
 
+use std::path::{Path, PathBuf};
+
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{self, Decoded, Files};
 use crate::plan::{Backend, Choices, Recipe};
-use std::path::{Path, PathBuf};
 
 pub const SCRIPT_NAME: &str = "sketch.rhai";
 

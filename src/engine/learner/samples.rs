@@ -1,7 +1,6 @@
 //! A learner's whole pool at once, for the commands that wait for it.
 
-use super::Learner;
-use super::MANY_REJECTED;
+use super::{Learner, MANY_REJECTED};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::renderer::Renderer;
 use crate::fit::Capture;

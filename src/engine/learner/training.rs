@@ -1,14 +1,14 @@
 //! How much a learner trains in a frame, and what it makes of the frame's statistics.
 
-use super::Learner;
-use super::{Count, MANY_REJECTED, Point};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Count, Learner, MANY_REJECTED, Point};
 use crate::diagnostic::Result;
 use crate::engine::renderer::Renderer;
 use crate::engine::{Notice, Order};
 use crate::gpu::{Buffer, Commands};
 use crate::train::{Losses, Rejections};
-use std::sync::Arc;
-use std::time::Instant;
 
 pub const TRAINING_SPAN: &str = "training";
 /// Updates in a frame where time must not decide: in an export, and before the first measurement.

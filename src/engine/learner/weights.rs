@@ -1,15 +1,15 @@
 //! Takes a learner's weights to the host, and puts others in their place.
 
-use super::Learner;
-use super::Point;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Learner, Point};
 use crate::diagnostic::{Result, bail};
 use crate::engine::renderer::Renderer;
 use crate::fit::Fit;
 use crate::gpu::Commands;
 use crate::network::{Checkpoint, Network, Progress};
 use crate::plan::{Resource, fingerprint};
-use std::sync::Arc;
-use std::time::Instant;
 
 /// A learner's state on the host.
 #[derive(Clone)]

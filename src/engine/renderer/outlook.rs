@@ -1,12 +1,12 @@
 //! Runs the callbacks for a moment, and foresees what its passes would give.
 
-use super::Renderer;
-use super::{Asker, Outlook, Work};
+use std::collections::BTreeSet;
+
+use super::{Asker, Outlook, Renderer, Work};
 use crate::diagnostic::Result;
 use crate::engine::schedule::{Mode, Node, forecast};
 use crate::plan::{Moment, Resource, Size, fingerprint};
 use crate::sketch::Loaded;
-use std::collections::BTreeSet;
 
 impl Renderer {
     /// Falls back on the last good result where that is allowed.

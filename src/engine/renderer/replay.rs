@@ -1,14 +1,14 @@
 //! Runs a teacher's passes again, into scratch copies, for its learner.
 
-use super::Renderer;
-use super::{Outlook, Work, note_effect};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Outlook, Renderer, Work, note_effect};
 use crate::diagnostic::Result;
 use crate::engine::schedule::Mode;
 use crate::gpu::{Commands, Image};
 use crate::plan::{Moment, PassKind, Resource};
 use crate::render::{FRESH, Held};
-use std::collections::BTreeSet;
-use std::sync::Arc;
 
 impl Renderer {
     /// The passes that feed the teacher of the learner at `pass`, as they would run at `moment`.

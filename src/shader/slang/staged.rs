@@ -1,11 +1,12 @@
 //! Shows `slangc` only copies of the sketch's files, and traces its errors back to them.
 
-use crate::diagnostic::{Diagnostic, Result, SourceFile, bail};
-use crate::files::Files;
-use crate::plan::limits;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Result, SourceFile, bail};
+use crate::files::Files;
+use crate::plan::limits;
 
 const PLAINLY: &str = "write each import and include plainly, on a line of its own";
 
