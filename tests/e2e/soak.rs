@@ -65,6 +65,8 @@ fn resident_mebibytes(session: &Session) -> f64 {
 fn the_last_good_save_always_wins_and_nothing_piles_up() {
     need!("vulkan", "Xvfb", "xdotool");
     let saves: usize = std::env::var("PUPIL_SOAK_SAVES").map_or(30, |count| count.parse().unwrap());
+    // A larger step makes the window's sizes repeat, which tells a driver's cache of them from a leak.
+    let step: usize = std::env::var("PUPIL_SOAK_SIZE_STEP").map_or(1, |step| step.parse().unwrap());
     let mut state = 0x2545_f491_4f6c_dd1d_u64;
     let mut random = |bound: usize| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -99,7 +101,10 @@ fn the_last_good_save_always_wins_and_nothing_piles_up() {
             session.failed();
         }
         match random(4) {
-            0 => drop(desktop.act(&format!("windowsize {window} {} {}", 40 + random(400), 40 + random(300)))),
+            0 => {
+                let [width, height] = [400, 300].map(|range| 40 + random(range) / step * step);
+                desktop.act(&format!("windowsize {window} {width} {height}"));
+            }
             _ => {
                 session.send(COMMANDS[random(COMMANDS.len())]);
                 session.wait(&["reply"]);
