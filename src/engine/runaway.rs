@@ -34,9 +34,11 @@ impl Engine {
         if frame.is_done_within(patience)? || !self.context.gpu().info().software {
             return self.retire(frame);
         }
-        while !frame.is_done_within(patience / 40)? {
+        while !frame.is_done_within(Duration::from_millis(50))? {
             self.raise_flags();
         }
+        self.renderer.distrust_loops();
+        self.learners.iter_mut().for_each(|learner| learner.sampler.distrust());
         // No loop is to blame, so the flags are lowered unread.
         let mut commands = self.context.gpu().commands()?;
         self.collect_flags(&mut commands)?;

@@ -52,6 +52,11 @@ impl Sampler {
         self.slices.iter().filter(|(_, stale)| *stale).count()
     }
 
+    /// Has every slice filled again.
+    pub fn distrust(&mut self) {
+        self.slices.iter_mut().for_each(|(_, stale)| *stale = true);
+    }
+
     /// Whether the teacher has just proved to change with nobody touching it.
     pub fn became_restless(&self) -> bool {
         self.restless == RESTLESS_FRAMES

@@ -15,6 +15,8 @@ const STATUS_INTERVAL: Duration = Duration::from_millis(80);
 const POLL: Duration = Duration::from_millis(2);
 /// How long a frame may hold up a new sketch, or the end.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// A load that has begun this recently is worth waiting for.
+const YOUNG_LOAD: Duration = Duration::from_millis(100);
 /// Radians a second.
 const SWEEP_SPEED: f64 = 0.7;
 
@@ -24,6 +26,8 @@ pub struct Pacing {
     /// Whether something has changed since the last frame, and since the window was last drawn.
     pub needs_frame: bool,
     pub needs_present: bool,
+    /// Whether frames wait for the load under way, since they are too slow to share the device with it.
+    gives_way: bool,
     last_frame: Option<Instant>,
     last_status: Option<Instant>,
     frame_seconds: f64,
@@ -34,6 +38,7 @@ impl Session {
     pub(super) fn tick(&mut self) -> Result<Option<Duration>> {
         // A second frame keeps a GPU busy while the next is recorded. On the CPU it would only add delay.
         let most_in_flight = if self.context.gpu().info().software { 1 } else { 2 };
+        self.give_way_to_a_load()?;
         while let Some(oldest) = self.pacing.in_flight.front() {
             if !oldest.is_done_within(if self.pacing.in_flight.len() >= most_in_flight {
                 POLL
@@ -55,7 +60,8 @@ impl Session {
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
         let playing = !self.clock.paused && (self.display.visible || self.is_training() || self.recording.is_some());
         // On a software driver a frame would take the cores from the compiler.
-        let yielding = most_in_flight == 1 && self.loads.is_young();
+        let yielding =
+            most_in_flight == 1 && (self.pacing.gives_way || self.loads.age().is_some_and(|age| age < YOUNG_LOAD));
         let wants_frame = self.engine.is_some()
             && self.halted.is_none()
             && (hurried || playing || self.pacing.needs_frame || self.is_training());
@@ -76,6 +82,19 @@ impl Session {
             (.., true) => Some(FRAME_INTERVAL),
             _ => None,
         })
+    }
+
+    /// Lavapipe 26 makes no image while a frame runs, so a very slow frame would hold up the load that mends it.
+    fn give_way_to_a_load(&mut self) -> Result<()> {
+        let Some(age) = self.loads.age().filter(|_| self.context.gpu().info().software) else {
+            self.pacing.gives_way = false;
+            return Ok(());
+        };
+        if self.pacing.in_flight.front().is_some_and(|oldest| oldest.began.elapsed().min(age) > PATIENCE) {
+            self.pacing.gives_way = true;
+            self.drain_within(Duration::ZERO)?;
+        }
+        Ok(())
     }
 
     fn is_training(&self) -> bool {
@@ -126,8 +145,13 @@ impl Session {
 
     /// The same, for a sketch that is on its way out: a frame that takes very long is given up.
     pub(super) fn drain_soon(&mut self) -> Result<()> {
+        self.drain_within(PATIENCE)
+    }
+
+    fn drain_within(&mut self, patience: Duration) -> Result<()> {
         let Some(engine) = &mut self.engine else { return Ok(()) };
-        self.pacing.in_flight.drain(..).try_for_each(|frame| engine.retire_within(frame, PATIENCE))
+        self.pacing.needs_frame |= !self.pacing.in_flight.is_empty();
+        self.pacing.in_flight.drain(..).try_for_each(|frame| engine.retire_within(frame, patience))
     }
 
     pub(super) fn present(&mut self) -> Result<()> {

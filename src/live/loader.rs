@@ -84,9 +84,9 @@ impl Loads {
         self.answered < self.requested()
     }
 
-    /// Whether a load has begun so recently that it is worth waiting for.
-    pub fn is_young(&self) -> bool {
-        self.is_busy() && self.last_request.elapsed() < Duration::from_millis(100)
+    /// Of the load under way.
+    pub fn age(&self) -> Option<Duration> {
+        self.is_busy().then(|| self.last_request.elapsed())
     }
 }
 

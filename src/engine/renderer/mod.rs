@@ -123,6 +123,17 @@ impl Renderer {
         Ok(())
     }
 
+    /// After a frame was cut short: what passes with loops wrote is not what its fingerprint says.
+    pub fn distrust_loops(&mut self) {
+        self.scratch.clear();
+        let repeats = |&pass: &usize| self.sketch.is_guarded(pass) && !self.sketch.plan.passes[pass].inputs.once;
+        for resource in (0..self.ready.len()).filter(repeats).flat_map(|pass| &self.sketch.flow.passes[pass].writes) {
+            if let (Resource::Target(_), Some(held)) = (resource, self.store.0.get_mut(resource)) {
+                held.content = fingerprint(held.content);
+            }
+        }
+    }
+
     /// Starts a new frame: what each target holds becomes its `.previous`.
     pub fn remember(&mut self, commands: &mut Commands) -> Result<()> {
         for id in 0..self.sketch.plan.targets.len() {
