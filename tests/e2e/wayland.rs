@@ -46,7 +46,8 @@ fn a_window_that_is_never_shown_sleeps_and_a_lost_compositor_costs_no_fit() {
     need!("vulkan", "weston", "wayland");
     // With no seat, this shell shows no window.
     let (weston, folder) = Weston::start(quarters(), "kiosk", 1);
-    let mut session = windowed(&folder, "--learn");
+    let mut session = windowed(&folder, "--learn --size 100x100");
+    reaches(&mut session, [320, 200]);
     let step = session.ask("learn 5")["step"].clone();
     session.falls_asleep();
     drop(weston);

@@ -41,7 +41,7 @@ fn a_compiler_that_crashes_or_hangs_leaves_the_session_running() {
     let bomb: String = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
     folder.write("s/a.frag", fragment(&format!("#define M0\n{bomb}M39"), "vec4(2)"));
     assert_eq!(session.probe("0 0")[0], 1.0);
-    assert!(session.failed()["message"].as_str().unwrap().contains("the shader compiler"));
+    assert!(session.failed()["message"].as_str().unwrap().contains("the shader compiler did not finish"));
     folder.write("s/a.frag", fragment("", &format!("vec4({}2{})", "(".repeat(200_000), ")".repeat(200_000))));
     session.failed();
     Run::of(folder.program("pkill").args(["-KILL", "-P", &session.process.id().to_string()])).ok();

@@ -1,5 +1,6 @@
 //! The limits in `docs/limits.md`.
 
+use super::DRAW;
 use crate::support::*;
 
 #[test]
@@ -38,8 +39,21 @@ fn past_a_limit_the_refusal_comes_before_the_allocation() {
             "for n in 0..40 { target(`t${n}`, #{ size: [8192, 8192], format: \"rgba32f\" }); }",
             "8192 MiB of device memory",
         ),
+        ("let a = []; loop { a = [take(a)]; }", "the script"),
     ] {
         folder.write("s/sketch.rhai", script);
         folder.run("check s").fails(&["sketch.rhai:1:", cause]);
     }
+}
+
+#[test]
+fn includes_nest_64_deep_and_no_deeper() {
+    let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("#include \"1.glsl\"", "vec4(1)"))]).without_driver();
+    for depth in 1..64 {
+        folder.write(&format!("s/{depth}.glsl"), format!("#include \"{}.glsl\"\n", depth + 1));
+    }
+    ["s/64.glsl", "s/65.glsl"].iter().for_each(|name| folder.write(name, "\n"));
+    folder.run("check s").ok();
+    folder.write("s/64.glsl", "#include \"65.glsl\"\n");
+    folder.run("check s").fails(&["s/64.glsl:1:", "more than 64 deep"]);
 }

@@ -20,6 +20,26 @@ fn runaway_scripts_end_with_an_error_at_their_line() {
 }
 
 #[test]
+fn runaway_callbacks_end_with_an_error_at_their_line() {
+    for (code, cause) in [
+        ("forever(0)", "nest too deeply"),
+        ("let a = [1]; loop { a += a; }", "memory"),
+        ("import \"sketch\" as me;", "cycle"),
+    ] {
+        let draw = format!("draw(target(\"out\"), #{{ fragment: \"a.frag\", push: |f| {{ {code} }} }});");
+        let script = format!("fn forever(n) {{ forever(n + 1) }}\n{draw}");
+        check(&script, &[("a.frag", &fragment("", "vec4(1)"))]).fails(&["s/sketch.rhai:2:", cause]);
+    }
+}
+
+/// Both depths are past Rhai's defaults, which differ between debug and release builds.
+#[test]
+fn calls_and_expressions_nest_as_deep_in_any_build() {
+    let (open, close) = ("(".repeat(50), ")".repeat(50));
+    check(&format!("fn down(n) {{ if n > 0 {{ down(n - 1) }} }} down({open}100{close}); target(\"t\");"), &[]).ok();
+}
+
+#[test]
 fn a_callback_that_fails_later_keeps_its_values_and_reports_once() {
     need!("vulkan");
     let script = "param(\"n\", 1, #{ integer: true });\ndraw(target(\"out\", #{ size: [2, 2] }), #{ fragment: \"a.frag\", push: |f| #{ a: 6 / f.params.n } });";
