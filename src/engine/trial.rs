@@ -33,6 +33,14 @@ impl Engine {
         Ok(())
     }
 
+    /// The passes with code that `earlier` does not have.
+    pub fn new_passes<'a>(&'a self, earlier: Option<&'a Engine>) -> impl Iterator<Item = usize> {
+        let (passes, known) = (&self.sketch().passes, earlier.map_or(&[][..], |earlier| &earlier.sketch().passes));
+        (0..passes.len()).filter(move |&pass| {
+            passes[pass].fingerprint().is_some_and(|code| known.iter().all(|old| old.fingerprint() != Some(code)))
+        })
+    }
+
     fn first_frame(&mut self, earlier: Option<&Engine>, order: Order, impatience: Impatience) -> Result<()> {
         let (mut commands, sketch) = (self.context.gpu().commands()?, self.sketch().clone());
         let warnings = sketch.rehearse(order.moment, self.renderer.sizes.window)?;
@@ -42,8 +50,7 @@ impl Engine {
             self.renderer.store.inherit(&mut commands, &earlier.renderer.store)?;
         }
         self.renderer.render(&mut commands, order.moment, Mode::Hold, order.wanted, order.preview)?;
-        let new = sketch.new_passes(earlier.map(|earlier| &**earlier.sketch()));
-        for hooks in new.filter_map(|pass| sketch.passes[pass].hooks()) {
+        for hooks in self.new_passes(earlier).filter_map(|pass| sketch.passes[pass].hooks()) {
             self.try_hooks(&mut commands, hooks)?;
         }
         self.finish_trial(commands, impatience)
@@ -71,7 +78,7 @@ impl Engine {
         let is_idle = |&pass: &usize| {
             sketch.is_guarded(pass) && sketch.passes[pass].hooks().is_none() && self.renderer.runs[pass] == 0
         };
-        let idle = sketch.new_passes(earlier.map(|earlier| &**earlier.sketch())).filter(is_idle);
+        let idle = self.new_passes(earlier).filter(is_idle);
         let wanted: Vec<Resource> = idle.flat_map(|pass| sketch.flow.passes[pass].writes.clone()).collect();
         if wanted.is_empty() {
             return Ok(());

@@ -90,16 +90,16 @@ impl Session {
             self.inbox.ends_a_load(self.settings.in_order)
         };
         let started = engine.start_live(earlier, Order { preview, ..Order::still(&moment, &wanted) }, &mut impatience);
-        started.map(|()| engine).map_err(|mut error| {
+        let started = started.map_err(|mut error| {
             if error.kind == Kind::DeviceLost {
                 error.message = "the device was lost in this sketch's first frame; is a shader far too slow?".into();
             }
-            let first_new = sketch.new_passes(earlier.map(|earlier| &**earlier.sketch())).next();
-            match first_new.filter(|_| error.place.is_none()) {
+            match engine.new_passes(earlier).next().filter(|_| error.place.is_none()) {
                 Some(pass) => sketch.blame(pass, error),
                 None => error,
             }
-        })
+        });
+        started.map(|()| engine)
     }
 
     /// Values that were set stay, in case the param comes back. Those from the command line are probably typos.

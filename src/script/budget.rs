@@ -86,6 +86,10 @@ pub fn afford(count: usize, each: usize) -> Result<(), String> {
     Ok(())
 }
 
+pub fn check_memory() -> Result<(), String> {
+    afford(held_bytes().max(0) as usize, 1)
+}
+
 pub fn check_time() -> Result<(), String> {
     match RUNNING.get() {
         Some(Run { budget, began, excused, .. }) if began.elapsed() > Duration::from_secs(budget.seconds) + excused => {
@@ -100,7 +104,7 @@ fn count_operation() -> Result<(), String> {
     let Some(Run { budget, stack, .. }) = RUNNING.get() else { return Ok(()) };
     let operations = OPERATIONS.get() + 1;
     OPERATIONS.set(operations);
-    afford(HELD_BYTES.get().max(0) as usize, 1)?;
+    check_memory()?;
     if operations > budget.operations {
         return Err(format!("the script ran for more than {} operations; is this loop endless?", budget.operations));
     }

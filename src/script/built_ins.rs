@@ -121,7 +121,7 @@ fn write(context: &NativeCallContext, value: &Dynamic, text: &mut String, depth:
 fn gather(items: impl IntoIterator<Item = impl Into<Dynamic>>) -> Outcome<Array> {
     let mut array = Array::new();
     for item in items {
-        afford(budget::held_bytes().max(0) as usize, 1)?;
+        budget::check_memory()?;
         array.push(item.into());
     }
     Ok(array)

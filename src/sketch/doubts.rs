@@ -39,13 +39,4 @@ impl Sketch {
             Some((index, fingerprint((pass.fingerprint(), launched))))
         })
     }
-
-    /// The passes with code that `earlier` does not have.
-    pub fn new_passes<'a>(&'a self, earlier: Option<&'a Sketch>) -> impl Iterator<Item = usize> {
-        let is_known = move |pass: &Loaded| {
-            let mut known = earlier.iter().flat_map(|earlier| &earlier.passes);
-            pass.fingerprint().is_none() || known.any(|old| old.fingerprint() == pass.fingerprint())
-        };
-        (0..self.passes.len()).filter(move |&index| !is_known(&self.passes[index]))
-    }
 }

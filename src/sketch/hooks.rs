@@ -58,24 +58,24 @@ impl Loading<'_> {
         }
         let words: Vec<&str> =
             code.split(|c: char| c.is_whitespace() || c == '(').filter(|word| !word.is_empty()).collect();
-        let (mut defined, mut calls) = ([false; 3], String::new());
+        let (mut defined, mut calls, mut trial) = ([false; 3], String::new(), None);
         for ((name, signature, call), defined) in HOOKS.iter().zip(&mut defined) {
             *defined =
                 words.windows(3).any(|three| three[1] == *name && three[2] != "=" && signature.starts_with(three[0]));
             if *defined {
                 calls += call;
                 glsl.epilogue = trial_main(&calls);
-                glsl.compile(self.compiler).map_err(|_| refusal(format!("`{name}` must be `{signature}`")))?;
+                let compiled = glsl.compile(self.compiler);
+                trial = Some(compiled.map_err(|_| refusal(format!("`{name}` must be `{signature}`")))?.0);
             }
         }
-        if calls.is_empty() {
+        let Some(mut trial) = trial else {
             return Err(refusal(format!(
                 "define at least one of {}",
                 listed(HOOKS.map(|(_, signature, _)| signature))
             )));
-        }
-        let (mut trial, loop_budget) = (glsl.compile(self.compiler)?.0, self.loop_budget(pass));
-        let (weight, mut lines) = (trial.weight(), trial.counted_loops());
+        };
+        let (weight, mut lines, loop_budget) = (trial.weight(), trial.counted_loops(), self.loop_budget(pass));
         weight.check().map_err(refusal)?;
         let is_unusual = !weight.is_ordinary() || loop_budget == 0 && !lines.is_empty();
         if loop_budget == 0 {

@@ -16,20 +16,21 @@ impl Loading<'_> {
         let flag = Flag { binding: program.feeders.len() as u32, word: self.passes.len() as u32 };
         for module in &mut program.modules {
             let (lines, first) = (module.counted_loops(), program.loops.len());
-            if lines.is_empty() {
+            if lines.is_empty() || budget == 0 {
+                program.is_unusual |= !lines.is_empty();
                 continue;
             }
             let mut guarded = module.clone();
             guarded.guard_loops(budget, flag, |at, _| first + at);
             // An optimiser can leave loops in shapes that have no room for the count.
-            if budget > 0 && self.compiler.validate(&guarded.words()).is_ok() {
+            if self.compiler.validate(&guarded.words()).is_ok() {
                 program.loops.extend(self.places_of(&lines));
                 *module = guarded;
                 continue;
             }
             program.is_unusual = true;
             let warning = "this shader's loops cannot be given a budget, so an endless one would hang the device";
-            self.warnings.extend((budget > 0).then(|| pass.site.warning(warning)));
+            self.warnings.push(pass.site.warning(warning));
         }
         if !program.loops.is_empty() {
             let feed = Feed::Bound(Bound { resource: Resource::LoopFlags, sampling: Sampling::EXACT });

@@ -39,9 +39,7 @@ fn a_fit_is_whole_or_absent_when_the_process_is_killed_or_the_disk_is_full() {
         session.process.kill().unwrap();
         assert_eq!(session.end(), None);
     }
-    let names = || {
-        std::fs::read_dir(folder.path("s/fits")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap())
-    };
+    let names = || names_in(&folder, "s/fits").into_iter();
     let fits: Vec<String> = names().filter(|name| !name.starts_with('.')).collect();
     assert!(fits.len() >= 6);
     for name in &fits {
