@@ -72,6 +72,23 @@ fn a_video_carries_the_stretch_of_sound_that_its_frames_saw() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_sounds_name_is_neither_an_option_nor_a_protocol_to_ffmpeg() {
+    need!("vulkan", "ffmpeg", "ffprobe");
+    for name in ["-an -y stray.wav", "concat:a.wav|b.wav"] {
+        let folder = counting();
+        folder.write(&format!("s/{name}"), wav(44_100, 1000.0, 0.5));
+        folder.edit("s/sketch.rhai", "let out", &format!("audio(\"{name}\"); let out"));
+        Run::of(
+            folder.command("render . --size 16x16 --fps 4 --frames 4 --out ../a.mp4").current_dir(folder.path("s")),
+        )
+        .ok();
+        let samples = folder.decoded("a.mp4", "-ac 1 -ar 8000 -f s16le");
+        assert!(samples.as_chunks().0.iter().any(|&bytes| i16::from_le_bytes(bytes) > 1000), "{name}");
+    }
+}
+
+#[test]
 fn a_job_split_by_frames_gives_the_same_files() {
     need!("vulkan");
     let folder = counting();
