@@ -4,11 +4,13 @@
 //! The invocation then raises a flag in a buffer, and invocations that start later find it and give up at once.
 
 use rspirv::dr::{Block, Function, Instruction, Operand};
-use rspirv::spirv::{Decoration, FunctionControl, MemoryModel, Op, Scope, SelectionControl, StorageClass};
+use rspirv::spirv::{
+    Decoration, ExecutionMode, FunctionControl, MemoryAccess, MemoryModel, Op, Scope, SelectionControl, StorageClass,
+};
 
-use super::Module;
 use super::loops::{Loop, LoopLine};
 use super::module::id_at;
+use super::{Module, early_depth};
 
 /// Iterations allowed past the budget. An endless loop never ends, so only it and the loops inside it are seen in
 /// this stretch, and the outermost of those is to blame.
@@ -28,6 +30,12 @@ impl Module {
         if loops.is_empty() {
             return;
         }
+        // The flag is a side effect, for which a driver would otherwise run every hidden fragment.
+        if early_depth::is_unaffected(&self.spirv) {
+            let entry = Operand::IdRef(id_at(&self.spirv.entry_points[0], 1));
+            let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
+            self.spirv.execution_modes.push(statement(Op::ExecutionMode, vec![entry, early]));
+        }
         let mut functions = std::mem::take(&mut self.spirv.functions);
         let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
         for (at, one) in loops.iter().enumerate() {
@@ -36,10 +44,7 @@ impl Module {
         let report = guard.report_function();
         // A discarded fragment never comes back to the entry point.
         for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
-            let leaves = |line: &Instruction| {
-                matches!(line.class.opcode, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
-            };
-            if let Some(at) = block.instructions.iter().position(leaves) {
+            if let Some(at) = block.instructions.iter().position(early_depth::discards) {
                 block.instructions.insert(at, guard.call(report.def_id().unwrap_or(0)));
             }
         }
@@ -234,8 +239,14 @@ impl<'a> Guard<'a> {
         function.blocks.splice(at + 1..at + 1, [checking, leaving, going_on, block(rest, moved)]);
     }
 
+    fn flag(&mut self) -> Operand {
+        let [zero, word] = [0, self.word].map(|value| self.constant(value));
+        let pointer = self.pointer(StorageClass::StorageBuffer, self.uint);
+        Operand::IdRef(self.emit(Op::AccessChain, pointer, ids([self.flags, zero, word])))
+    }
+
     /// The flag, and the scope and semantics for an atomic access to it.
-    fn flag(&mut self) -> Vec<Operand> {
+    fn atomic_flag(&mut self) -> Vec<Operand> {
         let is_vulkan = self
             .module
             .spirv
@@ -243,10 +254,8 @@ impl<'a> Guard<'a> {
             .iter()
             .any(|model| model.operands.contains(&Operand::MemoryModel(MemoryModel::Vulkan)));
         let scope = if is_vulkan { Scope::QueueFamily } else { Scope::Device };
-        let [zero, word, scope] = [0, self.word, scope as u32].map(|value| self.constant(value));
-        let pointer = self.pointer(StorageClass::StorageBuffer, self.uint);
-        let flag = self.emit(Op::AccessChain, pointer, ids([self.flags, zero, word]));
-        vec![Operand::IdRef(flag), Operand::IdScope(scope), Operand::IdMemorySemantics(zero)]
+        let [zero, scope] = [0, scope as u32].map(|value| self.constant(value));
+        vec![self.flag(), Operand::IdScope(scope), Operand::IdMemorySemantics(zero)]
     }
 
     fn function(&mut self, blocks: Vec<Block>) -> Function {
@@ -264,7 +273,7 @@ impl<'a> Guard<'a> {
         let blamed = self.load(self.blame);
         let tripped = self.exceeds(blamed, 0);
         let starting = self.end_block(start, branch_if(tripped, raise, end));
-        let operands = [self.flag(), ids([blamed])].concat();
+        let operands = [self.atomic_flag(), ids([blamed])].concat();
         self.emit(Op::AtomicUMax, self.uint, operands);
         let raising = self.end_block(raise, [statement(Op::Branch, ids([end]))]);
         self.function(vec![starting, raising, block(end, vec![statement(Op::Return, Vec::new())])])
@@ -272,9 +281,11 @@ impl<'a> Guard<'a> {
 
     /// A new entry point around the old one.
     fn entry_function(&mut self, report: u32) -> Function {
-        let (old, label, operands) =
-            (id_at(&self.module.spirv.entry_points[0], 1), self.module.fresh_id(), self.flag());
-        let flag = self.emit(Op::AtomicLoad, self.uint, operands);
+        let old = id_at(&self.module.spirv.entry_points[0], 1);
+        let label = self.module.fresh_id();
+        // An atomic load is undefined in a helper invocation, which would then spoil its neighbours' derivatives.
+        let operands = vec![self.flag(), Operand::MemoryAccess(MemoryAccess::VOLATILE)];
+        let flag = self.emit(Op::Load, self.uint, operands);
         let (raised, all, zero) = (self.exceeds(flag, 0), self.constant(self.budget + GRACE), self.constant(0));
         let spent = self.emit(Op::Select, self.uint, ids([raised, all, zero]));
         self.store(self.spent, spent);

@@ -4,6 +4,7 @@ mod access;
 mod compiler;
 mod coverage;
 mod dialect;
+mod early_depth;
 mod glsl;
 mod index;
 mod loop_guard;

@@ -88,6 +88,30 @@ fn only_loops_that_surely_end_soon_go_unguarded() {
     }
 }
 
+#[test]
+fn the_guard_reads_no_atomic_and_keeps_the_depth_test_early_where_nothing_shows_it() {
+    use rspirv::dr::Operand;
+    use rspirv::spirv::{ExecutionMode, Op};
+    let compiler = Compiler::start();
+    let tests_early = |statement: &str| {
+        let text = format!(
+            "layout(binding = 0) buffer B {{ int n; }}; layout(binding = 1, r32f) uniform image2D image;
+            layout(location = 0) out vec4 c; void main() {{ while (c.r < n) c.r += 1.0; {statement} }}"
+        );
+        let mut module = Glsl::built_in("f", text, Stage::Fragment).compile(&compiler).unwrap().0;
+        module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
+        compiler.validate(&module.words()).unwrap();
+        assert!(module.spirv.all_inst_iter().all(|line| line.class.opcode != Op::AtomicLoad));
+        let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
+        module.spirv.execution_modes.iter().any(|mode| mode.operands.contains(&early))
+    };
+    assert!(tests_early("c.g = imageLoad(image, ivec2(0)).r;"));
+    let stores = ["n = 1;", "atomicAdd(n, 1);", "imageStore(image, ivec2(0), c);"];
+    for statement in ["if (n > 1) discard;", "gl_FragDepth = c.r;", "gl_SampleMask[0] = n;"].into_iter().chain(stores) {
+        assert!(!tests_early(statement), "{statement}");
+    }
+}
+
 proptest! {
     #![proptest_config(crate::properties::seeded())]
 

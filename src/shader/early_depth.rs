@@ -1,0 +1,47 @@
+//! Whether a fragment shader's depth test can be moved in front of it with no change to the picture.
+
+use std::collections::HashSet;
+
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op, StorageClass};
+
+use super::module::id_at;
+
+pub(super) fn discards(line: &Instruction) -> bool {
+    matches!(line.class.opcode, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+}
+
+/// The ids of all pointers into buffers and images, which outlast an invocation.
+fn outside_pointers(spirv: &dr::Module) -> HashSet<u32> {
+    use StorageClass::{Image, PhysicalStorageBuffer, StorageBuffer, Uniform};
+    let is_outside = |line: &&Instruction| {
+        let class = line.operands.first().filter(|_| line.class.opcode == Op::TypePointer);
+        matches!(class, Some(Operand::StorageClass(Image | PhysicalStorageBuffer | StorageBuffer | Uniform)))
+    };
+    let types: HashSet<u32> =
+        spirv.types_global_values.iter().filter(is_outside).filter_map(|line| line.result_id).collect();
+    let pointers = spirv.all_inst_iter().filter(|line| line.result_type.is_some_and(|ty| types.contains(&ty)));
+    pointers.filter_map(|line| line.result_id).collect()
+}
+
+/// A driver tests such a shader early of its own accord, until the shader is given a store.
+pub(super) fn is_unaffected(spirv: &dr::Module) -> bool {
+    let is_fragment =
+        spirv.entry_points[0].operands.first() == Some(&Operand::ExecutionModel(ExecutionModel::Fragment));
+    let outside = outside_pointers(spirv);
+    let writes_outside = |line: &Instruction| match line.class.opcode {
+        Op::Store | Op::CopyMemory => outside.contains(&id_at(line, 0)),
+        Op::ImageWrite => true,
+        _ => line.class.opname.starts_with("Atomic"),
+    };
+    let decides_tests = |operand: &Operand| {
+        matches!(
+            operand,
+            Operand::BuiltIn(BuiltIn::FragDepth | BuiltIn::SampleMask | BuiltIn::FragStencilRefEXT)
+                | Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests)
+        )
+    };
+    let matters =
+        |line: &Instruction| discards(line) || writes_outside(line) || line.operands.iter().any(decides_tests);
+    is_fragment && !spirv.all_inst_iter().any(matters)
+}
