@@ -14,17 +14,18 @@ mod files;
 mod fit;
 mod footage;
 mod gpu;
+mod kernel;
 mod live;
-mod network;
+mod nn;
 mod plan;
 #[cfg(test)]
 mod properties;
 mod render;
+mod samples;
 mod script;
 mod shader;
 mod sketch;
 mod sound;
-mod train;
 mod watch;
 mod window;
 

@@ -1,6 +1,6 @@
 // Either function may be left out. Save to train again.
 
-// The loss of one sample. Pupil finds its slope. This one grows only linearly for large errors,
+// The loss of one sample. Pupil finds its gradient. This one grows only linearly for large errors,
 // so it gives up a little at edges to keep flat areas clean.
 float loss(vec3 predicted, vec3 wanted) {
     vec3 error = predicted - wanted;

@@ -27,7 +27,8 @@ pub fn capture(arguments: &Arguments) -> Result<()> {
     gather(&mut engine, index, &moment, printer)?;
     let capture = engine.with_learner(index, |learner, commands, renderer| learner.capture(commands, renderer))?;
     capture.save(&arguments.out)?;
-    let (samples, slices) = (capture.samples.samples.len(), capture.samples.slices.len());
+    let slices = capture.samples.shape.slices;
+    let samples = slices * capture.samples.shape.slice_rows();
     say(&printable(&format!("wrote {samples} samples in {slices} slices to {}", shown(&arguments.out))));
     Ok(())
 }

@@ -5,7 +5,7 @@ use super::options::SketchOptions;
 use crate::console::lines::{Printer, say, say_json};
 use crate::diagnostic::Result;
 use crate::live::{Event, Reply, problem_json};
-use crate::plan::limits::DeviceLimits;
+use crate::nn::ShaderTarget;
 use crate::shader::Compiler;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub fn check(arguments: &Arguments) -> Result<Verdict> {
         gaps = engine.coverage(&moment)?;
         engine.sketch().clone()
     } else {
-        let (sketch, moment) = options.load(&options.request(), Compiler::start(), DeviceLimits::GENEROUS)?;
+        let (sketch, moment) = options.load(&options.request(), Compiler::start(), ShaderTarget::GENEROUS)?;
         let warnings = sketch.rehearse(&moment, options.size)?;
         sketch.take_printed().into_iter().for_each(|text| printer.print(&Event::Note(text)));
         sketch.warnings.iter().cloned().chain(warnings).for_each(|warning| printer.print(&Event::Problem(warning)));

@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::console::lines::{Printer, say};
+use crate::console::lines::say;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{DeviceInfo, Gpu, Instance};
-use crate::live::Event;
-use crate::network::Network;
-use crate::plan::{Architecture, Backend, Named, launch};
+use crate::kernel::KernelContext;
+use crate::nn::autotune::{Request, Results, Timings, Tuned};
+use crate::nn::{Model, offered};
+use crate::plan::{Architecture, Backend, Choices, Named, Recipe, launch};
 use crate::shader::Compiler;
-use crate::train::{Figures, Findings, Workshop, offered};
+
+/// The batches whose updates `--test` prints.
+const BATCHES: [u32; 2] = [256, 4096];
+
+const TESTED_ON: &str =
+    "Every back end has run on an NVIDIA H200. No other vendor's GPU has been tried; --test checks yours.";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,14 +42,23 @@ pub fn devices(arguments: &Arguments) -> Result<()> {
             continue;
         }
         describe(device);
-        let findings =
-            if arguments.test { test(&instance, device).map(Some) } else { Ok(Findings::remembered(device)) };
-        match &findings {
-            Ok(findings) => describe_auto(device, findings.as_ref()),
-            Err(error) => row("test", &format!("FAILED: {}", error.message)),
+        let request = standard_request(device);
+        if !arguments.test {
+            describe_auto(device, request.remembered(device));
+            continue;
         }
-        all_passed &= findings.is_ok_and(|findings| findings.iter().flat_map(Findings::failures).count() == 0);
+        match test(&instance, device, &request) {
+            Ok(results) => {
+                describe_auto(device, Some(request.conclude(device, &results)));
+                all_passed &= results.failures().next().is_none();
+            }
+            Err(error) => {
+                row("test", &format!("FAILED: {}", error.message));
+                all_passed = false;
+            }
+        }
     }
+    say(TESTED_ON);
     if arguments.test && !all_passed {
         bail!("a back end failed its test; please report all of this output");
     }
@@ -58,12 +73,13 @@ fn describe(device: &DeviceInfo) {
     let names: Vec<&str> = offered(device).into_iter().chain([Backend::Cpu]).map(Named::name).collect();
     row("back ends", &names.join(", "));
     if let Some(matrices) = device.matrices {
-        row("matrices", &format!("{}, in subgroups of {}", launch::show(matrices.shape), matrices.subgroup));
+        let converts = if matrices.converts { ", converted in registers" } else { "" };
+        row("matrices", &format!("{}, in subgroups of {}{converts}", launch::show(matrices.shape), matrices.subgroup));
     }
     if let Some(vectors) = device.vectors {
         let what =
             if vectors.stand_in { "a GLSL stand-in".into() } else { format!("up to {}", vectors.most_components) };
-        row("vectors", &format!("{what}; this back end had not run on hardware when it was released"));
+        row("vectors", &what);
     }
     let limits = &device.limits;
     row("ray tracing", if device.ray_tracing { "yes" } else { "no" });
@@ -75,40 +91,44 @@ fn describe(device: &DeviceInfo) {
     );
 }
 
-fn describe_auto(device: &DeviceInfo, findings: Option<&Findings>) {
-    let classic = Network::new(Architecture::classic());
-    let Some(findings) = findings else {
+/// What a live session asks for a learner with every default.
+fn standard_request(device: &DeviceInfo) -> Request {
+    let architecture = Architecture::classic();
+    let training = Choices::of(Recipe::Standard).training(&architecture);
+    Request::training(device, &Model::of_picture(&architecture), &training, true)
+}
+
+fn describe_auto(device: &DeviceInfo, tuned: Option<Tuned>) {
+    let Some(Tuned { training: Some((plan, _)), inference }) = tuned else {
         let untimed = offered(device).len() > 1;
         return row(
             "auto",
             if untimed { "portable, until the others have been timed; --test does that now" } else { "portable" },
         );
     };
-    let [trains, draws] =
-        [findings.for_training(device, &classic), findings.for_pictures(device, &classic)].map(Named::name);
-    let dropped: String =
-        findings.failures().map(|(backend, _)| format!("; {} failed its check", backend.name())).collect();
-    row("auto", &format!("trains on {trains}, draws with {draws}{dropped}"));
+    let [trains, draws] = [plan.kernel, inference].map(|kernel| kernel.backend().name());
+    row("auto", &format!("for the standard network: trains on {trains} with batch {}, draws with {draws}", plan.batch));
 }
 
-fn test(instance: &Arc<Instance>, device: &DeviceInfo) -> Result<Findings> {
+fn test(instance: &Arc<Instance>, device: &DeviceInfo, request: &Request) -> Result<Results> {
     let compiler = Compiler::start();
-    let workshop = Workshop { gpu: Gpu::open_listed(instance, device.clone())?, compiler };
-    let findings = workshop.test_back_ends()?;
+    let results =
+        request.test(&KernelContext { gpu: Gpu::open_listed(instance, device.clone())?, compiler }, &BATCHES)?;
     let columns = |cells: [String; 4]| cells.map(|cell| format!("{cell:>16}")).concat();
-    let [small, large] = Figures::BATCHES.map(|batch| format!("update of {batch}"));
+    let [small, large] = BATCHES.map(|batch| format!("update of {batch}"));
     row("test", &format!("check {}", columns(["largest error".into(), small, large, "a megapixel".into()])));
-    for (backend, found) in &findings.0 {
+    for (backend, found) in &results.0 {
         let text = match found {
-            Ok(Figures { error, updates: [small, large], megapixel }) => {
-                let [small, large, picture] =
-                    [small, large, megapixel].map(|seconds| format!("{:.3} ms", 1e3 * seconds));
+            Ok(Timings { error, updates, megapixels }) => {
+                let best = |times: Vec<f64>| format!("{:.1} µs", 1e6 * times.into_iter().fold(f64::MAX, f64::min));
+                let of_batch = |batch| updates.iter().filter(|(plan, _)| plan.batch == batch).map(|it| it.1).collect();
+                let [small, large] = BATCHES.map(|batch| best(of_batch(batch)));
+                let picture = best(megapixels.iter().map(|it| it.1).collect());
                 format!("passed{}", columns([format!("{error:.1e}"), small, large, picture]))
             }
             Err(why) => format!("FAILED: {why}"),
         };
         row(&format!("  {}", backend.name()), &text);
     }
-    workshop.take_warnings().into_iter().for_each(|warning| Printer { json: false }.print(&Event::Problem(warning)));
-    Ok(findings)
+    Ok(results)
 }

@@ -7,10 +7,10 @@ use crate::diagnostic::{Result, bail, choices};
 use crate::files::Pixels;
 use crate::fit::Fit;
 use crate::gpu::ImageFormat;
+use crate::kernel::KernelContext;
 use crate::live::command;
-use crate::network::cpu;
+use crate::nn::{Kernel, Painter, WeightSource, cpu};
 use crate::plan::{Backend, Coordinates, Format, Moment, Size, Value};
-use crate::train::{Evaluator, Workshop};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -42,9 +42,9 @@ pub fn eval(arguments: &Arguments) -> Result<()> {
     Pixels::check_path(&arguments.out)?;
     let fit = Fit::open(&arguments.fit)?;
     let coordinates = coordinates(arguments, &fit)?;
-    let bytes = match arguments.device.workshop_for(arguments.backend)? {
-        Some(workshop) => on_device(&workshop, arguments.backend, &fit, arguments.size, coordinates)?,
-        None => bytemuck::cast_slice(&cpu::image(&fit.network, &fit.weights, arguments.size, coordinates)).to_vec(),
+    let bytes = match arguments.device.kernel_context_for(arguments.backend)? {
+        Some(kernels) => on_device(&kernels, arguments.backend, &fit, arguments.size, coordinates)?,
+        None => bytemuck::cast_slice(&cpu::image(&fit.model, &fit.weights, arguments.size, &coordinates)).to_vec(),
     };
     Pixels::image(arguments.size, Format::Rgba32f, bytes, false).save(&arguments.out)
 }
@@ -73,16 +73,20 @@ fn coordinates(arguments: &Arguments, fit: &Fit) -> Result<Coordinates> {
 }
 
 fn on_device(
-    workshop: &Workshop,
+    kernels: &KernelContext,
     backend: Backend,
     fit: &Fit,
     size: Size,
     coordinates: Coordinates,
 ) -> Result<Vec<u8>> {
-    let evaluator = Evaluator::new(workshop, backend, &fit.network, &fit.weights, Format::Rgba32f)?;
+    // One picture does not pay for autotuning, so `auto` is `portable`.
+    let kernel = Kernel::for_inference(kernels.gpu.info(), backend, &fit.model)?[0];
+    let flat = kernels.gpu.buffer_with(bytemuck::cast_slice(&fit.weights))?;
+    let source = WeightSource { model: &fit.model, flat: &flat, weights: &fit.weights };
+    let painter = Painter::new(kernels, kernel, &source, Format::Rgba32f)?;
     let (picture, mut commands) =
-        (workshop.gpu.image(size, ImageFormat::Color(Format::Rgba32f), false, None)?, workshop.gpu.commands()?);
-    evaluator.draw(&mut commands, &picture, size, coordinates)?;
+        (kernels.gpu.image(size, ImageFormat::Color(Format::Rgba32f), false, None)?, kernels.gpu.commands()?);
+    painter.draw(&mut commands, &picture, size, &coordinates)?;
     let copy = commands.read_image(&picture, [0, 0], size)?;
     commands.finish().map(|_| copy.read())
 }

@@ -5,21 +5,23 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use super::options::{SketchOptions, named};
+use super::options::{self, SketchOptions, named};
 use super::{pictures, progress_bar};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
-use crate::engine::{Engine, Order, Pace, Point};
+use crate::engine::{Engine, Offline, Order, Pace, Point};
 use crate::files::{absolute, output};
 use crate::fit::{Capture, Fit};
 use crate::live::{Event, Reply, command};
-use crate::network::{Network, Progress, Update, cpu, published};
+use crate::nn::{Model, Progress, TrainerDesc, cpu, published};
 use crate::plan::{Backend, Moment, Named, Recipe, Resource, Training};
+use crate::samples::PoolShape;
 use crate::sketch::{Overrides, Request};
-use crate::train::{Course, Losses, Offline};
 
 const DEFAULT_STEPS: u32 = 4001;
-/// Points on the loss curve of a capture.
+/// A GPU idles while the first frame is recorded, so frames are short.
+const FRAME_SECONDS: f64 = 0.004;
+/// Points on the loss curve.
 const CURVE_POINTS: u32 = 100;
 
 #[derive(clap::Args)]
@@ -41,6 +43,9 @@ pub struct Arguments {
     /// Samples in each update
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(Training::LARGEST_BATCH)))]
     batch: Option<u32>,
+    /// The share of the pixels that is withheld from training, from 0 to 0.5 [default: 0.125]
+    #[arg(long, value_name = "SHARE", value_parser = |text: &str| Training::check_holdout(options::finite(text)?))]
+    holdout: Option<f32>,
     /// What does the training
     #[arg(long, value_parser = named::<Backend>())]
     backend: Option<Backend>,
@@ -84,6 +89,7 @@ pub fn learn(arguments: &Arguments) -> Result<()> {
         recipe: arguments.recipe,
         batch: arguments.batch,
         seed: arguments.seed,
+        holdout: arguments.holdout,
         backend: arguments.backend,
     };
     let train = if Capture::is_at(&arguments.sketch.sketch) { from_capture } else { from_sketch };
@@ -115,7 +121,7 @@ pub fn learn(arguments: &Arguments) -> Result<()> {
 
 /// Fills a learner's pool, and gives the seconds spent picking samples.
 pub fn gather(engine: &mut Engine, index: usize, moment: &Moment, printer: Printer) -> Result<f64> {
-    let bar = progress_bar("sampling", engine.learners[index].training.slices.into());
+    let bar = progress_bar("sampling", engine.learners[index].desc.training.slices.into());
     let (seconds, warning) = engine
         .with_learner(index, |learner, commands, renderer| learner.gather(commands, renderer, moment, || bar.inc(1)))?;
     drop(bar);
@@ -137,27 +143,26 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     let steps = u64::from(arguments.steps.or(learn.steps).unwrap_or(DEFAULT_STEPS));
     engine.size_pool_for(0, steps)?;
     let sampling_seconds = gather(&mut engine, 0, &moment, printer)?;
-    let order = Order { pace: Pace::Fixed, ..Order::still(&moment, &[]) };
+    let most_updates = if arguments.curve.is_some() { (steps as u32).div_ceil(CURVE_POINTS) } else { u32::MAX };
+    let order = Order { pace: Pace::Fixed, interval: FRAME_SECONDS, most_updates, ..Order::still(&moment, &[]) };
+    engine.start_autotuning();
     // Drivers compile a kernel when it first runs, which is not training.
     // A second round tells how many updates fit a frame.
     for count in [1, 4] {
         engine.learners[0].set_count(Some(count));
-        engine.run(order)?;
+        engine.run_counts(Order { most_updates: u32::MAX, ..order }, |_| {})?;
     }
     engine.with_learner(0, |learner, commands, renderer| learner.reset(commands, renderer))?;
     engine.learners[0].set_count(Some(steps));
     let (bar, began) = (progress_bar("learning", steps), Instant::now());
-    while engine.learners[0].count_left() > 0 {
-        engine.run(order)?;
-        bar.set_position(engine.learners[0].progress.step);
-        engine.learners[0]
-            .history
-            .last()
-            .inspect(|point| bar.set_message(format!("held-out {:.2e}", point.losses.held_out)));
-    }
+    engine.run_counts(order, |engine| {
+        let learner = &engine.learners[0];
+        bar.set_position(learner.progress.step);
+        learner.history.last().inspect(|point| bar.set_message(format!("held-out {:.2e}", point.losses.held_out)));
+    })?;
     let seconds = sampling_seconds + began.elapsed().as_secs_f64();
     drop(bar);
-    super::options::report(&mut engine, printer);
+    options::report(&mut engine, printer);
     let (fit, losses) =
         engine.with_learner(0, |learner, commands, _| Ok((learner.fit(commands)?, learner.score(commands)?)))?;
     let moment = Moment { parameter: arguments.parameter.unwrap_or(learn.parameter), ..moment };
@@ -187,27 +192,31 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
     if arguments.picture.is_some() {
         bail!("--picture needs the teacher, and a capture holds only samples; `pupil eval` pictures the fit");
     }
+    if arguments.holdout.is_some() {
+        bail!(
+            "--holdout needs the teacher, and a capture's samples are already split; set `holdout` and capture again"
+        );
+    }
     let Capture { samples, mut about } = Capture::open(&arguments.sketch.sketch)?;
     overrides.apply(&mut about.learner);
-    let network = Network::new(about.learner.architecture(about.domain.inputs.len()));
-    let (slices, per_slice) = (samples.slices.len() as u32, samples.per_slice);
-    let training = Training { slices, per_slice, ..about.learner.training(&network.architecture) };
+    let architecture = about.learner.architecture(about.domain.inputs.len());
+    let model = Model::of_picture(&architecture);
+    let PoolShape { slices, per_slice, .. } = samples.shape;
+    let training = Training { slices, per_slice, ..about.learner.training(&architecture) };
     let backend = overrides.backend.unwrap_or(Backend::Auto);
-    let workshop = arguments.sketch.device.workshop_for(backend)?;
-    let course = Course::plain(&network, &training);
-    let mut trainer = Offline::new(workshop.as_ref(), backend, course, &samples)?;
+    let kernels = arguments.sketch.device.kernel_context_for(backend)?;
+    let (mut trainer, warnings) =
+        Offline::new(kernels.as_ref(), backend, &TrainerDesc::plain(&model, &training), &samples)?;
+    warnings.into_iter().for_each(|warning| Printer { json: arguments.json }.print(&Event::Problem(warning)));
     let (steps, mut progress) = (arguments.steps.unwrap_or(DEFAULT_STEPS), Progress::default());
-    trainer.warm_up(&Progress::default().advance(&training, slices))?;
+    trainer.warm_up(&Progress::default().advance(&training, slices, 1))?;
     progress.plan(Some(steps.into()));
     let (bar, mut seconds, mut history) = (progress_bar("learning", steps.into()), 0.0, Vec::new());
-    let losses = |weights: &[f32]| {
-        cpu::losses(&network, &published(weights), &samples).map(|[training, held_out]| Losses { training, held_out })
-    };
+    let losses = |weights: &[f32]| cpu::losses(&model, &published(weights), &samples);
     while progress.step < steps.into() {
-        let count = (u64::from(steps) - progress.step).min(steps.div_ceil(CURVE_POINTS).min(500).into());
-        let (updates, began): (Vec<Update>, _) =
-            ((0..count).map(|_| progress.advance(&training, slices)).collect(), Instant::now());
-        trainer.update(&updates)?;
+        let run = progress.advance(&training, slices, steps.div_ceil(CURVE_POINTS).min(500));
+        let began = Instant::now();
+        trainer.update(&run)?;
         seconds += began.elapsed().as_secs_f64();
         bar.set_position(progress.step);
         if arguments.curve.is_some() {
@@ -218,7 +227,7 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
     let held_out = losses(&weights)
         .ok_or_else(|| Diagnostic::in_file(&arguments.sketch.sketch, "it has no usable samples"))?
         .held_out;
-    let fit = Fit::trained(network.clone(), &weights, about.domain, &about.origin, &training, steps.into());
+    let fit = Fit::trained(architecture, &weights, about.domain, &about.origin, &training, steps.into());
     Ok(Outcome {
         fit,
         backend: trainer.backend(),

@@ -11,12 +11,13 @@ use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Audition, Context, Engine, Order};
 use crate::gpu::{Gpu, Instance};
+use crate::kernel::KernelContext;
 use crate::live::Event;
-use crate::plan::limits::{self, DeviceLimits};
+use crate::nn::ShaderTarget;
+use crate::plan::limits;
 use crate::plan::{Backend, Moment, Named, Params, Size, Value, parse_value};
 use crate::shader::Compiler;
 use crate::sketch::{Loaded, Loader, Overrides, Request, Sketch};
-use crate::train::Workshop;
 
 pub const DEFAULT_SIZE: &str = "1280x720";
 
@@ -76,18 +77,18 @@ pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
 }
 
 impl DeviceOptions {
-    pub fn workshop(&self) -> Result<Workshop> {
+    pub fn kernel_context(&self) -> Result<KernelContext> {
         // The compiler warms up while the device starts.
         let compiler = Compiler::start();
-        Ok(Workshop { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref())?, compiler })
+        Ok(KernelContext { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref())?, compiler })
     }
 
     /// `None` for the CPU: where it is asked for, or where `auto` finds no device.
-    pub fn workshop_for(&self, backend: Backend) -> Result<Option<Workshop>> {
+    pub fn kernel_context_for(&self, backend: Backend) -> Result<Option<KernelContext>> {
         match backend {
             Backend::Cpu => Ok(None),
-            Backend::Auto if self.device.is_none() => Ok(self.workshop().ok()),
-            _ => self.workshop().map(Some),
+            Backend::Auto if self.device.is_none() => Ok(self.kernel_context().ok()),
+            _ => self.kernel_context().map(Some),
         }
     }
 }
@@ -112,9 +113,9 @@ impl SketchOptions {
         &self,
         request: &Request,
         compiler: Arc<Compiler>,
-        limits: DeviceLimits,
+        target: ShaderTarget,
     ) -> Result<(Arc<Sketch>, Moment)> {
-        let mut sketch = Loader::new(compiler).load(request, limits).0?;
+        let mut sketch = Loader::new(compiler).load(request, target).0?;
         let kept = KeptValues::read(request)?;
         sketch.warnings.extend(kept.misfits(&sketch, &KeptValues::path(request)));
         for (name, value) in &self.set {
@@ -150,10 +151,10 @@ impl SketchOptions {
         request: &Request,
         check: impl FnOnce(&Gpu, &Sketch, &Params) -> Result<()>,
     ) -> Result<(Engine, Moment)> {
-        let workshop = self.device.workshop()?;
-        let (sketch, moment) = self.load(request, workshop.compiler.clone(), workshop.gpu.info().limits)?;
-        check(&workshop.gpu, &sketch, &moment.params)?;
-        Ok((Engine::new(&Context::new(workshop), sketch, self.size)?, moment))
+        let kernels = self.device.kernel_context()?;
+        let (sketch, moment) = self.load(request, kernels.compiler.clone(), ShaderTarget::of(kernels.gpu.info()))?;
+        check(&kernels.gpu, &sketch, &moment.params)?;
+        Ok((Engine::new(&Context::new(kernels), sketch, self.size)?, moment))
     }
 
     /// The sketch on a device, with the feedback and `once` passes of its first frame run.

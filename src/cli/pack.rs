@@ -10,7 +10,8 @@ use crate::control::{KeptValues, VALUES_NAME};
 use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::files::{self, Files, Lookup, PACK_NAME, Record, Redirects, absolute, output};
 use crate::live::Event;
-use crate::plan::limits::{self, DeviceLimits};
+use crate::nn::ShaderTarget;
+use crate::plan::limits;
 use crate::shader::Compiler;
 use crate::sketch::{Loader, Request, SCRIPT_NAME, Sketch};
 
@@ -99,7 +100,7 @@ fn stand_in_script(request: &Request, sketch: &Sketch) -> Result<Option<Vec<u8>>
 pub fn pack(Arguments { sketch: options, out }: &Arguments) -> Result<()> {
     output::check_new_folder(out)?;
     let (request, compiler) = (options.request(), Compiler::start());
-    let (sketch, _) = options.load(&request, compiler.clone(), DeviceLimits::GENEROUS)?;
+    let (sketch, _) = options.load(&request, compiler.clone(), ShaderTarget::GENEROUS)?;
     sketch.warnings.iter().for_each(|warning| Printer { json: false }.print(&Event::Problem(warning.clone())));
 
     let used: Vec<_> = sketch.record.iter().filter(|(_, seen)| seen.digest.is_some()).map(|(path, _)| path).collect();
@@ -119,7 +120,7 @@ pub fn pack(Arguments { sketch: options, out }: &Arguments) -> Result<()> {
     output::write_folder(out, &contents.iter().map(|(path, bytes)| (&**path, &**bytes)).collect::<Vec<_>>())?;
 
     let alone = Request { path: absolute(out), include_folders: Vec::new(), ..request };
-    Loader::new(compiler).load(&alone, DeviceLimits::GENEROUS).0.map_err(|error| Diagnostic {
+    Loader::new(compiler).load(&alone, ShaderTarget::GENEROUS).0.map_err(|error| Diagnostic {
         message: format!("the pack was written but does not load by itself: {}", error.message),
         ..error
     })?;

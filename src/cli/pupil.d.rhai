@@ -65,7 +65,7 @@ fn dispatch(options: Map) -> ();
 fn trace(options: Map) -> ();
 
 /// Trains a network on a target. `.output` is its picture.
-/// Options: `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `time`, `custom`,
+/// Options: `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `holdout`, `time`, `custom`,
 /// `encoding`, `hidden`, `activation`, `inputs`, `parameter`, `backend`, `reset_on_reload`, `name`, `note`.
 fn learn(target: Declaration) -> Declaration;
 fn learn(target: Declaration, options: Map) -> Declaration;

@@ -12,10 +12,10 @@ use crate::control::osc;
 use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
 use crate::gpu::{Gpu, Instance};
+use crate::kernel::KernelContext;
 use crate::live::guard::{Thread, guarded};
 use crate::live::{Controller, Event, Inbox, Input, Session, Settings};
 use crate::shader::Compiler;
-use crate::train::Workshop;
 use crate::watch;
 use crate::window::Display;
 
@@ -53,7 +53,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Some(Ok((instance, display))) => (instance, Some(display), None),
         other => (Instance::new(None)?, None, other.and_then(Result::err)),
     };
-    let context = Context::new(Workshop { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
+    let context =
+        Context::live(KernelContext { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
 
     let (session_inbox, (messages, console_inbox)) = (Inbox::new(), channel());
     let inputs = session_inbox.sender();

@@ -1,9 +1,12 @@
 //! One frame of a loaded sketch: passes, teacher sampling and learners. Shared by `run`, `render` and `learn`.
 
 mod audition;
+mod autotuning;
 mod coverage;
+mod fit_pass;
 mod learner;
 mod measure;
+mod offline;
 mod renderer;
 mod results;
 mod runaway;
@@ -12,43 +15,61 @@ mod schedule;
 mod snapshots;
 mod trial;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::gpu::{Buffer, Commands, Gpu, Submission};
+use crate::kernel::KernelContext;
+use crate::nn::autotune::Autotuner;
 use crate::plan::{Moment, Resource, Size};
-use crate::render::Assets;
+use crate::render::{Assets, DeviceFit};
+use crate::script::STACK_BYTES;
 use crate::sketch::Sketch;
-use crate::train::Workshop;
 
 pub use audition::{AUDITION_ARGUMENT, Audition, DEVICE_LOST_STATUS, UNFINISHED_STATUS};
 pub use learner::{Learner, Pace, Point, Snapshot};
+pub use offline::Offline;
+pub use snapshots::SnapshotsRead;
 
+use autotuning::Autotuning;
 use learner::Statistics;
 use renderer::Renderer;
 use schedule::Mode;
 
+/// Seconds between frames, where no display says.
+pub const FRAME_INTERVAL: f64 = 1.0 / 60.0;
+/// How long a frame waits for autotuning that an explicit count waits for.
+const TUNING_POLL: Duration = Duration::from_millis(2);
+
 /// What outlives a load.
 #[derive(Clone)]
 pub struct Context {
-    pub workshop: Workshop,
+    pub kernels: KernelContext,
     assets: Arc<Assets>,
+    autotuner: Arc<Autotuner>,
+    /// Whether it serves a live session, where a learner may take another batch.
+    is_live: bool,
 }
 
 impl Context {
-    pub fn new(workshop: Workshop) -> Self {
-        Self { workshop, assets: Arc::default() }
+    pub fn new(kernels: KernelContext) -> Self {
+        Self { autotuner: Arc::new(Autotuner::new(kernels.clone())), kernels, assets: Arc::default(), is_live: false }
+    }
+
+    pub fn live(kernels: KernelContext) -> Self {
+        Self { is_live: true, ..Self::new(kernels) }
     }
 
     /// The same on a new device, after this one is lost.
     pub fn reopen(&self) -> Result<Self> {
-        Ok(Self::new(Workshop { gpu: self.gpu().reopen()?, compiler: self.workshop.compiler.clone() }))
+        let kernels = KernelContext { gpu: self.gpu().reopen()?, compiler: self.kernels.compiler.clone() };
+        Ok(Self { is_live: self.is_live, ..Self::new(kernels) })
     }
 
     pub fn gpu(&self) -> &Gpu {
-        &self.workshop.gpu
+        &self.kernels.gpu
     }
 }
 
@@ -69,12 +90,24 @@ pub struct Order<'a> {
     /// The size at which networks' pictures are shown, if they are only shown.
     pub preview: Option<Size>,
     pub pace: Pace,
+    /// The seconds until the next frame, which learners may fill.
+    pub interval: f64,
+    /// The most updates of an explicit count in this frame.
+    pub most_updates: u32,
 }
 
 impl<'a> Order<'a> {
     /// The current frame again, with no training.
     pub fn still(moment: &'a Moment, wanted: &'a [Resource]) -> Self {
-        Self { moment, advance: false, wanted, preview: None, pace: Pace::Rest }
+        Self {
+            moment,
+            advance: false,
+            wanted,
+            preview: None,
+            pace: Pace::Rest,
+            interval: FRAME_INTERVAL,
+            most_updates: u32::MAX,
+        }
     }
 }
 
@@ -96,6 +129,7 @@ pub struct Engine {
     context: Context,
     renderer: Renderer,
     pub learners: Vec<Learner>,
+    autotuning: Autotuning,
     /// Seconds on the device for each pass of the last frame.
     pub timings: Vec<(String, f64)>,
     notices: Vec<Notice>,
@@ -107,15 +141,35 @@ impl Engine {
     /// Builds everything on the device, but submits nothing, so any thread may do it.
     pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
         sketch.check_memory(window)?;
-        let renderer = Renderer::new(context, sketch.clone(), window)?;
-        let learner = |(pass, _)| {
-            Learner::new(context, &renderer, pass).map_err(|error| error.or_at(&sketch.plan.passes[pass].site))
+        let build_networks = || -> Result<(Renderer, Vec<Learner>)> {
+            let renderer = Renderer::new(context, sketch.clone(), window)?;
+            let learner = |(pass, _)| {
+                Learner::new(context, &renderer, pass).map_err(|error| error.or_at(&sketch.plan.passes[pass].site))
+            };
+            let learners = sketch.plan.learners().map(learner).collect::<Result<_>>()?;
+            Ok((renderer, learners))
         };
-        let learners = sketch.plan.learners().map(learner).collect::<Result<_>>()?;
+        // Most of a save's time is the driver's on the changed shader, and all else fits beside that.
+        let (shaders, networks) = std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().name("shaders".into()).stack_size(STACK_BYTES);
+            let building = thread.spawn_scoped(scope, || renderer::build_shaders(context, &sketch));
+            let networks = build_networks();
+            let shaders = match building {
+                Ok(building) => {
+                    building.join().unwrap_or_else(|_| bail!("a bug in Pupil: a panic while building shaders"))
+                }
+                Err(_) => renderer::build_shaders(context, &sketch),
+            };
+            (shaders, networks)
+        });
+        let shaders = shaders?;
+        let (mut renderer, learners) = networks?;
+        renderer.shaders = shaders;
         Ok(Self {
             context: context.clone(),
             renderer,
             learners,
+            autotuning: Autotuning::default(),
             timings: Vec::new(),
             notices: Vec::new(),
             runaways: BTreeSet::new(),
@@ -143,15 +197,20 @@ impl Engine {
         if order.advance {
             self.renderer.remember(commands)?;
         }
-        let others: f64 = self
-            .timings
-            .iter()
-            .filter(|(name, _)| !name.starts_with(learner::TRAINING_SPAN))
-            .map(|(_, seconds)| seconds)
-            .sum();
+        // A count waits for the choice, so that all of it runs on one set of kernels and gives the same each time.
+        let waits = |autotuning: &Autotuning, learner: &Learner| {
+            learner.count_left() > 0 && autotuning.is_pending(learner.pass)
+        };
+        let is_awaited = self.learners.iter().any(|learner| waits(&self.autotuning, learner));
+        let patience = if is_awaited { TUNING_POLL } else { Duration::ZERO };
+        self.notices.extend(self.autotuning.adopt(commands, &mut self.renderer, &mut self.learners, patience)?);
+        let seconds =
+            learner::share_of_frame(self.context.gpu().info().tuning, &self.learners, order.interval, &self.timings);
         for (index, learner) in self.learners.iter_mut().enumerate() {
-            let worked = learner.work(commands, &mut self.renderer, order, others, &mut self.notices)?;
-            statistics.extend(worked.map(|worked| (index, worked)));
+            if !waits(&self.autotuning, learner) {
+                let worked = learner.work(commands, &mut self.renderer, order, seconds, &mut self.notices)?;
+                statistics.extend(worked.map(|worked| (index, worked)));
+            }
         }
         let mode = if order.advance { Mode::Advance } else { Mode::Hold };
         self.renderer.render(commands, order.moment, mode, order.wanted, order.preview).map(|()| statistics)
@@ -172,9 +231,31 @@ impl Engine {
         self.frame(order)?.map_or(Ok(()), |frame| self.retire(frame))
     }
 
+    /// Frames, until no learner has updates left of its count. The next is recorded while the device works.
+    pub fn run_counts(&mut self, order: Order, mut report: impl FnMut(&Self)) -> Result<()> {
+        let mut in_flight = VecDeque::new();
+        while self.learners.iter().any(|learner| learner.count_left() > 0) {
+            in_flight.extend(self.frame(order)?);
+            let is_full = in_flight.len() >= self.context.gpu().info().tuning.frames_in_flight;
+            if let Some(oldest) = is_full.then(|| in_flight.pop_front()).flatten() {
+                self.retire(oldest)?;
+            }
+            report(self);
+        }
+        in_flight.into_iter().try_for_each(|frame| self.retire(frame))
+    }
+
+    /// Has `auto` choose kernels in the background, where it has not yet. Later frames take them up.
+    pub fn start_autotuning(&mut self) {
+        self.autotuning = Autotuning::start(&self.context, &self.renderer, &self.learners);
+    }
+
+    pub fn is_autotuning(&self) -> bool {
+        !self.autotuning.is_over()
+    }
+
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let mishaps = self.renderer.mishaps.iter_mut().flat_map(std::mem::take).map(Notice::Problem);
-        self.notices.extend(self.context.workshop.take_warnings().into_iter().map(Notice::Problem));
         let printed = self.renderer.sketch.take_printed().into_iter().map(Notice::Note);
         printed.chain(std::mem::take(&mut self.notices)).chain(mishaps).collect()
     }
@@ -234,6 +315,7 @@ impl Engine {
     /// All device memory that a learner holds, its samples and output included.
     pub fn learner_bytes(&self, learner: &Learner) -> u64 {
         learner.device_bytes()
+            + self.renderer.fit(learner.pass).map_or(0, DeviceFit::device_bytes)
             + self.image(Resource::Target(learner.learn.output)).map_or(0, |(image, _)| image.allocated_bytes())
     }
 }

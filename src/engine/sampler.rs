@@ -5,8 +5,12 @@ use super::{Engine, Learner};
 use crate::diagnostic::Result;
 use crate::gpu::Commands;
 use crate::plan::{Domain, Moment, Resource};
-use crate::train::Pool;
+use crate::samples::picture::PictureSource;
 
+const TEACHER_SPAN: &str = "teacher for samples";
+const SAMPLING_SPAN: &str = "sampling";
+/// The timed spans of filling a slice.
+pub const SLICE_SPANS: [&str; 2] = [TEACHER_SPAN, SAMPLING_SPAN];
 /// Slices whose inputs are checked in each frame. One change there has them all checked.
 const SPOT_CHECKS: usize = 3;
 /// Frames in a row in which the teacher may change by itself before the user is told.
@@ -17,11 +21,12 @@ const FEWEST_PER_SLICE: u64 = 256;
 
 impl Engine {
     /// Starts a learner afresh with a smaller pool, if `steps` updates could not use all of its own.
+    /// A picture that is learned whole keeps all its pixels.
     pub fn size_pool_for(&mut self, learner: usize, steps: u64) -> Result<()> {
-        let Learner { pass, training, .. } = self.learners[learner];
+        let (pass, training) = (self.learners[learner].pass, self.learners[learner].desc.training);
         let samples = steps * u64::from(training.batch) / DRAWS_PER_SAMPLE;
         let per_slice = (samples / u64::from(training.slices)).max(FEWEST_PER_SLICE);
-        if per_slice < training.per_slice.into() && !training.is_classic() {
+        if per_slice < training.per_slice.into() && !training.is_classic() && training.holdout > 0.0 {
             self.learners[learner] = Learner::with_pool(&self.context, &self.renderer, pass, Some(per_slice as u32))?;
         }
         Ok(())
@@ -29,7 +34,7 @@ impl Engine {
 }
 
 pub struct Sampler {
-    pub pool: Pool,
+    pub source: PictureSource,
     pass: usize,
     teacher: Resource,
     domain: Domain,
@@ -43,9 +48,9 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn new(pool: Pool, pass: usize, teacher: Resource, domain: Domain) -> Self {
-        let slices = vec![(None, true); pool.slices.len()];
-        Self { pool, pass, teacher, domain, slices, next_check: 0, next_fill: 0, last_survey: None, restless: 0 }
+    pub fn new(source: PictureSource, pass: usize, teacher: Resource, domain: Domain) -> Self {
+        let slices = vec![(None, true); source.slices.len()];
+        Self { source, pass, teacher, domain, slices, next_check: 0, next_fill: 0, last_survey: None, restless: 0 }
     }
 
     pub fn stale_slices(&self) -> usize {
@@ -63,7 +68,7 @@ impl Sampler {
     }
 
     fn content(&self, renderer: &mut Renderer, moment: &Moment, slice: usize) -> Result<u64> {
-        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.pool.slices[slice], moment))?;
+        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.source.slices[slice], moment))?;
         Ok(renderer.content(&outlook, self.teacher))
     }
 
@@ -100,13 +105,13 @@ impl Sampler {
         else {
             return Ok(());
         };
-        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.pool.slices[slice], moment))?;
-        let image = commands
-            .timed("teacher for samples", |commands| renderer.replay(commands, &outlook, self.teacher, false))?;
-        if self.pool.filled() == 0 {
-            self.pool.warm_up(commands, &image)?;
+        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.source.slices[slice], moment))?;
+        let image =
+            commands.timed(TEACHER_SPAN, |commands| renderer.replay(commands, &outlook, self.teacher, false))?;
+        if self.source.pool.filled() == 0 {
+            self.source.warm_up(commands, &image)?;
         }
-        commands.timed(super::learner::SAMPLING_SPAN, |commands| self.pool.fill(commands, slice, &image))?;
+        commands.timed(SAMPLING_SPAN, |commands| self.source.fill(commands, slice, &image))?;
         (self.slices[slice], self.next_fill) = ((Some(renderer.content(&outlook, self.teacher)), false), slice + 1);
         Ok(())
     }
@@ -124,11 +129,8 @@ impl Sampler {
         while self.stale_slices() > 0 {
             self.refresh_one(commands, renderer, moment)?;
             let timings = commands.flush()?.timings();
-            seconds += timings
-                .iter()
-                .filter(|(name, _)| name == super::learner::SAMPLING_SPAN)
-                .map(|(_, seconds)| seconds)
-                .sum::<f64>();
+            seconds +=
+                timings.iter().filter(|(name, _)| name == SAMPLING_SPAN).map(|(_, seconds)| seconds).sum::<f64>();
             report();
         }
         Ok(seconds)

@@ -28,6 +28,7 @@ impl Engine {
             self.context.gpu().lose();
         }
         self.first_frame(earlier, order, impatience)?;
+        self.estimate_slices();
         self.try_idle_passes(earlier, order.moment, impatience)?;
         self.renderer.mishaps = Some(Vec::new());
         Ok(())
@@ -107,6 +108,17 @@ impl Engine {
         if given_up {
             bail!("the first frame was still running after {:.1} s, and was given up", began.elapsed().as_secs_f64());
         }
+        self.timings = submission.timings();
         self.judge_flags(flags)
+    }
+
+    /// Where the first frame rendered a teacher, no slice of it takes much longer than that frame did.
+    fn estimate_slices(&mut self) {
+        let seconds: f64 = self.timings.iter().map(|(_, seconds)| seconds).sum();
+        for index in 0..self.learners.len() {
+            if seconds > 0.0 && self.teacher_renders(&self.learners[index]) > 0 {
+                self.learners[index].expect_slices_to_take(seconds);
+            }
+        }
     }
 }

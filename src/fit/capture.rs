@@ -9,10 +9,12 @@ use zip::write::SimpleFileOptions;
 use super::{Origin, check_domain, check_schema, parse_json};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::{self, npy, output};
-use crate::network::{HELD_OUT_PER_SLICE, Sample, Samples};
-use crate::plan::{Choices, Domain, Size, Training, limits};
+use crate::plan::{Choices, Coordinates, Domain, Size, Training, limits};
+use crate::samples::{HELD_OUT_PER_SLICE, PoolShape, Samples};
 
 const MANIFEST: &str = "capture.json";
+/// x, y, the colour and the weight. The file has the other inputs once for each slice.
+const STORED_ROW: usize = 6;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Capture {
@@ -60,20 +62,30 @@ impl Capture {
     }
 
     pub(super) fn encode(&self) -> std::io::Result<Vec<u8>> {
-        let Samples { slices, per_slice, samples } = &self.samples;
-        let manifest =
-            Manifest { schema: 1, slices: slices.len() as u32, per_slice: *per_slice, about: self.about.clone() };
+        let PoolShape { slices, per_slice, .. } = self.samples.shape;
+        let manifest = Manifest { schema: 1, slices, per_slice, about: self.about.clone() };
+        let coordinates = |slice: u32| {
+            let others = &self.samples.row(slice, 0).inputs[2..];
+            std::array::from_fn(|n| others.get(n).copied().unwrap_or(0.0))
+        };
+        let coordinates: Vec<Coordinates> = (0..slices).map(coordinates).collect();
         let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
         archive.start_file(MANIFEST, SimpleFileOptions::default())?;
         serde_json::to_writer_pretty(&mut archive, &manifest)?;
         archive.start_file("slices.npy", SimpleFileOptions::default())?;
-        archive.write_all(&[&npy::header("<f4", &[slices.len(), 5]), bytemuck::cast_slice(slices)].concat())?;
-        let split = *per_slice as usize;
-        for (name, part) in [("training.npy", 0..split), ("held_out.npy", split..self.samples.stride())] {
+        archive
+            .write_all(&[&npy::header("<f4", &[coordinates.len(), 5]), bytemuck::cast_slice(&coordinates)].concat())?;
+        for (name, part) in
+            [("training.npy", 0..per_slice), ("held_out.npy", per_slice..per_slice + HELD_OUT_PER_SLICE)]
+        {
             archive.start_file(name, SimpleFileOptions::default())?;
-            archive.write_all(&npy::header("<f4", &[slices.len(), part.len(), 6]))?;
-            for slice in samples.chunks(self.samples.stride()) {
-                archive.write_all(bytemuck::cast_slice(&slice[part.clone()]))?;
+            archive.write_all(&npy::header("<f4", &[coordinates.len(), part.len(), STORED_ROW]))?;
+            for slice in 0..slices {
+                let stored = |entry: u32| {
+                    let row = self.samples.row(slice, entry);
+                    [row.inputs[0], row.inputs[1], row.outputs[0], row.outputs[1], row.outputs[2], row.weight]
+                };
+                archive.write_all(bytemuck::cast_slice(&part.clone().map(stored).collect::<Vec<_>>()))?;
             }
         }
         Ok(archive.finish()?.into_inner())
@@ -112,13 +124,18 @@ impl Capture {
         let coordinates = array("slices.npy", &[slices, 5])?;
         let (training, held_out) =
             (array("training.npy", &[slices, per_slice, 6])?, array("held_out.npy", &[slices, HELD_OUT_PER_SLICE, 6])?);
-        let [training, held_out] = [&training, &held_out].map(|values| bytemuck::cast_slice::<f32, Sample>(values));
-        let parts = training.chunks(per_slice as usize).zip(held_out.chunks(HELD_OUT_PER_SLICE as usize));
-        let samples: Vec<Sample> =
-            parts.flat_map(|(training, held_out)| training.iter().chain(held_out)).copied().collect();
-        if samples.iter().any(|sample| sample.weight < 0.0) {
+        let [training, held_out] = [&training, &held_out].map(|values| values.as_chunks::<STORED_ROW>().0);
+        if training.iter().chain(held_out).any(|&[.., weight]| weight < 0.0) {
             bail!("some samples have a negative weight");
         }
-        Ok(Self { samples: Samples { slices: coordinates.as_chunks().0.to_vec(), per_slice, samples }, about })
+        let shape = PoolShape { inputs: 3 + about.domain.inputs.len(), outputs: 3, slices, per_slice };
+        let mut values = Vec::with_capacity(shape.len());
+        let parts = training.chunks(per_slice as usize).zip(held_out.chunks(HELD_OUT_PER_SLICE as usize));
+        for ((training, held_out), others) in parts.zip(coordinates.chunks(5)) {
+            for stored in training.iter().chain(held_out) {
+                values.extend(stored[..2].iter().chain(&others[..shape.inputs - 2]).chain(&stored[2..]));
+            }
+        }
+        Ok(Self { samples: Samples { shape, values }, about })
     }
 }

@@ -5,7 +5,7 @@ use safetensors::tensor::{Dtype, TensorView};
 
 use super::Fit;
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::network::glsl::{self, float};
+use crate::nn::glsl::{self, float};
 use crate::plan::named_enum;
 
 named_enum!(Format { Glsl = "glsl", Shadertoy = "shadertoy", Safetensors = "safetensors" });
@@ -16,7 +16,7 @@ const MOST_SHADERTOY_WEIGHTS: usize = 16_384;
 
 pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
     let within = |most: usize| {
-        let (count, name) = (fit.network.parameters(), crate::plan::Named::name(format));
+        let (count, name) = (fit.model.parameters(), crate::plan::Named::name(format));
         if count > most {
             let size = (2 * count).div_ceil(1024);
             bail!(
@@ -39,7 +39,7 @@ fn literal(weight: f32) -> String {
 
 fn heading(fit: &Fit) -> String {
     let mut lines = vec![
-        format!("A network learned with Pupil: {}.", fit.network.describe()),
+        format!("A network learned with Pupil: {}.", fit.model.describe()),
         "learned(xy, parameter): xy runs from (-1, -1) at the top left to (1, 1); the parameter from -1 to 1.".into(),
     ];
     lines.extend(
@@ -59,22 +59,24 @@ fn heading(fit: &Fit) -> String {
 
 /// The layers are written out as constants, which drivers fold into the code.
 fn function(fit: &Fit) -> String {
-    let (network, weights) = (&fit.network, &fit.weights);
+    let (model, weights) = (&fit.model, &fit.weights);
     let mut code = String::from("#ifdef GL_ES\nprecision highp float;\nprecision highp int;\n#endif\n\n");
-    if !network.levels.is_empty() {
+    if model.has_grid() {
         let pair = |&[x, y]: &[f32; 2]| {
             format!("{:#x}u", u32::from(f16::from_f32(x).to_bits()) | u32::from(f16::from_f32(y).to_bits()) << 16)
         };
-        let entries: Vec<String> = weights[network.dense_len..].as_chunks().0.iter().map(pair).collect();
+        let entries: Vec<String> = weights[model.dense_len..].as_chunks().0.iter().map(pair).collect();
         let rows: Vec<String> = entries.chunks(8).map(|row| row.join(", ")).collect();
         code += &format!("const uint NET_table[{0}] = uint[{0}](\n    {1});\n", entries.len(), rows.join(",\n    "));
         code += "vec2 NET_entry(uint at) { return unpackHalf2x16(NET_table[at]); }\n\n";
     }
-    let (levels, features) = glsl::features(network);
-    code += &format!("{}\nvec3 NET_infer(vec3 point, vec4 inputs) {{\n{levels}", glsl::helpers(network));
+    let (levels, features) = glsl::features(model);
+    code += &glsl::grid_functions(model);
+    code += &glsl::activation(model, "vec4");
+    code += &format!("\nvoid NET_infer(float x[{}], out float y[3]) {{\n{levels}", model.desc.inputs);
     features.iter().enumerate().for_each(|(at, quad)| code += &format!("    vec4 a0_{at} = {quad};\n"));
     let quad = |at: usize| weights[at..at + 4].iter().copied().map(literal).collect::<Vec<_>>().join(", ");
-    for (below, layer) in network.layers.iter().enumerate() {
+    for (below, layer) in model.layers.iter().enumerate() {
         for o in 0..layer.rows() / 4 {
             let block = |i: usize| {
                 [0, 1, 2, 3].map(|row| quad(layer.matrix + (4 * o + row) * layer.stride() + 4 * i)).join(", ")
@@ -83,12 +85,14 @@ fn function(fit: &Fit) -> String {
                 (0..layer.stride() / 4).map(|i| format!("\n        + a{below}_{i} * mat4({})", block(i))).collect();
             let sum = format!("vec4({}){products}", quad(layer.bias() + 4 * o));
             code += &match below + 1 {
-                last if last == network.layers.len() => format!("    return ({sum}).rgb;\n}}\n\n"),
+                last if last == model.layers.len() => {
+                    format!("    vec4 z = {sum};\n    y = float[3](z.x, z.y, z.z);\n}}\n\n")
+                }
                 n => format!("    vec4 a{n}_{o} = NET_activate({sum});\n"),
             };
         }
     }
-    code += &glsl::public_function("learned", &fit.domain);
+    code += &super::function::source("learned", &fit.domain);
     [heading(fit), glsl::named(&code, "learned")].concat()
 }
 
@@ -107,7 +111,7 @@ fn main_image(fit: &Fit) -> String {
 
 fn safetensors(fit: &Fit) -> Result<Vec<u8>> {
     let failed = |error: safetensors::SafeTensorError| Diagnostic::error(format!("cannot write safetensors: {error}"));
-    let sections = fit.network.sections();
+    let sections = fit.model.sections();
     let halves =
         |indices: &[usize]| indices.iter().flat_map(|&at| f16::from_f32(fit.weights[at]).to_le_bytes()).collect();
     let data: Vec<Vec<u8>> = sections.iter().map(|section| halves(&section.indices)).collect();

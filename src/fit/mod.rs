@@ -2,6 +2,7 @@
 
 mod capture;
 pub mod export;
+pub mod function;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,7 @@ use serde_json::{Map, Value, json};
 
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::{self, Files, Role, decode_text, output, sha256};
-use crate::network::Network;
+use crate::nn::Model;
 use crate::plan::{Activation, Architecture, Domain, Encoding, Named, Training, limits};
 
 pub use capture::Capture;
@@ -27,8 +28,9 @@ const ALIGNMENT: usize = 64;
 /// A trained network.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
-    pub network: Network,
-    /// In the network's flat layout, each exactly an f16.
+    pub architecture: Architecture,
+    pub model: Model,
+    /// In the model's flat layout, each exactly an f16.
     pub weights: Vec<f32>,
     pub domain: Domain,
     /// The manifest's other fields: where the fit came from, and how good it is.
@@ -61,14 +63,14 @@ struct Manifest {
 }
 
 /// Where each section starts in the weights file, and the file's length.
-fn offsets(network: &Network) -> (Vec<usize>, usize) {
+fn offsets(model: &Model) -> (Vec<usize>, usize) {
     let mut end = 0;
-    let start = |section: crate::network::Section| {
+    let start = |section: crate::nn::Section| {
         let start = end;
         end = (start + 2 * section.indices.len()).next_multiple_of(ALIGNMENT);
         start
     };
-    (network.sections().into_iter().map(start).collect(), end)
+    (model.sections().into_iter().map(start).collect(), end)
 }
 
 fn parse_json<T: serde::de::DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
@@ -106,7 +108,7 @@ fn check_domain(domain: &Domain) -> Result<()> {
 impl Fit {
     /// A fit that has just been trained for `steps` updates.
     pub fn trained(
-        network: Network,
+        architecture: Architecture,
         weights: &[f32],
         domain: Domain,
         origin: &Origin,
@@ -124,8 +126,9 @@ impl Fit {
             "recipe": training.recipe.name(),
         });
         Self {
-            network,
-            weights: crate::network::published(weights),
+            model: Model::of_picture(&architecture),
+            architecture,
+            weights: crate::nn::published(weights),
             domain,
             notes: notes.as_object().cloned().unwrap_or_default(),
         }
@@ -156,17 +159,18 @@ impl Fit {
         let (manifest_path, weights_path) = (folder.join(MANIFEST), folder.join(WEIGHTS));
         check_schema(&manifest_path, manifest, 2)?;
         let manifest: Manifest = parse_json(&manifest_path, manifest)?;
-        let network = manifest.network().map_err(|error| Diagnostic::in_file(&manifest_path, error.message))?;
+        let (architecture, model) =
+            manifest.model().map_err(|error| Diagnostic::in_file(&manifest_path, error.message))?;
         let refuse = |why: String| Err(Diagnostic::in_file(&weights_path, why));
-        let (_, len) = offsets(&network);
+        let (_, len) = offsets(&model);
         if bytes.len() != len {
             return refuse(format!("the file has {} bytes, and this network needs {len}", bytes.len()));
         }
         if !sha256(bytes).eq_ignore_ascii_case(&manifest.sha256) {
             return refuse(format!("its SHA-256 differs from the one in {MANIFEST}: the file was changed or damaged"));
         }
-        let mut weights = vec![0.0; network.len];
-        for (section, &offset) in network.sections().iter().zip(&manifest.offsets) {
+        let mut weights = vec![0.0; model.len];
+        for (section, &offset) in model.sections().iter().zip(&manifest.offsets) {
             for (&index, &half) in section.indices.iter().zip(bytes[offset..].as_chunks().0) {
                 weights[index] = f16::from_le_bytes(half).to_f32();
             }
@@ -174,7 +178,7 @@ impl Fit {
         if weights.iter().any(|weight| !weight.is_finite()) {
             return refuse("some weights are not finite".into());
         }
-        Ok(Self { network, weights, domain: manifest.domain, notes: manifest.notes })
+        Ok(Self { architecture, model, weights, domain: manifest.domain, notes: manifest.notes })
     }
 
     /// The manifest's text and the weights file.
@@ -184,18 +188,17 @@ impl Fit {
                 "the fit has diverged: some weights are not finite in f16, so it is not saved; `reset`, with a lower `rate`"
             );
         }
-        let (offsets, len) = offsets(&self.network);
+        let (offsets, len) = offsets(&self.model);
         let mut bytes = vec![0; len];
-        for (section, &offset) in self.network.sections().iter().zip(&offsets) {
+        for (section, &offset) in self.model.sections().iter().zip(&offsets) {
             for (&index, half) in section.indices.iter().zip(bytes[offset..].as_chunks_mut().0) {
                 *half = f16::from_f32(self.weights[index]).to_le_bytes();
             }
         }
-        let described =
-            Some(&self.network.architecture).filter(|&architecture| *architecture != Architecture::classic());
+        let described = Some(&self.architecture).filter(|&architecture| *architecture != Architecture::classic());
         let manifest = Manifest {
             schema: if described.is_some() { 2 } else { 1 },
-            shape: self.network.shape(),
+            shape: self.model.shape(),
             offsets,
             sha256: sha256(&bytes),
             encoding: described.map(|architecture| architecture.encoding.clone()),
@@ -227,7 +230,7 @@ impl Fit {
 }
 
 impl Manifest {
-    fn network(&self) -> Result<Network> {
+    fn model(&self) -> Result<(Architecture, Model)> {
         check_domain(&self.domain)?;
         let inputs = self.domain.inputs.len();
         let architecture = match (self.schema, &self.encoding, self.activation, &self.shape[..]) {
@@ -239,15 +242,15 @@ impl Manifest {
             _ => bail!("schema 2 needs `encoding`, `activation` and a `shape` of three or more sizes"),
         };
         architecture.check().map_err(|(_, why)| Diagnostic::error(why))?;
-        let network = Network::new(architecture);
+        let model = Model::of_picture(&architecture);
         for (key, found, wanted) in
-            [("shape", &self.shape, network.shape()), ("offsets", &self.offsets, offsets(&network).0)]
+            [("shape", &self.shape, model.shape()), ("offsets", &self.offsets, offsets(&model).0)]
         {
             if *found != wanted {
                 bail!("`{key}` must be {wanted:?} for this network");
             }
         }
-        Ok(network)
+        Ok((architecture, model))
     }
 }
 

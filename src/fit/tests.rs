@@ -3,20 +3,21 @@ use std::io::{Cursor, Read, Write};
 use proptest::prelude::*;
 
 use super::*;
-use crate::network::twin::tests::{combinations, lively_weights};
+use crate::nn::reference::tests::{architectures, case, lively_weights};
 use crate::plan::Input;
 use crate::properties::{altered, mangled};
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+const FIXTURES: &str = "tests/fixtures";
 
 #[test]
 fn every_network_survives_saving() {
-    for (network, training) in combinations() {
+    for (architecture, loss) in architectures() {
+        let (model, training) = case(&architecture, loss);
         let input = |n| Input { name: format!("input{n}"), min: -1.5, max: 0.1, default: 0.0 };
-        let domain = Domain { inputs: (0..network.architecture.inputs).map(input).collect(), time: Some([0.5, 2.0]) };
-        let weights = lively_weights(&network, &training);
+        let domain = Domain { inputs: (0..architecture.inputs).map(input).collect(), time: Some([0.5, 2.0]) };
+        let weights = lively_weights(&model, &training);
         let fit = Fit::trained(
-            network,
+            architecture,
             &weights,
             domain,
             &Origin { digest: "d".into(), note: "\"\n\\".into() },
@@ -54,7 +55,7 @@ fn capture_with(changed: &str, content: &[u8]) -> Result<Capture> {
 fn is_usable(Capture { samples, about }: &Capture) -> bool {
     let architecture = about.learner.architecture(about.domain.inputs.len());
     let is_sound = architecture.check().is_ok() && about.learner.training(&architecture).batch > 0;
-    is_sound && samples.samples.len() == samples.slices.len() * samples.stride()
+    is_sound && samples.values.len() == samples.shape.len()
 }
 
 proptest! {
@@ -65,7 +66,7 @@ proptest! {
         manifest in prop_oneof![altered(&fixture("schema2/weights.json")), mangled(&decode_text(&fixture("schema2/weights.json")))]
     ) {
         match Fit::decode(Path::new("fit"), manifest.as_bytes(), &fixture("schema2/weights.f16")) {
-            Ok(fit) => prop_assert!(fit.weights.len() == fit.network.len && export::export(&fit, export::Format::Glsl).is_ok()),
+            Ok(fit) => prop_assert!(fit.weights.len() == fit.model.len && export::export(&fit, export::Format::Glsl).is_ok()),
             Err(error) => prop_assert!(error.to_string().starts_with("fit/weights.")),
         }
     }

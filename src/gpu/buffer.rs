@@ -11,6 +11,10 @@ use super::{Doing, Gpu};
 use crate::diagnostic::Result;
 use crate::files::lock;
 
+/// The most memory in upload and readback buffers that is kept for use again, and the most buffers.
+const HOST_BYTES: u64 = 64 << 20;
+const HOST_BUFFERS: usize = 32;
+
 pub struct Buffer {
     pub(super) raw: vk::Buffer,
     pub(super) device: Arc<Device>,
@@ -93,6 +97,28 @@ impl Gpu {
     fn new_buffer(&self, bytes: u64, contents: Option<Arc<Buffer>>) -> Result<Arc<Buffer>> {
         let buffer = Buffer::new(self.device(), bytes, Memory::Device)?;
         lock(&self.0.arrivals).push(Arrival::Buffer(Arc::downgrade(&buffer), contents));
+        Ok(buffer)
+    }
+
+    /// A buffer that the device writes and the host reads. It holds anything at first.
+    pub fn readback_buffer(&self, bytes: u64) -> Result<Arc<Buffer>> {
+        self.host_buffer(bytes, Memory::Readback)
+    }
+
+    /// Frames ask for the same sizes again and again, so a steady one allocates nothing.
+    pub(super) fn host_buffer(&self, bytes: u64, memory: Memory) -> Result<Arc<Buffer>> {
+        let mut known = lock(&self.0.host_buffers);
+        let suits = |(kind, buffer): &(Memory, Arc<Buffer>)| {
+            *kind == memory && buffer.bytes == bytes && Arc::strong_count(buffer) == 1
+        };
+        let buffer = match known.iter().position(suits) {
+            Some(at) => known.remove(at).1,
+            None => Buffer::new(self.device(), bytes, memory)?,
+        };
+        known.push((memory, buffer.clone()));
+        while known.len() > HOST_BUFFERS || known.iter().map(|(_, buffer)| buffer.bytes).sum::<u64>() > HOST_BYTES {
+            known.remove(0);
+        }
         Ok(buffer)
     }
 

@@ -86,6 +86,15 @@ pub struct Commands {
     pub(super) kept: Vec<Arc<dyn Any + Send + Sync>>,
     /// The name of each timed span, which has two timestamps.
     pub(super) spans: Vec<String>,
+    bound_set: vk::DescriptorSet,
+}
+
+/// What must wait for a dispatch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Barrier {
+    /// Only the storage accesses of later dispatches, which is cheaper. One with `All` must follow.
+    Storage,
+    All,
 }
 
 /// A recorder that goes back among the spare ones when it is dropped.
@@ -118,12 +127,20 @@ impl Gpu {
         let mut recorder = spare.map_or_else(|| Recorder::new(self.device()), Ok)?;
         recorder.begin()?;
         let (raw, recorder) = (recorder.buffers[1], Lease(ManuallyDrop::new(recorder), self.clone()));
-        Ok(Commands { gpu: self.clone(), raw, recorder, kept: Vec::new(), spans: Vec::new() })
+        Ok(Commands {
+            gpu: self.clone(),
+            raw,
+            recorder,
+            kept: Vec::new(),
+            spans: Vec::new(),
+            bound_set: vk::DescriptorSet::null(),
+        })
     }
 
-    /// Frees the recorders that a busy spell has left spare.
+    /// Frees the recorders and buffers that a busy spell has left spare.
     pub fn rest(&self) {
         lock(&self.0.spare_recorders).clear();
+        lock(&self.0.host_buffers).clear();
     }
 }
 
@@ -150,7 +167,8 @@ impl Commands {
     pub(super) fn stage(&mut self, bytes: &[u8]) -> Result<(vk::Buffer, u64)> {
         let offset = self.recorder.staging_used;
         if offset + bytes.len() as u64 > STAGING_BYTES {
-            let own = self.gpu.staged(bytes)?;
+            let own = self.gpu.host_buffer(bytes.len() as u64, Memory::Upload)?;
+            own.write(0, bytes);
             return Ok((self.keep(&own).raw, 0));
         }
         self.recorder.staging.write(offset, bytes);
@@ -160,23 +178,36 @@ impl Commands {
     }
 
     pub(super) fn barrier(&self) {
+        self.barrier_of(Barrier::All);
+    }
+
+    fn barrier_of(&self, kind: Barrier) {
+        use vk::{AccessFlags2 as Access, PipelineStageFlags2 as Stage};
+        let (stage, write, read) = match kind {
+            Barrier::Storage => (Stage::COMPUTE_SHADER, Access::SHADER_STORAGE_WRITE, Access::SHADER_STORAGE_READ),
+            Barrier::All => (Stage::ALL_COMMANDS, Access::MEMORY_WRITE, Access::MEMORY_READ),
+        };
         let barriers = [vk::MemoryBarrier2::default()
-            .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
-            .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
-            .dst_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
-            .dst_access_mask(vk::AccessFlags2::MEMORY_READ | vk::AccessFlags2::MEMORY_WRITE)];
+            .src_stage_mask(stage)
+            .src_access_mask(write)
+            .dst_stage_mask(stage)
+            .dst_access_mask(read | write)];
         // SAFETY: the command buffer is recording, outside a render pass.
         unsafe {
             self.device().cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().memory_barriers(&barriers))
         };
     }
 
-    pub(super) fn use_pipeline(&self, bindings: &Bindings, push: &[u8]) {
+    pub(super) fn use_pipeline(&mut self, bindings: &Bindings, push: &[u8]) {
+        // Thousands of updates in a frame share one set, and the driver's time for each call limits their rate.
+        let is_bound = std::mem::replace(&mut self.bound_set, bindings.set) == bindings.set;
         let (device, pipeline) = (self.device(), &bindings.pipeline);
         // SAFETY: `bind` keeps the pipeline and made the set from its layout; the push bytes are cut to its range.
         unsafe {
             device.cmd_bind_pipeline(self.raw, pipeline.point, pipeline.raw);
-            device.cmd_bind_descriptor_sets(self.raw, pipeline.point, pipeline.raw_layout, 0, &[bindings.set], &[]);
+            if !is_bound {
+                device.cmd_bind_descriptor_sets(self.raw, pipeline.point, pipeline.raw_layout, 0, &[bindings.set], &[]);
+            }
             if pipeline.layout.push_bytes > 0 {
                 let push = &push[..pipeline.layout.push_bytes as usize];
                 device.cmd_push_constants(self.raw, pipeline.raw_layout, vk::ShaderStageFlags::ALL, 0, push);
@@ -185,11 +216,15 @@ impl Commands {
     }
 
     /// `groups` must be within the device's limits.
-    pub fn dispatch(&mut self, bindings: &Bindings, push: &[u8], [x, y, z]: [u32; 3]) {
+    pub fn dispatch(&mut self, bindings: &Bindings, push: &[u8], groups: [u32; 3]) {
+        self.dispatch_then(bindings, push, groups, Barrier::All);
+    }
+
+    pub fn dispatch_then(&mut self, bindings: &Bindings, push: &[u8], [x, y, z]: [u32; 3], barrier: Barrier) {
         self.use_pipeline(bindings, push);
         // SAFETY: a compute pipeline is bound with all its resources.
         unsafe { self.device().cmd_dispatch(self.raw, x, y, z) };
-        self.barrier();
+        self.barrier_of(barrier);
     }
 
     /// Times what `record` records, where the device can. Spans do not nest.

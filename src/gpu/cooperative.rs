@@ -10,18 +10,21 @@ pub struct Matrices {
     /// M×K times K×N gives M×N: `[M, N, K]`, each 8 or 16.
     pub shape: [u32; 3],
     pub subgroup: u32,
+    /// Whether a product can become an operand in registers, with `VK_NV_cooperative_matrix2`.
+    pub converts: bool,
 }
 
 /// Products of a matrix and an f16 vector, with what training needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Vectors {
     pub most_components: u32,
+    pub in_fragments: bool,
     /// The device lacks the extension, and plain GLSL plays its part.
     pub stand_in: bool,
 }
 
 impl Vectors {
-    pub const STAND_IN: Self = Self { most_components: 1024, stand_in: true };
+    pub const STAND_IN: Self = Self { most_components: 1024, in_fragments: true, stand_in: true };
 }
 
 impl Matrices {
@@ -40,20 +43,23 @@ impl Matrices {
         Self::best(&offers, subgroups.subgroup_size).filter(|_| computes)
     }
 
-    /// The largest shape that the kernels can use.
+    /// The largest shape that the kernels can use. They keep results as f16 sums, so a shape must have those too.
     fn best(offers: &[vk::CooperativeMatrixPropertiesKHR], subgroup: u32) -> Option<Self> {
         use vk::ComponentTypeKHR as Type;
-        let usable = offers.iter().filter(|offer| {
-            [offer.a_type, offer.b_type] == [Type::FLOAT16; 2]
-                && [offer.c_type, offer.result_type] == [Type::FLOAT32; 2]
-                && offer.scope == vk::ScopeKHR::SUBGROUP
-                && offer.saturating_accumulation == vk::FALSE
-        });
-        usable
-            .map(|offer| [offer.m_size, offer.n_size, offer.k_size])
+        let shapes = |sums: Type| {
+            let usable = offers.iter().filter(move |offer| {
+                [offer.a_type, offer.b_type] == [Type::FLOAT16; 2]
+                    && [offer.c_type, offer.result_type] == [sums; 2]
+                    && offer.scope == vk::ScopeKHR::SUBGROUP
+                    && offer.saturating_accumulation == vk::FALSE
+            });
+            usable.map(|offer| [offer.m_size, offer.n_size, offer.k_size])
+        };
+        shapes(Type::FLOAT32)
+            .filter(|shape| shapes(Type::FLOAT16).any(|other| other[..2] == shape[..2]))
             .filter(|shape| shape.iter().all(|side| [8, 16].contains(side)) && shape[0] <= subgroup)
             .max_by_key(|shape| shape.iter().product::<u32>())
-            .map(|shape| Self { shape, subgroup })
+            .map(|shape| Self { shape, subgroup, converts: false })
     }
 }
 
@@ -75,8 +81,9 @@ mod tests {
             offer([64, 64, 16], Type::FLOAT16, Type::FLOAT32),
             offer([16, 8, 16], Type::FLOAT16, Type::FLOAT32),
             offer([16, 8, 8], Type::FLOAT16, Type::FLOAT32),
+            offer([16, 8, 8], Type::FLOAT16, Type::FLOAT16),
         ];
-        assert_eq!(Matrices::best(&offers, 32), Some(Matrices { shape: [16, 8, 16], subgroup: 32 }));
-        assert_eq!(Matrices::best(&offers[..4], 32), None);
+        assert_eq!(Matrices::best(&offers, 32), Some(Matrices { shape: [16, 8, 16], subgroup: 32, converts: false }));
+        assert_eq!(Matrices::best(&offers[..6], 32), None);
     }
 }

@@ -94,6 +94,14 @@ fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
 }
 
 impl Commands {
+    /// The resources of `bound` for another pipeline, which has the same layout.
+    pub fn bind_alike(&mut self, pipeline: &Arc<Pipeline>, bound: &Bindings) -> Result<Bindings> {
+        if (pipeline.point, &pipeline.layout) != (bound.pipeline.point, &bound.pipeline.layout) {
+            bail!("two kernels that share their resources differ in layout");
+        }
+        Ok(Bindings { pipeline: self.keep(pipeline).clone(), set: bound.set })
+    }
+
     fn allocate_set(&mut self, pipeline: &Pipeline) -> Result<vk::DescriptorSet> {
         let (device, recorder) = (&pipeline.device, &mut self.recorder);
         // Counted here, since drivers may or may not report a full pool.

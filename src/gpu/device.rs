@@ -11,7 +11,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::cache::PipelineCache;
 use super::instance::is_set;
-use super::{Cache, Doing, Instance, Matrices, Vectors, nv_vector};
+use super::{Cache, Doing, Instance, Matrices, Tuning, Vectors, nvidia};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::limits::{self, DeviceLimits};
 use crate::plan::{Sampling, fingerprint};
@@ -28,7 +28,10 @@ pub struct DeviceInfo {
     pub limits: DeviceLimits,
     /// A driver that runs on the CPU, such as lavapipe.
     pub software: bool,
+    pub tuning: Tuning,
     pub ray_tracing: bool,
+    /// Arithmetic in f16, and buffers of it.
+    pub has_f16: bool,
     pub matrices: Option<Matrices>,
     pub vectors: Option<Vectors>,
     pub cache: Cache,
@@ -57,8 +60,9 @@ struct Features {
     ray_scene: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static>,
     ray_query: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
     matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
-    vectors: nv_vector::Features,
-    replication: nv_vector::ReplicationFeatures,
+    matrices_2: nvidia::Matrices2Features,
+    vectors: nvidia::Features,
+    replication: nvidia::ReplicationFeatures,
 }
 
 impl Features {
@@ -68,6 +72,7 @@ impl Features {
         (self.v11.p_next, self.v12.p_next, self.v13.p_next) = (null, null, null);
         (self.ray_pipeline.p_next, self.ray_scene.p_next, self.ray_query.p_next) = (null, null, null);
         (self.matrices.p_next, self.vectors.p_next, self.replication.p_next) = (null, null, null);
+        self.matrices_2.p_next = null;
         let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
         chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
         if info.ray_tracing {
@@ -78,6 +83,9 @@ impl Features {
         }
         if info.offers(khr::cooperative_matrix::NAME) {
             chain = chain.push_next(&mut self.matrices);
+        }
+        if info.offers(nvidia::MATRICES_2) {
+            chain = chain.push_next(&mut self.matrices_2);
         }
         if info.offers_vectors() {
             chain = chain.push_next(&mut self.vectors).push_next(&mut self.replication);
@@ -145,6 +153,7 @@ impl DeviceInfo {
         };
         let (version, timestamp_bits) =
             (properties.api_version, family.map_or(0, |family| families[family].timestamp_valid_bits));
+        let software = properties.device_type == vk::PhysicalDeviceType::CPU;
         let mut info = Self {
             name: text(properties.device_name_as_c_str()),
             driver: format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str())),
@@ -160,8 +169,10 @@ impl DeviceInfo {
             } else {
                 plain_limits(&properties.limits)
             },
-            software: properties.device_type == vk::PhysicalDeviceType::CPU,
+            software,
+            tuning: Tuning::of(software),
             ray_tracing: false,
+            has_f16: false,
             matrices: None,
             vectors: None,
             cache: Cache::of(fingerprint((
@@ -195,23 +206,26 @@ impl DeviceInfo {
     }
 
     fn find_matrix_hardware(&mut self, instance: &Instance, features: &Features) {
-        let Features { v11, v12, v13, matrices, vectors, replication, .. } = features;
+        let Features { v11, v12, v13, matrices, matrices_2, vectors, replication, .. } = features;
         let all = |needed: &[vk::Bool32]| !needed.contains(&vk::FALSE);
-        if !all(&[v11.storage_buffer16_bit_access, v12.shader_float16, v12.vulkan_memory_model]) {
+        self.has_f16 = all(&[v11.storage_buffer16_bit_access, v12.shader_float16]) && !is_hidden("f16");
+        if !self.has_f16 || v12.vulkan_memory_model == vk::FALSE {
             return;
         }
-        if all(&[matrices.cooperative_matrix, v13.compute_full_subgroups]) {
-            self.matrices = Matrices::query(instance, self.physical);
+        if all(&[matrices.cooperative_matrix, v13.compute_full_subgroups]) && !is_hidden("coopmat") {
+            let converts = all(&[matrices_2.conversions]) && !is_hidden("coopmat2");
+            self.matrices = Matrices::query(instance, self.physical).map(|found| Matrices { converts, ..found });
         }
         if is_set("PUPIL_COOPVEC_STAND_IN") {
             self.vectors = Some(Vectors::STAND_IN);
-        } else if all(&[vectors.vectors, vectors.training, replication.replicated_composites]) {
-            self.vectors = nv_vector::query(instance, self.physical);
+        } else if all(&[vectors.vectors, vectors.training, replication.replicated_composites]) && !is_hidden("coopvec")
+        {
+            self.vectors = nvidia::query(instance, self.physical);
         }
     }
 
     fn offers_vectors(&self) -> bool {
-        nv_vector::EXTENSIONS.iter().all(|name| self.offers(name))
+        nvidia::VECTOR_EXTENSIONS.iter().all(|name| self.offers(name))
     }
 
     pub fn is(&self, other: &Self) -> bool {
@@ -223,8 +237,8 @@ impl DeviceInfo {
     }
 
     pub(super) fn open(self, instance: &Arc<Instance>) -> Result<Device> {
-        let mut wanted = vec![khr::portability_subset::NAME, khr::cooperative_matrix::NAME];
-        wanted.extend(nv_vector::EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
+        let mut wanted = vec![khr::portability_subset::NAME, khr::cooperative_matrix::NAME, nvidia::MATRICES_2];
+        wanted.extend(nvidia::VECTOR_EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
         wanted.extend(instance.has_display.then_some(khr::swapchain::NAME));
         wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
         let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
@@ -251,6 +265,7 @@ impl DeviceInfo {
             rays: self.ray_tracing.then(|| super::rays::Functions::load(instance, &raw, self.physical)),
             allocator: ManuallyDrop::new(Mutex::new(allocator)),
             allocated: AtomicU64::new(0),
+            allocations: AtomicU64::new(0),
             lost: AtomicBool::new(false),
             samplers: Mutex::default(),
             pipeline_cache: PipelineCache::load(&raw, &self.cache),
@@ -259,6 +274,11 @@ impl DeviceInfo {
             raw,
         })
     }
+}
+
+/// Whether `PUPIL_WITHOUT` lists `feature`, so that one device can show what a plainer one would do.
+fn is_hidden(feature: &str) -> bool {
+    std::env::var("PUPIL_WITHOUT").is_ok_and(|list| list.split(',').any(|name| name.trim() == feature))
 }
 
 fn plain_limits(raw: &vk::PhysicalDeviceLimits) -> DeviceLimits {
@@ -283,6 +303,7 @@ pub(super) struct Device {
     pub allocator: ManuallyDrop<Mutex<Allocator>>,
     /// Bytes in all live allocations.
     pub allocated: AtomicU64,
+    pub allocations: AtomicU64,
     /// Set by an injected fault; from then on nothing is submitted, as after a real loss.
     pub lost: AtomicBool,
     pub samplers: Mutex<HashMap<Sampling, vk::Sampler>>,

@@ -55,6 +55,7 @@ impl Block {
         let allocation = allocation
             .map_err(|why| Diagnostic::error(format!("the device has no room for {mebibytes} MiB more: {why}")))?;
         device.allocated.fetch_add(allocation.size(), Ordering::Relaxed);
+        device.allocations.fetch_add(1, Ordering::Relaxed);
         Ok(Self { device: device.clone(), allocation: Mutex::new(allocation) })
     }
 

@@ -14,14 +14,14 @@ mod format;
 mod image;
 mod instance;
 mod memory;
-mod nv_vector;
+mod nvidia;
 mod pipeline;
 mod rays;
 mod submission;
 mod swapchain;
 mod transfer;
+mod tuning;
 
-use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -31,7 +31,7 @@ use crate::diagnostic::{Diagnostic, Kind, Result};
 
 pub use buffer::Buffer;
 pub use cache::Cache;
-pub use commands::Commands;
+pub use commands::{Barrier, Commands};
 pub use cooperative::{Matrices, Vectors};
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
@@ -40,10 +40,12 @@ pub use format::ImageFormat;
 pub use image::Image;
 pub use instance::Instance;
 pub use memory::Memory;
+pub use nvidia::MatrixLayout;
 pub use pipeline::{Graphics, Layout, Pipeline, VertexInput};
 pub use rays::Scene;
 pub use submission::Submission;
 pub use swapchain::{Surface, Swapchain};
+pub use tuning::Tuning;
 
 use device::Device;
 
@@ -58,7 +60,8 @@ struct Shared {
     /// Live pipelines by their fingerprint, so that a reload builds only those that changed.
     pipelines: Mutex<HashMap<u64, Weak<Pipeline>>>,
     spare_recorders: Mutex<Vec<commands::Recorder>>,
-    attachments: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    /// Upload and readback buffers, oldest first. One that nothing else holds is used again.
+    host_buffers: Mutex<Vec<(Memory, Arc<Buffer>)>>,
 }
 
 impl Gpu {
@@ -73,8 +76,13 @@ impl Gpu {
     }
 
     fn on(device: Device) -> Self {
-        let (arrivals, pipelines, spare_recorders, attachments) = Default::default();
-        Self(Arc::new(Shared { device: Arc::new(device), arrivals, pipelines, spare_recorders, attachments }))
+        Self(Arc::new(Shared {
+            device: Arc::new(device),
+            arrivals: Mutex::default(),
+            pipelines: Mutex::default(),
+            spare_recorders: Mutex::default(),
+            host_buffers: Mutex::default(),
+        }))
     }
 
     /// A new device in place of this one, which is lost.
@@ -96,11 +104,9 @@ impl Gpu {
         &self.device().info
     }
 
-    /// The one `T` of this device, for what its users share above this module. A `T` must not hold the `Gpu`.
-    pub fn attachment<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut attachments = crate::files::lock(&self.0.attachments);
-        let found = attachments.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
-        found.clone().downcast().unwrap_or_default()
+    /// How many buffers and images have been allocated so far.
+    pub fn allocations(&self) -> u64 {
+        self.device().allocations.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     fn device(&self) -> &Arc<Device> {

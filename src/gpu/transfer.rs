@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use ash::vk;
 
 use super::image::level_range;
-use super::{Buffer, Commands, Image, ImageFormat, Memory};
+use super::{Buffer, Commands, Image, ImageFormat};
 use crate::diagnostic::Result;
 use crate::plan::{Shape, Size};
 
@@ -123,8 +123,13 @@ impl Commands {
 
     /// Copies as much as fits.
     pub fn copy_buffer(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>) {
+        self.copy_buffer_into(from, to, 0);
+    }
+
+    /// Copies as much as fits from `offset` on.
+    pub fn copy_buffer_into(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, offset: u64) {
         let source = (self.keep(from).raw, 0);
-        self.copy_bytes(source, to, 0, from.bytes.min(to.bytes));
+        self.copy_bytes(source, to, offset, from.bytes.min(to.bytes - offset));
     }
 
     pub fn write_buffer(&mut self, to: &Arc<Buffer>, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -136,8 +141,8 @@ impl Commands {
     /// A buffer that holds `range` of `from` once the submission is done.
     pub fn read_buffer(&mut self, from: &Arc<Buffer>, range: std::ops::Range<u64>) -> Result<Arc<Buffer>> {
         assert!(range.end <= from.bytes, "a readback must lie in its buffer");
-        let (to, source) =
-            (Buffer::new(&from.device, range.end - range.start, Memory::Readback)?, (self.keep(from).raw, range.start));
+        let to = self.gpu.readback_buffer(range.end - range.start)?;
+        let source = (self.keep(from).raw, range.start);
         self.copy_bytes(source, &to, 0, to.bytes);
         Ok(to)
     }
@@ -219,7 +224,7 @@ impl Commands {
     pub fn read_image(&mut self, from: &Arc<Image>, [x, y]: [u32; 2], [width, height]: Size) -> Result<Arc<Buffer>> {
         assert!(x + width <= from.size[0] && y + height <= from.size[1], "a readback must lie in its image");
         let bytes = u64::from(width) * u64::from(height) * from.format.layout().texel_bytes() as u64;
-        let to = Buffer::new(&self.recorder.device, bytes, Memory::Readback)?;
+        let to = self.gpu.readback_buffer(bytes)?;
         let region = vk::BufferImageCopy::default()
             .image_subresource(layer(from, 0))
             .image_offset(vk::Offset3D { x: x as i32, y: y as i32, z: 0 })

@@ -195,9 +195,10 @@ impl Session {
             format!("generation {}, {}, parameter {:.3}", status.generation, self.clock_reply().text, status.parameter);
         if let Some(learner) = learner {
             let (state, mebibytes) = (learner.state(), learner.bytes as f64 / f64::from(1 << 20));
+            let tuning = if learner.autotuning { " (autotuning)" } else { "" };
             text += &format!(
-                "\n`{}`: {state}, step {}, {} on {}, {mebibytes:.1} MiB",
-                learner.name, learner.step, learner.recipe, learner.backend
+                "\n`{}`: {state}, step {}, {} on {}{tuning}, batch {}, {mebibytes:.1} MiB",
+                learner.name, learner.step, learner.recipe, learner.backend, learner.batch
             );
         }
         if let Some(losses) = losses {
@@ -222,10 +223,13 @@ impl Session {
             "learning": learner.is_some_and(|learner| learner.learning),
             "converged": learner.is_some_and(|learner| learner.converged),
             "backend": learner.map(|learner| learner.backend),
+            "batch": learner.map(|learner| learner.batch),
+            "autotuning": learner.is_some_and(|learner| learner.autotuning),
             "teacher_renders": learner.map_or(0, |learner| learner.teacher_renders),
             "learner_bytes": learner.map_or(0, |learner| learner.bytes),
             "device_objects": self.context.gpu().usage().0,
             "device_bytes": self.context.gpu().usage().1,
+            "device_allocations": self.context.gpu().allocations(),
             "uploads": self.engine.as_ref().map_or(0, |engine| engine.uploads()),
         }))
     }

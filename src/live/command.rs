@@ -322,9 +322,7 @@ mod tests {
 
     #[test]
     fn the_manual_has_every_command() {
-        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"))
-            .unwrap()
-            .replace("\\|", "|");
+        let manual = std::fs::read_to_string("docs/commands.md").unwrap().replace("\\|", "|");
         for entry in COMMANDS {
             assert!(manual.contains(&format!("`{}`", entry.usage)), "{}", entry.usage);
         }

@@ -80,6 +80,9 @@ pub struct LearnerStatus {
     pub network: String,
     pub recipe: &'static str,
     pub backend: &'static str,
+    pub batch: u32,
+    /// Whether `auto` is still timing kernels.
+    pub autotuning: bool,
     pub learning: bool,
     pub converged: bool,
     pub step: u64,

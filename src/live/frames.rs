@@ -5,11 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::{Event, LearnerStatus, Session, Status};
 use crate::diagnostic::{Result, shown};
-use crate::engine::{Engine, Frame, Learner, Order, Pace};
+use crate::engine::{Engine, FRAME_INTERVAL, Frame, Learner, Order, Pace};
 use crate::plan::{Moment, Named};
 use crate::sketch::Loaded;
 
-const FRAME_INTERVAL: Duration = Duration::from_micros(16_600);
 const STATUS_INTERVAL: Duration = Duration::from_millis(80);
 /// How long a command may go unnoticed while the device works.
 const POLL: Duration = Duration::from_millis(2);
@@ -17,6 +16,10 @@ const POLL: Duration = Duration::from_millis(2);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A load that has begun this recently is worth waiting for.
 const YOUNG_LOAD: Duration = Duration::from_millis(100);
+/// The share of a frame that learners get meanwhile, so that the new sketch finds the device free.
+const SHARE_BESIDE_A_LOAD: f64 = 0.15;
+/// A new fit changes fastest at first, so the frames after a load are this many halvings shorter, and then grow.
+const SHORT_FRAMES: u32 = 2;
 /// Radians a second.
 const SWEEP_SPEED: f64 = 0.7;
 
@@ -28,16 +31,34 @@ pub struct Pacing {
     pub needs_present: bool,
     /// Whether frames wait for the load under way, since they are too slow to share the device with it.
     gives_way: bool,
+    /// Between the display's refreshes, where that is known.
+    pub display_interval: Option<Duration>,
+    /// When the last frame was due.
     last_frame: Option<Instant>,
+    short_frames: u32,
     last_status: Option<Instant>,
     frame_seconds: f64,
+}
+
+impl Pacing {
+    /// For a new sketch, whose next frame need not wait its turn.
+    pub fn start_afresh(&mut self) {
+        self.needs_frame = true;
+        self.needs_present = true;
+        self.last_frame = None;
+        self.short_frames = SHORT_FRAMES + 1;
+    }
+
+    /// From the last frame to the next.
+    fn interval(&self) -> Duration {
+        self.display_interval.unwrap_or(Duration::from_secs_f64(FRAME_INTERVAL)) / (1 << self.short_frames)
+    }
 }
 
 impl Session {
     /// Does what is due. Gives how long the session may then sleep; `None` is until the next input.
     pub(super) fn tick(&mut self) -> Result<Option<Duration>> {
-        // A second frame keeps a GPU busy while the next is recorded. On the CPU it would only add delay.
-        let most_in_flight = if self.context.gpu().info().software { 1 } else { 2 };
+        let most_in_flight = self.context.gpu().info().tuning.frames_in_flight;
         self.give_way_to_a_load()?;
         while let Some(oldest) = self.pacing.in_flight.front() {
             if !oldest.is_done_within(if self.pacing.in_flight.len() >= most_in_flight {
@@ -60,15 +81,18 @@ impl Session {
             || self.engine.iter().flat_map(|engine| &engine.learners).any(|learner| learner.count_left() > 0);
         let playing = !self.clock.paused && (self.display.visible || self.is_training() || self.recording.is_some());
         // On a software driver a frame would take the cores from the compiler.
-        let yielding =
-            most_in_flight == 1 && (self.pacing.gives_way || self.loads.age().is_some_and(|age| age < YOUNG_LOAD));
+        let yielding = most_in_flight == 1 && (self.pacing.gives_way || self.has_young_load());
         let wants_frame = self.engine.is_some()
             && self.halted.is_none()
             && (hurried || playing || self.pacing.needs_frame || self.is_training());
-        let interval = self.clock.fixed_step.map_or(FRAME_INTERVAL, Duration::from_secs_f64);
+        let interval = self.interval();
         let last_frame = self.pacing.last_frame.filter(|_| !hurried);
         let due_in = last_frame.map_or(Duration::ZERO, |last| interval.saturating_sub(last.elapsed()));
         if wants_frame && due_in.is_zero() && !yielding {
+            // Counting from when it was due keeps the display's rate, however late the thread wakes.
+            let due = last_frame.map(|last| last + interval).filter(|due| due.elapsed() < interval / 2);
+            self.pacing.last_frame = Some(due.unwrap_or_else(Instant::now));
+            self.pacing.short_frames = self.pacing.short_frames.saturating_sub(1);
             self.frame(playing)?;
             return Ok(Some(Duration::ZERO));
         }
@@ -77,9 +101,10 @@ impl Session {
         }
         let unshown = self.pacing.needs_present && self.display.screen.is_some() && self.display.visible;
         Ok(match (wants_frame, !self.pacing.in_flight.is_empty() || yielding, unshown) {
+            (true, true, _) if !yielding => Some(POLL.min(due_in)),
             (_, true, _) => Some(POLL),
             (true, ..) => Some(due_in),
-            (.., true) => Some(FRAME_INTERVAL),
+            (.., true) => Some(self.pacing.interval()),
             _ => None,
         })
     }
@@ -97,6 +122,14 @@ impl Session {
         Ok(())
     }
 
+    fn interval(&self) -> Duration {
+        self.clock.fixed_step.map_or(self.pacing.interval(), Duration::from_secs_f64)
+    }
+
+    fn has_young_load(&self) -> bool {
+        self.loads.age().is_some_and(|age| age < YOUNG_LOAD)
+    }
+
     fn is_training(&self) -> bool {
         let mut learners = self.engine.iter().flat_map(|engine| &engine.learners);
         self.learning && learners.any(|learner| !learner.is_finished() || learner.count_left() > 0)
@@ -104,7 +137,7 @@ impl Session {
 
     fn frame(&mut self, playing: bool) -> Result<()> {
         let advance = (playing || self.clock.steps > 0) && self.clock.tick();
-        (self.pacing.last_frame, self.pacing.needs_frame) = (Some(Instant::now()), false);
+        self.pacing.needs_frame = false;
         self.pointer.latch(advance);
         self.keyboard.latch(&mut self.pointer.keys, advance);
         self.fit_window()?;
@@ -115,7 +148,9 @@ impl Session {
             true => Pace::Live,
             false => Pace::Rest,
         };
-        let frame = self.engine()?.frame(Order { moment: &moment, advance, wanted: &wanted, preview, pace })?;
+        let interval = self.interval().as_secs_f64() * if self.has_young_load() { SHARE_BESIDE_A_LOAD } else { 1.0 };
+        let frame =
+            self.engine()?.frame(Order { advance, preview, pace, interval, ..Order::still(&moment, &wanted) })?;
         self.pacing.needs_present |= frame.is_some();
         self.pacing.in_flight.extend(frame);
         if advance { self.record_frame(&moment) } else { Ok(()) }
@@ -219,9 +254,11 @@ impl Session {
         status.targets = plan.named().map(|(name, _)| name.into()).collect();
         status.learner = self.learner_in(engine).map(|learner| LearnerStatus {
             name: learner.name.clone(),
-            network: learner.network.describe(),
-            recipe: learner.training.recipe.name(),
+            network: learner.desc.model.describe(),
+            recipe: learner.desc.training.recipe.name(),
             backend: learner.backend().name(),
+            batch: learner.batch(),
+            autotuning: engine.is_autotuning(),
             learning: self.learning && (learner.count_left() > 0 || !learner.is_finished()),
             converged: learner.progress.converged,
             step: learner.progress.step,

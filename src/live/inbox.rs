@@ -25,6 +25,8 @@ pub enum Input {
     Attach(Box<dyn Screen>),
     /// The window's size in pixels, and the display's scale.
     Resized(Size, f64),
+    /// The time between the refreshes of the display that the window is on.
+    Refresh(Duration),
     Visible(bool),
     Redraw,
     Pointer(Pointer),

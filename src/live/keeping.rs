@@ -8,7 +8,7 @@ use super::loader::Loads;
 use super::rescue::Rescue;
 use super::{Event, Reply, Session};
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::engine::{Engine, Snapshot};
+use crate::engine::{Engine, Snapshot, SnapshotsRead};
 use crate::fit::Fit;
 use crate::sketch::Sketch;
 
@@ -24,6 +24,8 @@ pub struct Kept {
     recalled: Vec<Snapshot>,
     checkpoint: Vec<Snapshot>,
     checkpointed: Option<Instant>,
+    /// The next checkpoint, which frames do not wait for.
+    coming: Option<SnapshotsRead>,
     /// When the device was last lost, and how many times in quick succession.
     lost: Option<(Instant, u32)>,
     pub rescue: Rescue,
@@ -40,7 +42,7 @@ fn are_the_same(one: &[Snapshot], other: &[Snapshot]) -> bool {
 impl Kept {
     pub fn new(rescue: Rescue) -> Self {
         let (replaced, recalled, checkpoint, checkpointed, lost) = Default::default();
-        Self { replaced, recalled, checkpoint, checkpointed, lost, rescue }
+        Self { replaced, recalled, checkpoint, checkpointed, coming: None, lost, rescue }
     }
 
     fn retire(&mut self, fits: Vec<Snapshot>) {
@@ -70,6 +72,15 @@ impl Kept {
         self.take_running().into_iter().for_each(|fits| self.retire(fits));
     }
 
+    fn set_checkpoint(&mut self, fits: Vec<Snapshot>) {
+        let mut earlier = std::mem::replace(&mut self.checkpoint, fits);
+        // A fit that has diverged gives no snapshot, so its last sound one goes to `undo`.
+        earlier.retain(|old| self.checkpoint.iter().all(|new| new.name != old.name));
+        self.retire(earlier);
+        self.checkpointed = Some(Instant::now());
+        self.insure();
+    }
+
     /// The running fits go to the disk, and so do the longest of the others if they are longer.
     fn insure(&self) {
         let longest = self.replaced.iter().chain([&self.recalled]).max_by_key(|fits| steps(fits));
@@ -95,14 +106,13 @@ impl Session {
 
     /// Copies the fits to the host now.
     pub(super) fn take_checkpoint(&mut self) -> Result<()> {
-        if let Some(engine) = &mut self.engine {
-            let mut earlier = std::mem::replace(&mut self.kept.checkpoint, engine.snapshots()?);
-            // A fit that has diverged gives no snapshot, so its last sound one goes to `undo`.
-            earlier.retain(|old| self.kept.checkpoint.iter().all(|new| new.name != old.name));
-            self.kept.retire(earlier);
-            self.kept.checkpointed = Some(Instant::now());
-            self.kept.insure();
+        let Some(engine) = &self.engine else { return Ok(()) };
+        // An earlier copy may be the last sound one.
+        if let Some(coming) = self.kept.coming.take() {
+            self.kept.set_checkpoint(coming.take()?);
         }
+        let fits = engine.read_snapshots()?.map_or(Ok(Vec::new()), SnapshotsRead::take)?;
+        self.kept.set_checkpoint(fits);
         Ok(())
     }
 
@@ -143,13 +153,26 @@ impl Session {
     /// Between frames, copies the fits to the host: now and then while they train, and as soon as they rest.
     pub(super) fn checkpoint(&mut self, resting: bool) -> Result<()> {
         let Some(engine) = &self.engine else { return Ok(()) };
+        if let Some(coming) = self.kept.coming.take() {
+            if !resting && !coming.is_done()? {
+                self.kept.coming = Some(coming);
+                return Ok(());
+            }
+            self.kept.set_checkpoint(coming.take()?);
+        }
         let kept_steps = self.kept.checkpoint.iter().map(|snapshot| snapshot.fit.steps());
         let due = match self.kept.checkpointed {
             Some(_) if engine.learners.iter().map(|learner| learner.progress.step).eq(kept_steps) => false,
             Some(last) => resting || last.elapsed() > CHECKPOINT_INTERVAL,
             None => true,
         };
-        if due { self.take_checkpoint() } else { Ok(()) }
+        if due && resting {
+            return self.take_checkpoint();
+        }
+        if due {
+            self.kept.coming = engine.read_snapshots()?;
+        }
+        Ok(())
     }
 
     /// Builds everything again on a new device, from what the host holds.
@@ -171,10 +194,11 @@ impl Session {
     pub(super) fn reopen(&mut self) -> Result<Option<Arc<Sketch>>> {
         self.end_count("the device was lost");
         self.pacing.in_flight.clear();
+        self.kept.coming = None;
         let sketch = self.engine.take().map(|engine| engine.sketch().clone());
         self.context = self.context.reopen()?;
         self.loads = Loads::start(self.context.clone(), self.inbox.sender(), Some(&self.loads))?;
-        self.display.screen.iter_mut().try_for_each(|screen| screen.attach(&self.context.workshop))?;
+        self.display.screen.iter_mut().try_for_each(|screen| screen.attach(&self.context.kernels))?;
         (self.pacing.needs_frame, self.pacing.needs_present) = (true, true);
         Ok(sketch)
     }
@@ -184,7 +208,8 @@ impl Session {
         if let Some(sketch) = sketch {
             let mut engine = Engine::new(&self.context, sketch, self.settings.size)?;
             engine.restore(&self.kept.checkpoint)?;
-            self.engine = Some(self.trial(engine)?);
+            let engine = self.trial(engine)?;
+            self.engine.insert(engine).start_autotuning();
         }
         let step = self
             .main_learner()

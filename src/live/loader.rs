@@ -12,6 +12,7 @@ use crate::abandon;
 use crate::diagnostic::Result;
 use crate::engine::{Audition, Context, Engine};
 use crate::files::Record;
+use crate::nn::ShaderTarget;
 use crate::plan::{Moment, Params, Size};
 use crate::sketch::{Loader, Request, Sketch};
 
@@ -48,7 +49,7 @@ impl Loads {
     pub fn start(context: Context, session: Sender<Input>, earlier: Option<&Loads>) -> Result<Self> {
         let count = earlier.map_or(0, |earlier| earlier.requested() + 1);
         let ((tickets, queue), requested) = (std::sync::mpsc::channel(), Arc::new(AtomicU64::new(count)));
-        let (loader, latest) = (Loader::new(context.workshop.compiler.clone()), requested.clone());
+        let (loader, latest) = (Loader::new(context.kernels.compiler.clone()), requested.clone());
         let thread = Thread::spawn("loader", move || {
             Builder { context, loader, session, heard: HashSet::new() }.serve(&queue, &latest);
             Ok(())
@@ -114,7 +115,7 @@ impl Builder {
             abandon::when(move || latest.load(Ordering::Relaxed) != own);
             let engine = guarded(|| {
                 let sketch;
-                (sketch, record) = self.loader.load(&ticket.request, self.context.gpu().info().limits);
+                (sketch, record) = self.loader.load(&ticket.request, ShaderTarget::of(self.context.gpu().info()));
                 let sketch = sketch.and_then(|sketch| self.audition(&ticket, &sketch).map(|()| sketch))?;
                 Engine::new(&self.context, Arc::new(sketch), ticket.size)
             });

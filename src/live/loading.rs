@@ -51,11 +51,13 @@ impl Session {
         self.engine.iter().flat_map(|running| running.sketch().record.clone()).chain(record).collect()
     }
 
-    fn swap_in(&mut self, engine: Engine) -> Result<()> {
+    fn swap_in(&mut self, mut engine: Engine) -> Result<()> {
+        // While the old engine is still there, so that a search for the same network goes on.
+        engine.start_autotuning();
         self.kept.retire_running();
         self.end_count("a reload ended it");
         (self.engine, self.generation, self.error, self.halted) = (Some(engine), self.generation + 1, None, None);
-        (self.pacing.needs_frame, self.pacing.needs_present) = (true, true);
+        self.pacing.start_afresh();
         self.pass_on_notices();
         self.warn_of_unused_params();
         self.listen_if_needed();

@@ -164,7 +164,7 @@ impl Session {
             Input::Saved => self.request_load(),
             Input::Built(built) => self.commit(*built)?,
             Input::Attach(mut screen) => {
-                screen.attach(&self.context.workshop)?;
+                screen.attach(&self.context.kernels)?;
                 (self.display.screen, self.pacing.needs_frame) = (Some(screen), true);
             }
             Input::Resized(size, scale) => {
@@ -176,6 +176,7 @@ impl Session {
                 }
             }
             Input::Visible(visible) => (self.display.visible, self.pacing.needs_frame) = (visible, true),
+            Input::Refresh(interval) => self.pacing.display_interval = Some(interval),
             Input::Redraw => {}
             Input::Tell(event) => (self.emit)(event),
             Input::Pointer(pointer) => self.point(pointer)?,

@@ -6,8 +6,8 @@ use super::Session;
 use crate::diagnostic::Result;
 use crate::engine::{Engine, Learner};
 use crate::gpu::{Image, Rect};
+use crate::kernel::KernelContext;
 use crate::plan::{Resource, Size};
-use crate::train::Workshop;
 
 /// The height of a label, and the gap between panels, at a display scale of 1.
 const LABEL_HEIGHT: f64 = 22.0;
@@ -23,7 +23,7 @@ pub enum View {
 
 /// A front end that can show a scene.
 pub trait Screen: Send {
-    fn attach(&mut self, workshop: &Workshop) -> Result<()>;
+    fn attach(&mut self, kernels: &KernelContext) -> Result<()>;
 
     /// Never waits. Gives false if the scene could not be shown yet.
     fn present(&mut self, scene: &Scene) -> Result<bool>;

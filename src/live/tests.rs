@@ -3,8 +3,8 @@
 use std::sync::mpsc::channel;
 
 use super::*;
+use crate::kernel::KernelContext;
 use crate::shader::Compiler;
-use crate::train::Workshop;
 
 #[test]
 fn a_size_of_zero_keeps_the_targets_as_they_were() {
@@ -17,7 +17,7 @@ fn a_size_of_zero_keeps_the_targets_as_they_were() {
     let lines = ["probe 39 29", "status"].map(|line| Input::Line(line.into()));
     let all = [Input::Resized([0, 0], 1.0)].into_iter().chain(lines).chain([Input::EndOfLines]);
     all.for_each(|input| inbox.sender().send(input).unwrap());
-    let context = Context::new(Workshop { gpu, compiler: Compiler::start() });
+    let context = Context::live(KernelContext { gpu, compiler: Compiler::start() });
     Session::new(context, settings, inbox, Box::new(move |event| drop(events.send(event)))).unwrap().run();
     let replies: Vec<_> =
         heard.try_iter().flat_map(|event| event.json()).filter(|event| event["event"] != "loaded").collect();

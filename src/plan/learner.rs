@@ -101,7 +101,13 @@ pub struct Input {
     pub default: f64,
 }
 
-/// A network's inputs other than x and y, each in −1…1: the parameter, then up to four more.
+impl Input {
+    fn value_at(&self, coordinate: f32) -> f64 {
+        self.min + (f64::from(coordinate) + 1.0) / 2.0 * (self.max - self.min)
+    }
+}
+
+/// A picture's inputs other than x and y, each in −1…1: the parameter, then up to four more.
 pub type Coordinates = [f32; 5];
 
 /// What a network's coordinates mean in the sketch.
@@ -124,12 +130,19 @@ impl Domain {
         coordinates
     }
 
+    /// The parameter and the further inputs at `coordinates`, each in its own units.
+    pub fn arguments(&self, mut coordinates: Coordinates) -> Coordinates {
+        for (coordinate, input) in coordinates[1..].iter_mut().zip(&self.inputs) {
+            *coordinate = input.value_at(*coordinate) as f32;
+        }
+        coordinates
+    }
+
     /// `moment` as the teacher must see it for a sample at `coordinates`.
     pub fn moment_at(&self, coordinates: Coordinates, moment: &Moment) -> Moment {
         let mut moment = Moment { parameter: coordinates[0].into(), ..moment.clone() };
         for (&coordinate, input) in coordinates[1..].iter().zip(&self.inputs) {
-            let value = input.min + (f64::from(coordinate) + 1.0) / 2.0 * (input.max - input.min);
-            moment.params.insert(input.name.clone(), Value::Number(value));
+            moment.params.insert(input.name.clone(), Value::Number(input.value_at(coordinate)));
         }
         moment
     }
@@ -155,6 +168,8 @@ pub struct Choices {
     pub seed: Option<u32>,
     pub slices: Option<u32>,
     pub loss: Option<Loss>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<f32>,
     pub encoding: Option<Vec<Encoding>>,
     pub hidden: Option<Vec<u32>>,
     pub activation: Option<Activation>,
@@ -169,6 +184,8 @@ pub struct Training {
     pub seed: u32,
     pub slices: u32,
     pub loss: Loss,
+    /// The share of the teacher that is withheld from training.
+    pub holdout: f32,
     /// Training samples in the pool for each slice.
     pub per_slice: u32,
 }
@@ -176,6 +193,21 @@ pub struct Training {
 impl Training {
     pub const LARGEST_BATCH: u32 = 1 << 18;
     pub const MOST_SLICES: u32 = 1024;
+    /// The most samples that a pool grows to, so as to hold a picture whole. With four inputs, they fit any device.
+    const LARGEST_POOL: u32 = 2_500_000;
+
+    pub fn check_holdout(share: f64) -> Result<f32, String> {
+        let is_allowed = (0.0..=0.5).contains(&share);
+        if is_allowed { Ok(share as f32) } else { Err(format!("must be a share from 0 to 0.5, not {share}")) }
+    }
+
+    /// For a teacher whose size is fixed. With nothing held out, each slice is all its pixels where there is room.
+    pub fn for_pixels(self, pixels: u32) -> Self {
+        let is_whole = self.holdout == 0.0 && pixels <= Self::LARGEST_POOL / self.slices;
+        // A small teacher has no use for a large pool.
+        let per_slice = if is_whole { pixels } else { self.per_slice.min((4 * pixels).max(1024)) };
+        Self { per_slice, ..self }
+    }
 
     /// Every recipe but `classic` mixes slices, samples by contrast, follows a schedule and averages its weights.
     pub fn is_classic(&self) -> bool {
@@ -185,8 +217,18 @@ impl Training {
 
 impl Choices {
     pub const fn of(recipe: Recipe) -> Self {
-        let (batch, rate, seed, slices, loss) = (None, None, None, None, None);
-        Self { recipe, batch, rate, seed, slices, loss, encoding: None, hidden: None, activation: None }
+        Self {
+            recipe,
+            batch: None,
+            rate: None,
+            seed: None,
+            slices: None,
+            loss: None,
+            holdout: None,
+            encoding: None,
+            hidden: None,
+            activation: None,
+        }
     }
 
     pub fn architecture(&self, inputs: usize) -> Architecture {
@@ -211,6 +253,7 @@ impl Choices {
         if !within(self.batch, Training::LARGEST_BATCH) || !within(self.slices, Training::MOST_SLICES) || !rate {
             return Err("`batch`, `slices` or `rate` is out of range".into());
         }
+        Training::check_holdout(self.holdout.unwrap_or(0.0).into()).map_err(|why| format!("`holdout` {why}"))?;
         self.architecture(inputs).check().map_err(|(key, why)| format!("`{key}`: {why}"))
     }
 
@@ -225,7 +268,7 @@ impl Choices {
         let gentler = if self.recipe == Recipe::Classic { 1.0 } else { (64.0 / units as f32).powf(0.55).min(1.0) };
         let (batch, slices) =
             (self.batch.unwrap_or(batch), self.slices.unwrap_or(slices + 48 * architecture.inputs as u32));
-        let pool = if architecture.has_grid() || batch > 1024 { 2_000_000 } else { 620_000 };
+        let pool = if architecture.has_grid() || batch > 1024 { 2_000_000 } else { 480_000 };
         Training {
             recipe: self.recipe,
             batch,
@@ -233,6 +276,7 @@ impl Choices {
             seed: self.seed.unwrap_or(42),
             slices,
             loss: self.loss.unwrap_or(Loss::L2),
+            holdout: self.holdout.unwrap_or(0.125),
             per_slice: pool / slices,
         }
     }
@@ -278,6 +322,12 @@ impl Learn {
 
     pub fn training(&self) -> Training {
         self.choices.training(&self.architecture())
+    }
+
+    /// Whether the script says nothing that depends on the size of an update.
+    pub fn leaves_batch_open(&self) -> bool {
+        let Choices { recipe, batch, .. } = self.choices;
+        recipe != Recipe::Classic && batch.is_none() && self.steps.is_none() && self.iterations.is_none()
     }
 
     /// Checks a value of `iterations_per_frame`.

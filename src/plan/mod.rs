@@ -76,6 +76,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether a shader calls the network of `pass` through `fits`.
+    pub fn is_called(&self, pass: usize) -> bool {
+        self.passes.iter().any(|caller| caller.inputs.fits.values().any(|&called| called == pass))
+    }
+
     pub fn name_of(&self, resource: Resource) -> String {
         match resource {
             Resource::Target(id) => self.targets[id].name.clone(),

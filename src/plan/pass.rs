@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use super::{Backend, Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Debug)]
@@ -97,6 +97,15 @@ pub struct Trace {
 }
 
 impl Pass {
+    /// Of a learner or a frozen fit.
+    pub fn backend(&self) -> Option<Backend> {
+        match &self.kind {
+            PassKind::Learn(learn) => Some(learn.backend),
+            PassKind::Frozen(frozen) => Some(frozen.backend),
+            _ => None,
+        }
+    }
+
     pub fn geometry(&self) -> Option<&Geometry> {
         match &self.kind {
             PassKind::Dispatch(Dispatch { geometry, .. }) | PassKind::Trace(Trace { geometry, .. }) => Some(geometry),

@@ -2,6 +2,7 @@
 
 mod arranged;
 mod assets;
+mod fit;
 mod store;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use crate::shader::{Module, Stage};
 use crate::sketch::{Feed, Packed, PassInputs, Program, Sketch};
 
 pub use assets::Assets;
+pub use fit::DeviceFit;
 pub use store::{FRESH, Held, Object, Store};
 
 use assets::DeviceMesh;

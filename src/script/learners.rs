@@ -55,7 +55,8 @@ fn output_name(call: &Call, options: &Options, base: &str) -> Result<String> {
 }
 
 pub fn learn(call: &Call) -> Result<Dynamic> {
-    let training = ["recipe", "iterations_per_frame", "batch", "rate", "steps", "seed", "slices", "loss", "custom"];
+    let training =
+        ["recipe", "iterations_per_frame", "batch", "rate", "steps", "seed", "slices", "loss", "holdout", "custom"];
     let network = ["encoding", "hidden", "activation", "inputs", "time"];
     let options = call.options(
         1,
@@ -72,6 +73,8 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
     choices.seed = options.read("seed", |seed| seed.integer(0, u32::MAX))?;
     choices.slices = options.read("slices", |slices| slices.integer(1, Training::MOST_SLICES))?;
     choices.loss = options.read("loss", Argument::choice)?;
+    choices.holdout =
+        options.read("holdout", |share| share.convert(|value| Training::check_holdout(value.number()?)))?;
     choices.activation = options.read("activation", Argument::choice)?;
     choices.encoding = options.read("encoding", |list| list.one_or_more().iter().map(encoding).collect())?;
     choices.hidden = options.read("hidden", |widths| {

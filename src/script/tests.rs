@@ -2,7 +2,7 @@ use super::functions::FUNCTIONS;
 
 #[test]
 fn the_manual_has_every_function() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/sketches.md")).unwrap();
+    let manual = std::fs::read_to_string("docs/sketches.md").unwrap();
     for function in FUNCTIONS {
         assert!(manual.contains(&format!("`{}(", function.name())), "{}", function.signature);
     }

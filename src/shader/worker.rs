@@ -100,7 +100,7 @@ pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(Incl
             return Ok(Answer::Text(compiler.preprocess(&unit.text, &unit.name, "main", Some(&options))?.as_text()));
         }
         let output = compiler.compile_into_spirv(&unit.text, kind(unit.stage), &unit.name, "main", Some(&options))?;
-        Ok(Answer::Words { words: output.as_binary().to_vec(), warnings: output.get_warning_messages() })
+        Ok(Answer::Words { words: with_needed_version(output.as_binary()), warnings: output.get_warning_messages() })
     });
     answer.unwrap_or_else(|error| match error {
         shaderc::Error::CompilationError(_, log) => Answer::Failed(log),
@@ -108,10 +108,25 @@ pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(Incl
     })
 }
 
+/// Cooperative vectors need SPIR-V 1.6, which takes all of 1.5. Compiling for 1.6 would change other code too.
+fn with_needed_version(words: &[u32]) -> Vec<u32> {
+    use rspirv::spirv::{Capability, Op};
+    const DECLARATION: u32 = 2 << 16 | Op::Capability as u32;
+    let mut words = words.to_vec();
+    let instructions = words.get(5..).unwrap_or_default().as_chunks::<2>().0;
+    let mut capabilities = instructions.iter().take_while(|[opcode, _]| *opcode == DECLARATION);
+    if capabilities.any(|[_, capability]| *capability == Capability::CooperativeVectorNV as u32) {
+        words[1] = 0x0001_0600;
+    }
+    words
+}
+
 fn options<'a>(unit: &Unit) -> shaderc::Result<CompileOptions<'a>> {
     let mut options = CompileOptions::new()?;
     // Vulkan 1.3 would make `discard` and group sizes depend on further device features.
-    options.set_target_env(TargetEnv::Vulkan, EnvVersion::Vulkan1_2 as u32);
+    let needs_newer = unit.text.contains("#extension GL_NV_cooperative_matrix2");
+    let version = if needs_newer { EnvVersion::Vulkan1_3 } else { EnvVersion::Vulkan1_2 };
+    options.set_target_env(TargetEnv::Vulkan, version as u32);
     options.set_auto_bind_uniforms(true);
     options.set_auto_map_locations(true);
     if unit.debug {

@@ -1,6 +1,6 @@
 //! Matches the resources that shaders declare with those that the script binds, by name.
 
-use super::stages::fit_prefix;
+use super::fits;
 use super::{Loading, format_of};
 use crate::diagnostic::{Result, choices};
 use crate::gpu::Descriptor;
@@ -128,7 +128,7 @@ impl Loading<'_> {
             .inputs
             .fits
             .iter()
-            .find(|(fit, _)| ["Layers", "Grid"].iter().any(|part| name == format!("{}_{part}", fit_prefix(fit))));
+            .find(|(fit, _)| ["Layers", "Grid"].iter().any(|part| name == format!("{}_{part}", fits::prefix(fit))));
         if let Some((_, &network)) = fit {
             return Ok((
                 descriptor,

@@ -22,7 +22,7 @@ impl Sketch {
     /// The passes that a software driver may take long to compile, each with its fingerprint.
     pub fn heavy_code(&self) -> impl Iterator<Item = (usize, u64)> {
         self.passes.iter().enumerate().filter_map(|(index, pass)| {
-            let architecture = pass.network().map(|(network, _)| &network.architecture);
+            let architecture = pass.network().map(|(model, _)| &model.desc);
             let is_wide = architecture.is_some_and(|it| it.hidden.iter().sum::<u32>() > LIGHT_NEURONS);
             let formats: Vec<_> =
                 self.flow.passes[index].writes.iter().map(|&out| format_of(&self.plan, out)).collect();

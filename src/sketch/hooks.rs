@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Loading;
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile, listed};
-use crate::network::glsl::Custom;
+use crate::nn::glsl::Custom;
 use crate::plan::{Pass, fingerprint};
 use crate::shader::{ADDED, Flag, Glsl, LoopLine, Stage, compiler_name};
 

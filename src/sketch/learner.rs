@@ -4,11 +4,11 @@ use super::{Hooks, Loaded, Loading, Sketch};
 use crate::diagnostic::Result;
 use crate::files::sha256;
 use crate::fit::Origin;
-use crate::network::Network;
+use crate::nn::Model;
 use crate::plan::{Backend, Domain, Extent, Learn, Pass, Training};
 
 pub struct Teaching {
-    pub network: Network,
+    pub model: Model,
     pub training: Training,
     pub domain: Domain,
     pub hooks: Option<Hooks>,
@@ -31,13 +31,12 @@ impl Loading<'_> {
             None => None,
         };
         let mut training = learn.training();
-        // A small teacher has no use for a large pool.
         if let Extent::Fixed([width, height]) = self.plan.targets[learn.teacher].extent {
-            training.per_slice = training.per_slice.min((4 * width * height).max(1024));
+            training = training.for_pixels(width * height);
         }
         let origin = Origin { digest: String::new(), note: learn.note.clone() };
         Ok(Teaching {
-            network: Network::new(learn.architecture()),
+            model: Model::of_picture(&learn.architecture()),
             training,
             domain: learn.domain.clone(),
             hooks,

@@ -1,12 +1,13 @@
 //! The steps of a load, in order.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Flow, Loaded, Loading, Request, Sketch, dialect, lone};
+use super::{Flow, Loaded, Loading, Request, Sketch, dialect, fits, lone};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::{self, Decoded, Files, Record};
 use crate::fit::Fit;
-use crate::plan::limits::DeviceLimits;
+use crate::nn::ShaderTarget;
 use crate::plan::{PassKind, Plan, Resource};
 use crate::script::{self, Script};
 use crate::shader::Compiler;
@@ -23,15 +24,15 @@ impl Loader {
     }
 
     /// Also gives the files that were read or missed, which matter most when the load fails.
-    pub fn load(&mut self, request: &Request, limits: DeviceLimits) -> (Result<Sketch>, Record) {
+    pub fn load(&mut self, request: &Request, target: ShaderTarget) -> (Result<Sketch>, Record) {
         let files =
             Arc::new(Files::new(&request.folder(), &request.include_folders, std::mem::take(&mut self.decoded)));
-        let sketch = self.load_from(&files, request, limits).map_err(lone::blame_shader);
+        let sketch = self.load_from(&files, request, target).map_err(lone::blame_shader);
         self.decoded = files.take_decoded();
         (sketch, files.record())
     }
 
-    fn load_from(&self, files: &Arc<Files>, request: &Request, limits: DeviceLimits) -> Result<Sketch> {
+    fn load_from(&self, files: &Arc<Files>, request: &Request, target: ShaderTarget) -> Result<Sketch> {
         let entry = request.entry();
         let (main, is_lone) = (files.source(&entry)?, files::extension(&entry) != "rhai");
         let main = if is_lone { lone::script_for(&self.compiler, files, &main)? } else { main };
@@ -45,22 +46,28 @@ impl Loader {
             files,
             script: &script,
             plan: &plan,
-            limits: &limits,
+            limits: &target.limits,
+            target,
+            arithmetic: BTreeMap::new(),
+            fits_in_f32: false,
             translations,
             passes: Vec::new(),
             warnings: adopting.warnings,
         };
-        for pass in &plan.passes {
+        for (index, pass) in plan.passes.iter().enumerate() {
             let loaded = match &pass.kind {
                 PassKind::Learn(learn) => Loaded::Learn(Box::new(loading.teaching(pass, learn)?)),
                 PassKind::Frozen(frozen) => Loaded::Frozen(Arc::new(
                     Fit::open_in_sketch(files, &frozen.folder).map_err(|error| error.or_at(&pass.site))?,
                 )),
-                _ => Loaded::Program(Box::new(loading.program(pass)?)),
+                _ => Loaded::Program(Box::new(loading.program_with_fits(pass)?)),
             };
+            if let Some(backend) = pass.backend().filter(|_| plan.is_called(index)) {
+                loading.arithmetic.insert(index, fits::arithmetic(&target, backend, &loaded));
+            }
             loading.passes.push(loaded);
         }
-        let Loading { passes, mut warnings, .. } = loading;
+        let Loading { passes, arithmetic, mut warnings, .. } = loading;
         let flow = Flow::new(&plan, &passes)?;
         warnings.extend(dialect::feedback_warnings(&plan, &flow));
         let warnings = warnings.into_iter().map(lone::blame_shader).collect();
@@ -70,7 +77,8 @@ impl Loader {
                 "the sketch declares no target; start with `let out = target(\"out\");`",
             ));
         }
-        let mut sketch = Sketch { plan, passes, flow, warnings, record: files.record(), limits, script };
+        let (record, limits) = (files.record(), target.limits);
+        let mut sketch = Sketch { plan, passes, flow, warnings, record, limits, target, arithmetic, script };
         sketch.digest_teachers();
         Ok(sketch)
     }

@@ -4,6 +4,7 @@ mod bind;
 mod dialect;
 mod doubts;
 mod draw;
+pub mod fits;
 mod flow;
 mod hooks;
 mod inputs;
@@ -19,14 +20,15 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Place, Result, choices};
 use crate::files::{Files, Record, Role};
 use crate::fit::Fit;
-use crate::network::Network;
+use crate::nn::{Arithmetic, Function, Model, ShaderTarget};
 use crate::plan::limits::DeviceLimits;
-use crate::plan::{Domain, Format, Params, Plan, Resource, Value};
+use crate::plan::{Domain, Format, Params, PassKind, Plan, Resource, Value};
 use crate::script::Script;
 use crate::shader::{Compiler, Translation};
 
@@ -66,11 +68,11 @@ impl Loaded {
         }
     }
 
-    pub fn network(&self) -> Option<(&Network, &Domain)> {
+    pub fn network(&self) -> Option<(&Model, &Domain)> {
         match self {
             Self::Program(_) => None,
-            Self::Learn(teaching) => Some((&teaching.network, &teaching.domain)),
-            Self::Frozen(fit) => Some((&fit.network, &fit.domain)),
+            Self::Learn(teaching) => Some((&teaching.model, &teaching.domain)),
+            Self::Frozen(fit) => Some((&fit.model, &fit.domain)),
         }
     }
 }
@@ -83,6 +85,9 @@ pub struct Sketch {
     pub warnings: Vec<Diagnostic>,
     pub record: Record,
     pub limits: DeviceLimits,
+    target: ShaderTarget,
+    /// For each network that a shader calls.
+    arithmetic: BTreeMap<usize, Arithmetic>,
     script: Script,
 }
 
@@ -93,13 +98,31 @@ struct Loading<'a> {
     script: &'a Script,
     plan: &'a Plan,
     limits: &'a DeviceLimits,
+    target: ShaderTarget,
+    arithmetic: BTreeMap<usize, Arithmetic>,
+    /// Set while a pass that failed with faster fits is tried again.
+    fits_in_f32: bool,
     /// Of the passes in other dialects, by index.
-    translations: std::collections::BTreeMap<usize, Translation>,
+    translations: BTreeMap<usize, Translation>,
     passes: Vec<Loaded>,
     warnings: Vec<Diagnostic>,
 }
 
 impl Sketch {
+    /// The network of `pass` as `fits` defines it, where some pass calls it.
+    pub fn function(&self, pass: usize) -> Option<Function<'_>> {
+        Some(Function::new(self.passes[pass].network()?.0, self.target, *self.arithmetic.get(&pass)?))
+    }
+
+    /// Whether one launch writes `resource`, means to write all of it, and does not read it.
+    pub fn has_one_whole_writer(&self, resource: Resource) -> bool {
+        let passes = self.plan.passes.iter().zip(&self.flow.passes);
+        let writers: Vec<_> = passes.filter(|(_, usage)| usage.writes.contains(&resource)).collect();
+        let [(pass, usage)] = writers[..] else { return false };
+        let is_launch = matches!(pass.kind, PassKind::Dispatch(_) | PassKind::Trace(_));
+        is_launch && !pass.is_partial() && !usage.reads.contains(&resource)
+    }
+
     /// What the window shows unless told otherwise.
     pub fn shown(&self) -> Option<Resource> {
         let learner = self.plan.learners().next().map(|(_, learn)| Resource::Target(learn.output));

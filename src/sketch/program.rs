@@ -5,6 +5,7 @@ use super::bind::Feeder;
 use super::stages::specialize;
 use crate::diagnostic::{Place, Result};
 use crate::gpu::VertexInput;
+use crate::nn::Arithmetic;
 use crate::plan::interface::{Interface, Member, block_bytes};
 use crate::plan::launch::{self, Dimensions, Triple};
 use crate::plan::{Dispatch, Geometry, Pass, PassKind, Resource, Supplied, Trace, fingerprint};
@@ -49,7 +50,22 @@ impl Program {
 }
 
 impl Loading<'_> {
-    pub(super) fn program(&mut self, pass: &Pass) -> Result<Program> {
+    /// Faster fits need extensions, which an old `#version` rules out.
+    pub(super) fn program_with_fits(&mut self, pass: &Pass) -> Result<Program> {
+        let has_fast_fit = pass.inputs.fits.values().any(|fit| self.arithmetic.get(fit) != Some(&Arithmetic::F32));
+        let error = match self.program(pass) {
+            Err(error) if has_fast_fit => error,
+            loaded => return loaded,
+        };
+        self.fits_in_f32 = true;
+        let program = self.program(pass);
+        self.fits_in_f32 = false;
+        let why =
+            format!("this shader calls its fits in f32, since the faster code did not compile: {}", error.message);
+        program.inspect(|_| self.warnings.push(pass.site.key("fits").warning(why)))
+    }
+
+    fn program(&mut self, pass: &Pass) -> Result<Program> {
         let mut program = match &pass.kind {
             PassKind::Draw(draw) => self.draw(pass, draw),
             PassKind::Dispatch(dispatch) => self.dispatch(pass, dispatch),

@@ -25,6 +25,7 @@ pub struct Overrides {
     pub recipe: Option<Recipe>,
     pub batch: Option<u32>,
     pub seed: Option<u32>,
+    pub holdout: Option<f32>,
     pub backend: Option<Backend>,
 }
 
@@ -32,6 +33,7 @@ impl Overrides {
     pub fn apply(&self, choices: &mut Choices) {
         choices.recipe = self.recipe.unwrap_or(choices.recipe);
         (choices.batch, choices.seed) = (self.batch.or(choices.batch), self.seed.or(choices.seed));
+        choices.holdout = self.holdout.or(choices.holdout);
     }
 }
 

@@ -3,18 +3,13 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::Loading;
+use super::{Loading, fits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Role, extension};
-use crate::network::glsl;
+use crate::nn::Function;
 use crate::plan::launch::{Triple, show};
 use crate::plan::{Dispatch, Pass, limits};
 use crate::shader::{Glsl, Module, Stage, compile_slang};
-
-/// The start of the names that the product adds to a shader for the fit `name`.
-pub fn fit_prefix(name: &str) -> String {
-    format!("pupil_{}", name.trim_matches('_'))
-}
 
 impl<'a> Loading<'a> {
     /// `None` for a shader that is not GLSL. Errors point at the option `key`.
@@ -32,14 +27,10 @@ impl<'a> Loading<'a> {
         let mut glsl = Glsl::new(source, stage, Some(self.files));
         glsl.defines = pass.inputs.defines.clone().into_iter().collect();
         for (name, &index) in &pass.inputs.fits {
-            let Some((network, domain)) = self.passes[index].network() else { continue };
-            let uniform = network.fits_uniform(self.limits);
-            let code = [
-                glsl::weight_buffers(network, uniform, 1000),
-                glsl::inference(network),
-                glsl::public_function(name, domain),
-            ];
-            glsl.preamble += &glsl::named(&code.concat(), &fit_prefix(name));
+            let Some((model, domain)) = self.passes[index].network() else { continue };
+            let function = Function::new(model, self.target, self.arithmetic[&index]).for_stage(stage);
+            let function = if self.fits_in_f32 { function.in_f32() } else { function };
+            glsl.preamble += &fits::source(name, &function, domain, 1000);
         }
         Ok(Some(glsl))
     }

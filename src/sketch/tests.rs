@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use proptest::prelude::*;
 
 use super::*;
+use crate::nn::ShaderTarget;
 use crate::plan::Moment;
-use crate::plan::limits::DeviceLimits;
 use crate::properties::{check_script, mangled};
 use crate::shader::Compiler;
 
@@ -37,7 +37,7 @@ fn load(script: &str) -> Result<Vec<Diagnostic>> {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let request = Request { path: folder.path().into(), ..Request::default() };
-    let sketch = LOADER.with_borrow_mut(|loader| loader.load(&request, DeviceLimits::GENEROUS)).0?;
+    let sketch = LOADER.with_borrow_mut(|loader| loader.load(&request, ShaderTarget::GENEROUS)).0?;
     sketch.rehearse(&Moment { params: sketch.params(&Params::new()), ..Moment::default() }, [64, 64])
 }
 

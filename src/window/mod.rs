@@ -101,6 +101,14 @@ impl Front {
         let _ = self.session.send(input);
     }
 
+    fn send_refresh(&self, window: &Window) {
+        let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+        // Virtual displays report anything.
+        if let Some(millihertz) = millihertz.filter(|rate| (20_000..=1_000_000).contains(rate)) {
+            self.send(Input::Refresh(Duration::from_secs(1000) / millihertz));
+        }
+    }
+
     fn open(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
         let attributes =
             Window::default_attributes().with_title(&self.title).with_inner_size(PhysicalSize::<u32>::from(self.size));
@@ -109,6 +117,7 @@ impl Front {
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
         let (surface, pulse) = (Surface::new(&self.instance, window.clone())?, Arc::new(Pulse::of(&window)));
         self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
+        self.send_refresh(&window);
         self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone(), pulse.clone()))));
         self.window = Some((window, pulse));
         Ok(())
@@ -143,6 +152,10 @@ impl ApplicationHandler<Close> for Front {
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
         let Some((window, pulse)) = &self.window else { return };
+        // Wayland names the display only after the window has been shown, and reports no moves.
+        if matches!(event, WindowEvent::Moved(_) | WindowEvent::Resized(_) | WindowEvent::Focused(_)) {
+            self.send_refresh(window);
+        }
         let input = match event {
             WindowEvent::CloseRequested | WindowEvent::Destroyed => Input::Quit,
             WindowEvent::Resized(size) => Input::Resized(size.into(), window.scale_factor()),

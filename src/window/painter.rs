@@ -12,11 +12,11 @@ use crate::gpu::{
     Binding, Canvas, Descriptor, Gpu, Graphics, Image, ImageFormat, Layout, Pipeline, Rect, Surface, Swapchain,
     Vertices,
 };
+use crate::kernel::KernelContext;
 use crate::live::{Content, Scene, Screen};
 use crate::plan::interface::Scalar;
 use crate::plan::{Blend, Cull, Format, Sampling, Size, Topology};
 use crate::shader::{Glsl, Stage};
-use crate::train::Workshop;
 
 const BACKGROUND: [f32; 4] = [0.075, 0.08, 0.095, 1.0];
 const MODE_PICTURE: u32 = 0;
@@ -51,12 +51,12 @@ impl Screen for Painter {
         fill
     }
 
-    fn attach(&mut self, workshop: &Workshop) -> Result<()> {
+    fn attach(&mut self, kernels: &KernelContext) -> Result<()> {
         self.attached = None;
-        let swapchain = Swapchain::new(&workshop.gpu, self.surface.clone())?;
+        let swapchain = Swapchain::new(&kernels.gpu, self.surface.clone())?;
         let vertex =
             Glsl::built_in("full_screen.vert", include_str!("../../shaders/draw/full_screen.vert"), Stage::Vertex);
-        let (vertex, mut pipelines) = (vertex.words(&workshop.compiler)?, HashMap::new());
+        let (vertex, mut pipelines) = (vertex.words(&kernels.compiler)?, HashMap::new());
         for scalar in [Scalar::F32, Scalar::U32, Scalar::I32] {
             let mut fragment =
                 Glsl::built_in("panel.frag", include_str!("../../shaders/window/panel.frag"), Stage::Fragment);
@@ -65,7 +65,7 @@ impl Screen for Painter {
                 vec![("SAMPLER".into(), format!("{}sampler2D", scalar.glsl().1)), ("SCALE".into(), scale.into())];
             let graphics = Graphics {
                 vertex: &vertex,
-                fragment: &fragment.words(&workshop.compiler)?,
+                fragment: &fragment.words(&kernels.compiler)?,
                 inputs: &[],
                 format: swapchain.format(),
                 has_depth: false,
@@ -76,13 +76,13 @@ impl Screen for Painter {
             };
             pipelines.insert(
                 scalar,
-                workshop.gpu.graphics_pipeline(
+                kernels.gpu.graphics_pipeline(
                     &graphics,
                     &Layout { descriptors: vec![Descriptor::Sampled; 2], push_bytes: 20 },
                 )?,
             );
         }
-        self.attached = Some((swapchain, Brushes { gpu: workshop.gpu.clone(), pipelines, texts: HashMap::new() }));
+        self.attached = Some((swapchain, Brushes { gpu: kernels.gpu.clone(), pipelines, texts: HashMap::new() }));
         Ok(())
     }
 

@@ -74,14 +74,10 @@ fn coopvec_runs_a_custom_loss_and_optimizer() {
 #[test]
 fn a_back_end_that_is_named_and_cannot_run_is_an_error() {
     need!("vulkan");
-    let grid = plain("backend: \"coopvec\", recipe: \"fine\"").with_env(STAND_IN, "1");
-    grid.run("learn s --out fit").fails(&["sketch.rhai:3", "`coopvec`", "grid"]);
     for (backend, extension) in [("coopmat", "VK_KHR_cooperative_matrix"), ("coopvec", "VK_NV_cooperative_vector")] {
-        if !devices().contains(backend) {
-            let folder = plain("");
-            folder.run(&format!("learn s --out fit --backend {backend}")).fails(&[backend, "lacks", extension]);
-            assert!(!folder.path("fit").exists());
-        }
+        let folder = plain(&format!("backend: \"{backend}\"")).with_env("PUPIL_WITHOUT", backend);
+        folder.run("learn s --out fit").fails(&["sketch.rhai:3", backend, "lacks", extension]);
+        assert!(!folder.path("fit").exists());
     }
 }
 
@@ -98,7 +94,6 @@ fn the_test_of_devices_prints_each_back_end_and_is_remembered() {
         let figures: Vec<f64> = row.split_whitespace().filter_map(|word| word.parse().ok()).collect();
         assert!(figures.len() == 4 && figures.iter().all(|&figure| figure > 0.0 && figure < 1e9), "{row}");
     }
-    assert_eq!(printed.contains("not run on hardware"), printed.contains("coopvec"));
     folder.run("devices").ok().says(&["trains on"]);
     std::fs::write(&cached(&folder, "backends")[0], "[]").unwrap();
     folder.run("devices").ok().says(&["until the others have been timed"]);
@@ -115,7 +110,9 @@ fn a_damaged_or_unwritable_cache_changes_nothing() {
     for damaged in [&[][..], &whole[..whole.len() - 1], &vec![0xff; whole.len()]] {
         std::fs::write(&file, damaged).unwrap();
         assert_eq!(folder.render(""), picture);
-        assert_eq!(std::fs::read(&file).unwrap().len(), whole.len());
+        // A driver need not write the same bytes twice.
+        let mended = std::fs::read(&file).unwrap();
+        assert!(mended != damaged && mended.len() > whole.len() / 2);
     }
     std::fs::remove_file(&file).unwrap();
     std::fs::create_dir(&file).unwrap();

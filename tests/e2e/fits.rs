@@ -71,7 +71,30 @@ fn held_out_pixels_never_reach_training() {
 }
 
 #[test]
-fn host_shader_export_eval_and_twin_agree() {
+fn holdout_sets_the_share_and_with_none_every_pixel_is_a_sample() {
+    need!("vulkan", "python");
+    let pixels = |options: &str| {
+        let folder = teacher("vec4(uv, 0, 1)", &format!("slices: 1, {options}"));
+        folder.run("capture s --out c.npz").ok();
+        let code = "import numpy as np; c = np.load('c.npz')
+a, b = ({tuple(row[:2]) for row in c[name][0]} for name in ('training', 'held_out')); print(len(a), len(a & b))";
+        let counts = folder.python(&["-c", code]);
+        counts.split_whitespace().map(|count| count.parse::<f64>().unwrap() / (48.0 * 32.0)).collect::<Vec<_>>()
+    };
+    assert_eq!(pixels("holdout: 0")[0], 1.0);
+    assert_near(&pixels("holdout: 0.5"), &[0.5, 0.0], 0.04);
+    assert_near(&pixels(""), &[0.86, 0.0], 0.04);
+
+    let folder = teacher("vec4(uv, 0, 1)", "slices: 1");
+    let done = folder.run("learn s --out fit --steps 5 --holdout 0 --json").ok().events().pop().unwrap();
+    assert_near(&[done["holdout_mse"].as_f64().unwrap() / done["mse"].as_f64().unwrap()], &[1.0], 0.2);
+    for share in ["0.6", "-0.1", "\"all\""] {
+        teacher("vec4(1)", &format!("holdout: {share}")).run("check s").fails(&["sketch.rhai:4", "holdout"]);
+    }
+}
+
+#[test]
+fn host_shader_export_eval_and_cpu_agree() {
     need!("vulkan", "python");
     for (fixture, input) in [("schema1", ""), ("schema2", ", 0.5")] {
         let script = r#"let fit = frozen("fit", #{ size: [24, 16], parameter: 0.3 }); param("gain", 0.5);
@@ -88,18 +111,18 @@ fn host_shader_export_eval_and_twin_agree() {
         folder.run("export s/fit --format glsl --out s/net.glsl").ok();
         let eval =
             format!("eval s/fit --size 24x16 --parameter 0.3 {}", if input.is_empty() { "" } else { "--set gain=0.5" });
-        let twin = folder.array(&format!("{eval} --backend cpu")).values;
+        let reference = folder.array(&format!("{eval} --backend cpu")).values;
         // The picture that this fit gave when its format was released.
         assert_near(
-            &twin,
+            &reference,
             &Array::parse(&std::fs::read(project(&format!("tests/fixtures/{fixture}.npy"))).unwrap()).values,
             1e-4,
         );
-        assert_near(&folder.array(&format!("{eval} --backend portable")).values, &twin, 1e-3);
+        assert_near(&folder.array(&format!("{eval} --backend portable")).values, &reference, 1e-3);
         let mut session = folder.live("");
         for target in ["host", "pasted", "frozen"] {
             session.ask(&format!("snap out.npy {target}"));
-            assert_near(&Array::parse(&folder.read("out.npy")).values, &twin, 3e-3);
+            assert_near(&Array::parse(&folder.read("out.npy")).values, &reference, 3e-3);
         }
 
         folder.run("export s/fit --format safetensors --out w.safetensors").ok();

@@ -33,7 +33,8 @@ fn a_count_runs_in_full_and_reset_repeats_it_exactly() {
     need!("vulkan");
     let folder = wave("");
     let mut session = folder.live("");
-    session.ask_all(&["learn off", "pause", "reset"]);
+    // A count waits for autotuning, after which the kernels stay the same.
+    session.ask_all(&["learn 1", "learn off", "pause", "reset"]);
     let seeded = mse(&mut session, 0.3);
     session.ask_all(&["learn 200", "save a"]);
     assert!(mse(&mut session, 0.3) < seeded / 200.0);

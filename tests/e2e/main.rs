@@ -5,6 +5,7 @@
 mod support;
 
 mod backends;
+mod calling;
 mod commands;
 mod compiling;
 mod compute;
@@ -17,5 +18,6 @@ mod scenes;
 mod soak;
 mod speed;
 mod survival;
+mod tuned;
 mod wayland;
 mod window;

@@ -16,7 +16,8 @@ fn on_desktop(folder: Folder, desktop: &Desktop) -> Folder {
 
 /// Runs Pupil in the terminal's shell, which afterwards says whether the terminal's modes are as before.
 fn launch(terminal: &Terminal, arguments: &str) {
-    terminal.enter(&format!("a=$(stty -g); sh -c 'echo $$ >pid; exec {PUPIL} {arguments}'; echo status=$?; [ $a = $(stty -g) ] && echo modes-$((1+1))"));
+    let pupil = pupil();
+    terminal.enter(&format!("a=$(stty -g); sh -c 'echo $$ >pid; exec {pupil} {arguments}'; echo status=$?; [ $a = $(stty -g) ] && echo modes-$((1+1))"));
 }
 
 pub fn windowed(folder: &Folder, options: &str) -> Session {

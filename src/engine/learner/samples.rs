@@ -5,8 +5,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::renderer::Renderer;
 use crate::fit::Capture;
 use crate::gpu::Commands;
+use crate::nn::Losses;
 use crate::plan::Moment;
-use crate::train::{Losses, Rejections};
+use crate::samples::picture::Rejections;
 
 impl Learner {
     /// Fills the whole pool, and fails if it holds nothing usable. Gives the seconds spent picking samples.
@@ -19,8 +20,8 @@ impl Learner {
     ) -> Result<(f64, Option<Diagnostic>)> {
         self.sampler.survey(renderer, moment, true)?;
         let seconds = self.sampler.refresh_all(commands, renderer, moment, report)?;
-        let counts = self.sampler.pool.read_rejections(commands)?;
-        self.rejections = commands.flush().map(|_| Rejections::read(&counts, self.training.per_slice))?;
+        let counts = self.sampler.source.read_rejections(commands)?;
+        self.rejections = commands.flush().map(|_| Rejections::read(&counts, self.desc.training.per_slice))?;
         let rejected = self.rejections.not_finite + self.rejections.not_opaque;
         if rejected > 0.9999 {
             return Err(self.site.error(self.rejections.describe()));
@@ -30,7 +31,7 @@ impl Learner {
 
     /// The losses on every held-out sample of the pool. Waits for the device.
     pub fn score(&self, commands: &mut Commands) -> Result<Option<Losses>> {
-        let sums = self.scorer.score(commands, &self.published, &self.sampler.pool, u32::MAX)?;
+        let sums = self.scorer.score(commands, &self.sampler.source.pool, u32::MAX)?;
         commands.flush().map(|_| Losses::read(&sums))
     }
 
@@ -38,7 +39,7 @@ impl Learner {
     pub fn capture(&self, commands: &mut Commands, renderer: &Renderer) -> Result<Capture> {
         let size = renderer.sizes.of_target(&renderer.sketch.plan, self.learn.teacher);
         Ok(Capture::new(
-            self.sampler.pool.read(commands)?,
+            self.sampler.source.pool.read(commands)?,
             size,
             self.learn.choices.clone(),
             self.learn.domain.clone(),

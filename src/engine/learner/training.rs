@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::pacing::{self, FIXED_UPDATES};
 use super::{Count, Learner, MANY_REJECTED, Point};
 use crate::diagnostic::Result;
 use crate::engine::renderer::Renderer;
+use crate::engine::sampler::SLICE_SPANS;
 use crate::engine::{Notice, Order};
-use crate::gpu::{Buffer, Commands};
-use crate::train::{Losses, Rejections};
+use crate::gpu::{Buffer, Commands, Tuning};
+use crate::nn::Losses;
+use crate::plan::Training;
+use crate::samples::picture::Rejections;
 
-pub const TRAINING_SPAN: &str = "training";
-/// Updates in a frame where time must not decide: in an export, and before the first measurement.
-const FIXED_UPDATES: u32 = 8;
-/// Training takes as long as the rest of the frame, within these bounds in seconds.
-const BUDGET: (f64, f64) = (0.008, 0.05);
-const SCORED_SAMPLES: u32 = 4096;
+const TRAINING_SPAN: &str = "training";
+/// How many slices' worth of held-out samples are scored in each frame.
+const SCORED_SLICES: u32 = 4;
 const HISTORY_POINTS: usize = 1024;
 
 /// How much the learners train in a frame. An explicit count goes on at any pace but `Rest`.
@@ -34,10 +35,21 @@ pub enum Pace {
 pub struct Statistics {
     epoch: u64,
     step: u64,
+    batch: u32,
     updates: u32,
+    slices: usize,
     host_seconds: f64,
     losses: Option<Arc<Buffer>>,
     rejections: Option<Arc<Buffer>>,
+}
+
+/// The seconds that each learner at work may take of the next frame, given the `timings` of the last.
+pub fn share_of_frame(tuning: Tuning, learners: &[Learner], interval: f64, timings: &[(String, f64)]) -> f64 {
+    // Where frames are filled, slices come out of the learners' own time.
+    let is_theirs = |name: &str| name.starts_with(TRAINING_SPAN) || tuning.fills_frames && SLICE_SPANS.contains(&name);
+    let passes = timings.iter().filter(|(name, _)| !is_theirs(name)).map(|(_, seconds)| seconds).sum();
+    let at_work = learners.iter().filter(|learner| tuning.fills_frames && !learner.is_finished()).count();
+    pacing::budget(tuning, interval, passes) / at_work.max(1) as f64
 }
 
 impl Learner {
@@ -70,17 +82,13 @@ impl Learner {
         self.count.as_ref().map_or(0, |count| count.left)
     }
 
-    fn updates_within(&self, seconds: f64) -> u32 {
-        self.speed.map_or(FIXED_UPDATES, |(last, each)| ((seconds / each) as u32).clamp(1, (4 * last).min(2000)))
-    }
-
-    /// Samples and trains for one frame. `other_seconds` is what the rest of the last frame took.
+    /// Samples and trains for one frame. It has `seconds` for that.
     pub fn work(
         &mut self,
         commands: &mut Commands,
         renderer: &mut Renderer,
         order: Order,
-        other_seconds: f64,
+        seconds: f64,
         notices: &mut Vec<Notice>,
     ) -> Result<Option<Statistics>> {
         if order.pace == Pace::Rest || order.pace == Pace::Counts && self.count.is_none() {
@@ -100,32 +108,38 @@ impl Learner {
             notices.push(Notice::Problem(self.site.warning(message)));
         }
         let stale = self.sampler.stale_slices();
-        if order.pace == Pace::Fixed && self.sampler.pool.filled() == 0 {
+        if order.pace == Pace::Fixed && self.sampler.source.pool.filled() == 0 {
             self.sampler.refresh_all(commands, renderer, order.moment, || {})?;
         }
-        self.sampler.refresh_one(commands, renderer, order.moment)?;
+        let tuning = commands.gpu().info().tuning;
+        let (slices, seconds) = match order.pace {
+            Pace::Fixed => (1, seconds),
+            _ => self.costs.slices_within(tuning, stale, seconds),
+        };
+        for _ in 0..slices {
+            self.sampler.refresh_one(commands, renderer, order.moment)?;
+        }
         let finished_filling = stale > 0 && self.sampler.stale_slices() == 0;
-        let updates = match (self.updates_within(BUDGET.1), &mut self.count) {
-            (most, Some(count)) => {
+        let batch = self.batch();
+        let updates = match &mut self.count {
+            Some(count) => {
                 let owed = count.owed.get_or_insert(stale);
-                *owed = owed.saturating_sub(1);
+                *owed = owed.saturating_sub(slices.max(1));
+                let most = self.costs.counted_updates(tuning, batch, seconds).min(order.most_updates);
                 if *owed > 0 { 0 } else { count.left.min(most.into()) as u32 }
             }
-            _ if self.progress.converged => 0,
-            _ => {
-                let own = if order.pace == Pace::Fixed {
-                    FIXED_UPDATES
-                } else {
-                    self.updates_within(other_seconds.clamp(BUDGET.0, BUDGET.1))
-                };
+            None if self.progress.converged => 0,
+            None => {
+                let own =
+                    if order.pace == Pace::Fixed { FIXED_UPDATES } else { self.costs.updates_within(batch, seconds) };
                 u64::from(asked.unwrap_or(own)).min(self.steps_left().unwrap_or(u64::MAX)) as u32
             }
         };
-        if updates == 0 && !finished_filling {
+        if updates == 0 && stale == 0 {
             return Ok(None);
         }
         let (began, was_converged) = (Instant::now(), self.progress.converged);
-        self.train(commands, renderer, updates)?;
+        let updates = self.train(commands, renderer, batch, updates)?;
         if self.progress.converged && !was_converged {
             let note = format!(
                 "`{}` has converged after {} updates, and rests until its teacher changes",
@@ -136,12 +150,14 @@ impl Learner {
         Ok(Some(Statistics {
             epoch: self.epoch,
             step: self.progress.step,
+            batch,
             updates,
+            slices: stale - self.sampler.stale_slices(),
             host_seconds: began.elapsed().as_secs_f64(),
             losses: (updates > 0)
-                .then(|| self.scorer.score(commands, &self.published, &self.sampler.pool, SCORED_SAMPLES))
+                .then(|| self.scorer.score(commands, &self.sampler.source.pool, SCORED_SLICES))
                 .transpose()?,
-            rejections: finished_filling.then(|| self.sampler.pool.read_rejections(commands)).transpose()?,
+            rejections: finished_filling.then(|| self.sampler.source.read_rejections(commands)).transpose()?,
         }))
     }
 
@@ -149,33 +165,40 @@ impl Learner {
         format!("{TRAINING_SPAN} {}", self.name)
     }
 
-    fn train(&mut self, commands: &mut Commands, renderer: &mut Renderer, updates: u32) -> Result<()> {
-        if updates == 0 {
-            return Ok(());
+    /// Makes up to `most` updates, and gives their number.
+    fn train(&mut self, commands: &mut Commands, renderer: &mut Renderer, batch: u32, most: u32) -> Result<u32> {
+        if most == 0 {
+            return Ok(0);
         }
-        let batch: Vec<_> =
-            (0..updates).map(|_| self.progress.advance(&self.training, self.sampler.pool.filled())).collect();
-        commands.timed(&self.span(), |commands| self.trainer.update(commands, &self.sampler.pool, &batch))?;
+        let pool = &self.sampler.source.pool;
+        let run = self.progress.advance(&Training { batch, ..self.desc.training }, pool.filled(), most);
+        commands.timed(&self.span(), |commands| self.trainer.update(commands, pool, &run))?;
+        self.last_batch = batch;
         self.count = self
             .count
             .take()
-            .map(|count| Count { left: count.left - u64::from(updates), ..count })
+            .map(|count| Count { left: count.left - u64::from(run.count), ..count })
             .filter(|count| count.left > 0);
-        self.publish(commands, renderer)
+        self.publish(commands, renderer).map(|()| run.count)
     }
 
     pub fn absorb(&mut self, statistics: Statistics, timings: &[(String, f64)], notices: &mut Vec<Notice>) {
         if let Some(counts) = &statistics.rejections {
-            let (before, now) = (self.rejections.describe(), Rejections::read(counts, self.training.per_slice));
+            let (before, now) = (self.rejections.describe(), Rejections::read(counts, self.desc.training.per_slice));
             self.rejections = now;
             if now.not_finite + now.not_opaque > MANY_REJECTED && now.describe() != before {
                 notices.push(Notice::Problem(self.site.warning(now.describe())));
             }
         }
+        let sampling: f64 =
+            timings.iter().filter(|(name, _)| SLICE_SPANS.contains(&&**name)).map(|(_, time)| time).sum();
+        if statistics.slices > 0 && sampling > 0.0 {
+            self.costs.slice_seconds = Some(sampling / statistics.slices as f64);
+        }
         let Some(sums) = statistics.losses else { return };
-        let on_device = timings.iter().find(|(name, _)| *name == self.span()).map(|(_, seconds)| *seconds);
-        self.speed = on_device
-            .map(|seconds| (statistics.updates, seconds.max(statistics.host_seconds) / f64::from(statistics.updates)));
+        if let Some((_, seconds)) = timings.iter().find(|(name, _)| *name == self.span()) {
+            self.costs.note_measured(statistics.batch, statistics.updates, seconds.max(statistics.host_seconds));
+        }
         let Some(losses) = Losses::read(&sums).filter(|_| statistics.epoch == self.epoch) else { return };
         if !losses.training.is_finite() {
             if !std::mem::replace(&mut self.diverged, true) {
@@ -188,7 +211,7 @@ impl Learner {
             return;
         }
         if self.sampler.stale_slices() == 0 {
-            self.progress.observe(&self.training, losses.held_out as f32);
+            self.progress.observe(&self.desc.training, losses.held_out as f32);
         }
         if self.history.len() == HISTORY_POINTS {
             self.history = self.history.iter().copied().step_by(2).collect();

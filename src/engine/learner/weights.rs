@@ -1,15 +1,14 @@
 //! Takes a learner's weights to the host, and puts others in their place.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::{Learner, Point};
 use crate::diagnostic::{Result, bail};
 use crate::engine::renderer::Renderer;
 use crate::fit::Fit;
 use crate::gpu::Commands;
-use crate::network::{Checkpoint, Network, Progress};
-use crate::plan::{Resource, fingerprint};
+use crate::nn::{Checkpoint, CheckpointRead, Model, Progress, published};
+use crate::plan::Training;
 
 /// A learner's state on the host.
 #[derive(Clone)]
@@ -21,11 +20,29 @@ pub struct Snapshot {
     history: Vec<Point>,
 }
 
+/// A snapshot on its way to the host.
+pub struct SnapshotRead {
+    name: String,
+    /// With its weights yet to come.
+    fit: Fit,
+    checkpoint: CheckpointRead,
+    progress: Progress,
+    history: Vec<Point>,
+}
+
+impl SnapshotRead {
+    /// Once the commands that read it are done.
+    pub fn take(self) -> Snapshot {
+        let checkpoint = self.checkpoint.take();
+        let fit = Arc::new(Fit { weights: published(&checkpoint.average), ..self.fit });
+        Snapshot { name: self.name, fit, checkpoint, progress: self.progress, history: self.history }
+    }
+}
+
 impl Learner {
     pub(super) fn publish(&mut self, commands: &mut Commands, renderer: &mut Renderer) -> Result<()> {
-        let held = renderer.store.get_mut(Resource::Weights(self.pass))?;
-        held.content = fingerprint((held.content, Instant::now()));
-        self.trainer.publish(commands, &self.published)
+        self.trainer.publish(commands, &renderer.fit(self.pass)?.flat)?;
+        renderer.refresh_fit(commands, self.pass)
     }
 
     fn restore(
@@ -44,18 +61,21 @@ impl Learner {
 
     /// Back to the seeded weights, with no history. The samples stay.
     pub fn reset(&mut self, commands: &mut Commands, renderer: &mut Renderer) -> Result<()> {
-        self.restore(commands, renderer, &Checkpoint::seeded(&self.network, &self.training), Progress::default())
+        self.restore(
+            commands,
+            renderer,
+            &Checkpoint::seeded(&self.desc.model, &self.desc.training),
+            Progress::default(),
+        )
     }
 
-    /// Waits for the device.
-    pub fn snapshot(&self, commands: &mut Commands) -> Result<Snapshot> {
-        let (name, progress, history) = (self.name.clone(), self.progress, self.history.clone());
-        Ok(Snapshot {
-            name,
-            fit: self.fit(commands)?.into(),
-            checkpoint: self.trainer.checkpoint(commands)?,
-            progress,
-            history,
+    pub fn read_snapshot(&self, commands: &mut Commands) -> Result<SnapshotRead> {
+        Ok(SnapshotRead {
+            name: self.name.clone(),
+            fit: self.fit_with(&[]),
+            checkpoint: self.trainer.read_checkpoint(commands)?,
+            progress: self.progress,
+            history: self.history.clone(),
         })
     }
 
@@ -66,8 +86,8 @@ impl Learner {
     }
 
     pub fn load(&mut self, commands: &mut Commands, renderer: &mut Renderer, fit: &Fit) -> Result<()> {
-        if fit.network != self.network {
-            let [theirs, ours] = [&fit.network, &self.network].map(Network::describe);
+        if fit.model != self.desc.model {
+            let [theirs, ours] = [&fit.model, &self.desc.model].map(Model::describe);
             bail!("the fit's network ({theirs}) is not the learner's ({ours}); match them in `learn`, or use `frozen`");
         }
         self.restore(commands, renderer, &Checkpoint::from_weights(fit.weights.clone()), Progress::resumed(fit.steps()))
@@ -75,15 +95,12 @@ impl Learner {
 
     /// The fit as it is shown. Waits for the device.
     pub fn fit(&self, commands: &mut Commands) -> Result<Fit> {
-        let copy = commands.read_buffer(&self.published, 0..self.published.bytes)?;
-        let weights: Vec<f32> = commands.flush().map(|_| copy.read())?;
-        Ok(Fit::trained(
-            self.network.clone(),
-            &weights,
-            self.learn.domain.clone(),
-            &self.origin,
-            &self.training,
-            self.progress.step,
-        ))
+        Ok(self.fit_with(&self.trainer.checkpoint(commands)?.average))
+    }
+
+    fn fit_with(&self, weights: &[f32]) -> Fit {
+        let training = Training { batch: self.last_batch, ..self.desc.training };
+        let (architecture, domain) = (self.learn.architecture(), self.learn.domain.clone());
+        Fit::trained(architecture, weights, domain, &self.origin, &training, self.progress.step)
     }
 }

@@ -5,23 +5,18 @@ mod replay;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Instant;
 
 use half::f16;
 
-use super::Context;
 use super::schedule::{Effect, Forecast, Mode, Node};
-use crate::diagnostic::{Diagnostic, Result};
+use super::{Context, autotuning};
+use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::gpu::Commands;
-use crate::network::{cpu, published};
-use crate::plan::{Backend, Format, Frozen, Learn, Moment, PassKind, Resource, Size, fingerprint};
-use crate::render::{DevicePass, FRESH, Held, Object, Run, Store};
+use crate::nn::{Painter, cpu, published};
+use crate::plan::{Backend, Moment, PassKind, Resource, Size, fingerprint};
+use crate::render::{DeviceFit, DevicePass, FRESH, Held, Object, Run, Store};
 use crate::sketch::{Loaded, PassInputs, Sizes, Sketch};
-use crate::train::Evaluator;
-
-enum Ready {
-    Shaders(DevicePass),
-    Network(Evaluator),
-}
 
 /// What goes with a `Node`.
 #[derive(Clone)]
@@ -57,60 +52,84 @@ pub struct Renderer {
     pub extents: BTreeMap<Resource, Size>,
     /// With `Some`, a callback that fails keeps its last good values, and its error is put here once.
     pub mishaps: Option<Vec<Diagnostic>>,
-    ready: Vec<Ready>,
+    pub shaders: BTreeMap<usize, DevicePass>,
+    fits: BTreeMap<usize, DeviceFit>,
     scratch: BTreeMap<Resource, Held>,
     last_good: BTreeMap<Asker, Work>,
     last_iterations: BTreeMap<usize, Option<u32>>,
     reported: BTreeSet<Asker>,
 }
 
-impl Renderer {
-    pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
-        let (gpu, mut store, mut ready) = (context.gpu(), Store::default(), Vec::new());
-        for (index, (pass, loaded)) in sketch.plan.passes.iter().zip(&sketch.passes).enumerate() {
-            let (network, weights) = match loaded {
-                Loaded::Program(program) => {
-                    ready.push(Ready::Shaders(DevicePass::new(gpu, &context.assets, &sketch, pass, program)?));
-                    continue;
-                }
-                Loaded::Learn(teaching) => {
-                    (&teaching.network, published(&teaching.network.seeded_weights(&teaching.training)))
-                }
-                Loaded::Frozen(fit) => (&fit.network, fit.weights.clone()),
-            };
-            let backend = match &pass.kind {
-                PassKind::Learn(Learn { backend, .. }) | PassKind::Frozen(Frozen { backend, .. }) => *backend,
-                _ => Backend::Auto,
-            };
-            let evaluator = Evaluator::new(&context.workshop, backend, network, &weights, Format::Rgba16f)
-                .map_err(|error| error.or_at(&pass.site))?;
-            let content = fingerprint((&network.architecture, bytemuck::cast_slice::<_, u8>(&weights)));
-            store.0.insert(Resource::Weights(index), Held::new(Object::Buffer(evaluator.weights.clone()), content));
-            ready.push(Ready::Network(evaluator));
+/// The pipelines of the passes with shaders, by their index.
+pub fn build_shaders(context: &Context, sketch: &Sketch) -> Result<BTreeMap<usize, DevicePass>> {
+    let mut shaders = BTreeMap::new();
+    for (index, (pass, loaded)) in sketch.plan.passes.iter().zip(&sketch.passes).enumerate() {
+        if let Loaded::Program(program) = loaded {
+            shaders.insert(index, DevicePass::new(context.gpu(), &context.assets, sketch, pass, program)?);
         }
-        store.fit_targets(gpu, &sketch, window)?;
-        store.add_buffers(gpu, &sketch)?;
-        store.add_images(gpu, &context.assets, &sketch)?;
-        let (extents, mishaps, scratch, last_good, last_iterations, reported) = Default::default();
-        let (sizes, runs) = (Sizes::new(&sketch.plan, window), vec![0; ready.len()]);
+    }
+    Ok(shaders)
+}
+
+impl Renderer {
+    /// With no `shaders` yet.
+    pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
+        let mut store = Store::default();
+        let mut fits = BTreeMap::new();
+        for (index, (pass, loaded)) in sketch.plan.passes.iter().zip(&sketch.passes).enumerate() {
+            let (model, weights) = match loaded {
+                Loaded::Program(_) => continue,
+                Loaded::Learn(teaching) => {
+                    (&teaching.model, published(&teaching.model.seeded_weights(&teaching.training)))
+                }
+                Loaded::Frozen(fit) => (&fit.model, fit.weights.clone()),
+            };
+            let called_as = sketch.function(index);
+            let fit = autotuning::first_choice(context, &sketch, index)
+                .and_then(|choice| DeviceFit::new(&context.kernels, choice.inference, model, &weights, called_as))
+                .map_err(|error| error.or_at(&pass.site))?;
+            let content = fingerprint((&model.desc, bytemuck::cast_slice::<_, u8>(&weights)));
+            store.0.insert(Resource::Weights(index), Held::new(Object::Buffer(fit.shader_buffer().clone()), content));
+            fits.insert(index, fit);
+        }
+        store.fit_targets(context.gpu(), &sketch, window)?;
+        store.add_buffers(context.gpu(), &sketch)?;
+        store.add_images(context.gpu(), &context.assets, &sketch)?;
         Ok(Self {
-            sketch,
             store,
-            sizes,
-            runs,
+            sizes: Sizes::new(&sketch.plan, window),
+            runs: vec![0; sketch.passes.len()],
             uploads: 0,
-            extents,
-            mishaps,
-            ready,
-            scratch,
-            last_good,
-            last_iterations,
-            reported,
+            extents: BTreeMap::new(),
+            mishaps: None,
+            shaders: BTreeMap::new(),
+            fits,
+            scratch: BTreeMap::new(),
+            last_good: BTreeMap::new(),
+            last_iterations: BTreeMap::new(),
+            reported: BTreeSet::new(),
+            sketch,
         })
     }
 
-    pub fn evaluator(&self, pass: usize) -> Option<&Evaluator> {
-        if let Ready::Network(evaluator) = &self.ready[pass] { Some(evaluator) } else { None }
+    pub fn fit(&self, pass: usize) -> Result<&DeviceFit> {
+        let Some(fit) = self.fits.get(&pass) else { bail!("`{}` has no network", self.sketch.plan.passes[pass].name) };
+        Ok(fit)
+    }
+
+    /// After the flat weights of the network at `pass` have been written: what shows or calls it is out of date.
+    pub fn refresh_fit(&mut self, commands: &mut Commands, pass: usize) -> Result<()> {
+        let held = self.store.get_mut(Resource::Weights(pass))?;
+        held.content = fingerprint((held.content, Instant::now()));
+        self.fit(pass)?.refresh(commands)
+    }
+
+    pub fn replace_painter(&mut self, commands: &mut Commands, pass: usize, painter: Painter) -> Result<()> {
+        painter.weights().refresh(commands)?;
+        if let Some(fit) = self.fits.get_mut(&pass) {
+            fit.painter = painter;
+        }
+        Ok(())
     }
 
     /// Puts every target and buffer back to how a first load makes it.
@@ -127,7 +146,7 @@ impl Renderer {
     pub fn distrust_loops(&mut self) {
         self.scratch.clear();
         let repeats = |&pass: &usize| self.sketch.is_guarded(pass) && !self.sketch.plan.passes[pass].inputs.once;
-        for resource in (0..self.ready.len()).filter(repeats).flat_map(|pass| &self.sketch.flow.passes[pass].writes) {
+        for resource in (0..self.runs.len()).filter(repeats).flat_map(|pass| &self.sketch.flow.passes[pass].writes) {
             if let (Resource::Target(_), Some(held)) = (resource, self.store.0.get_mut(resource)) {
                 held.content = fingerprint(held.content);
             }
@@ -159,8 +178,7 @@ impl Renderer {
         preview: Option<Size>,
     ) -> Result<()> {
         let sketch = self.sketch.clone();
-        let Outlook { nodes, work, forecast } =
-            self.outlook(moment, mode, &(0..self.ready.len()).collect(), preview)?;
+        let Outlook { nodes, work, forecast } = self.outlook(moment, mode, &(0..self.runs.len()).collect(), preview)?;
         let due = nodes
             .iter()
             .zip(&forecast.effects)
@@ -217,18 +235,17 @@ impl Renderer {
         self.runs[index] += 1;
         let pass = &self.sketch.plan.passes[index];
         let output = || store.get(self.sketch.flow.passes[index].writes[0])?.object.image();
-        match (&self.ready[index], &self.sketch.passes[index], &pass.kind) {
-            (Ready::Shaders(ready), Loaded::Program(program), kind) => {
+        match (self.shaders.get(&index), &self.sketch.passes[index], &pass.kind) {
+            (Some(shaders), Loaded::Program(program), kind) => {
                 let first_draw = matches!(kind, PassKind::Draw(draw) if drawn.insert(draw.target));
-                ready.record(commands, &Run { pass, program, inputs, store, first_draw, shadow: None })
+                shaders.record(commands, &Run { pass, program, inputs, store, first_draw, shadow: None })
             }
             (_, Loaded::Frozen(fit), PassKind::Frozen(frozen)) if frozen.backend == Backend::Cpu => {
-                let pixels = cpu::image(&fit.network, &fit.weights, extent, inputs.coordinates());
+                let pixels = cpu::image(&fit.model, &fit.weights, extent, &inputs.coordinates());
                 let halves: Vec<f16> = pixels.into_iter().flatten().map(f16::from_f32).collect();
                 commands.write_image(output()?, extent, bytemuck::cast_slice(&halves))
             }
-            (Ready::Network(evaluator), ..) => evaluator.draw(commands, output()?, extent, inputs.coordinates()),
-            (Ready::Shaders(_), ..) => Ok(()),
+            _ => self.fit(index)?.painter.draw(commands, output()?, extent, &inputs.coordinates()),
         }
     }
 }

@@ -21,6 +21,7 @@ impl Renderer {
     }
 
     /// The image of `teacher` in `outlook`. Only scratch copies are written, and only where no image is right already.
+    /// With `afresh` every pass runs, in a timed span that leaves out the making of those copies.
     pub fn replay(
         &mut self,
         commands: &mut Commands,
@@ -46,6 +47,8 @@ impl Renderer {
                 .remove(&resource)
                 .map(|scratch| scratch.object)
                 .filter(|spare| spare.is_shaped_like(&live.object));
+            // What the only writer leaves alone is in the spare already, from the copy that made it.
+            let is_renewed = spare.is_some() && self.sketch.has_one_whole_writer(resource);
             let object = spare.map_or_else(|| live.object.blank_like(commands.gpu()), Ok)?;
             let first = nodes
                 .iter()
@@ -54,18 +57,21 @@ impl Renderer {
                 .find(|((node, _), effect)| effect.active && node.writes.contains(&resource));
             let cleared = matches!(first, Some(((_, Work::Pass(index, ..)), _))
                 if matches!(&self.sketch.plan.passes[*index].kind, PassKind::Draw(draw) if draw.clear.is_some() && Resource::Target(draw.target) == resource));
-            if !cleared {
+            if !cleared && !is_renewed {
                 object.copy_from(commands, &live.object);
             }
             view.0.insert(resource, Held::new(object, FRESH));
         }
         let mut drawn = BTreeSet::new();
-        for ((node, work), effect) in
-            nodes.iter().zip(work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale))
-        {
-            self.perform(commands, work, &mut view, &mut drawn)?;
-            note_effect(&mut view, node, effect)?;
-        }
+        let mut passes =
+            nodes.iter().zip(work).zip(&forecast.effects).filter(|((node, _), effect)| effect.runs(node, &stale));
+        let mut run = |commands: &mut Commands| {
+            passes.try_for_each(|((node, work), effect)| {
+                self.perform(commands, work, &mut view, &mut drawn)?;
+                note_effect(&mut view, node, effect)
+            })
+        };
+        if afresh { commands.timed("teacher", run) } else { run(commands) }?;
         self.scratch.extend(
             view.0
                 .iter()

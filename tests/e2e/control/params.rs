@@ -164,7 +164,7 @@ fn arrow_keys_move_the_sliders() {
     need!("vulkan", "tmux");
     let folder = with_params();
     let terminal = Terminal::start(&folder);
-    terminal.enter(&format!("'{PUPIL}' s --headless"));
+    terminal.enter(&format!("'{}' s --headless", pupil()));
     terminal.shows("gain      ━━●────────── 0.25");
     terminal.press(&["Right", "Right", "S-Left", "S-Down", "S-Down", "Left", "BTab", "Right"]);
     terminal.shows("lit       ━━━━━━━━━━━━● true");

@@ -5,7 +5,7 @@ mod session;
 mod weston;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -15,7 +15,6 @@ pub use serde_json::{Value, json};
 pub use session::Session;
 pub use weston::Weston;
 
-pub const PUPIL: &str = env!("CARGO_BIN_EXE_pupil");
 /// How long anything may take before it counts as hung. No test measures time.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -29,6 +28,7 @@ macro_rules! need {
 }
 
 /// `what` is "vulkan", "python", "slangc", "wayland", a program on PATH, or "new: " and words that `pupil devices` must print.
+/// It is "software" for what only a software driver does, such as being interrupted in a frame that would take hours.
 pub fn have(what: &str) -> bool {
     let found = match what {
         "vulkan" => devices().contains("back ends"),
@@ -41,6 +41,11 @@ pub fn have(what: &str) -> bool {
             return false;
         }
         "wayland" => true,
+        "software" if has_gpu() => {
+            let _ = writeln!(std::io::stderr(), "\nSKIPPED on a GPU; the runs on a software driver cover it");
+            return false;
+        }
+        "software" => true,
         "slangc" if std::env::var_os("PUPIL_SLANGC").is_some() => true,
         _ => match what.strip_prefix("new: ") {
             // The other run of the suite covers these.
@@ -68,12 +73,22 @@ pub fn devices() -> &'static str {
     LIST.get_or_init(|| Folder::new().run("devices").stdout)
 }
 
+pub fn has_gpu() -> bool {
+    devices().contains(" GPU)")
+}
+
 fn python_command() -> Command {
     Command::new(std::env::var_os("PUPIL_TEST_PYTHON").unwrap_or("python3".into()))
 }
 
+/// A bundle has the program in another place than the build had.
+pub fn pupil() -> String {
+    std::env::var("PUPIL_TEST_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_pupil").into())
+}
+
+/// Cargo and a bundle both run the tests in the project's root.
 pub fn project(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    std::env::current_dir().unwrap().join(path)
 }
 
 /// Tries until `attempt` gives something.
@@ -139,7 +154,7 @@ impl Folder {
     }
 
     pub fn without_driver(self) -> Self {
-        self.with_env("VK_ICD_FILENAMES", "/no/such/driver.json")
+        self.with_env("VK_ICD_FILENAMES", "/no/such/driver.json").with_env("VK_DRIVER_FILES", "/no/such/driver.json")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -176,7 +191,7 @@ impl Folder {
 
     /// `arguments` are parted by spaces; `␣` stands for a space inside one.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(PUPIL);
+        let mut command = self.program(&pupil());
         command.args(arguments.split_whitespace().map(|argument| argument.replace('␣', " ")));
         command
     }

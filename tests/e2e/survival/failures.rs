@@ -124,6 +124,7 @@ fn a_shader_that_would_end_the_driver_fails_its_load() {
         assert!(error["message"].as_str().unwrap().contains(cause) && error["file"].is_string(), "{error}");
         assert_eq!(session.probe("0 0")[0], 1.0);
     }
+    need!("software");
     // The fault still waits, so this shows that a software driver gets even a modest array in a child first.
     folder.write("s/a.frag", with_array(1100));
     assert!(session.failed()["message"].as_str().unwrap().contains("crashed"));
@@ -145,7 +146,7 @@ fn a_learner_that_cannot_be_added_does_not_fail_later_saves() {
 
 #[test]
 fn a_heavy_pass_is_tried_apart_until_it_has_come_through() {
-    need!("vulkan");
+    need!("vulkan", "software");
     let shader = fragment("float a[1100];", "vec4(a[int(uv.x)] = 1.)");
     let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("", "vec4(1)")), ("b.frag", &shader)])
         .with_env("PUPIL_FAULTS", ".");

@@ -53,7 +53,7 @@ fn a_fit_is_whole_or_absent_when_the_process_is_killed_or_the_disk_is_full() {
     folder.write("c.npz", std::fs::read(project("tests/fixtures/capture1.npz")).unwrap());
     let (before, script) = (
         names().count(),
-        format!("trap '' XFSZ; ulimit -f 1; exec {PUPIL} learn c.npz --backend cpu --steps 1 --out s/fits/full"),
+        format!("trap '' XFSZ; ulimit -f 1; exec {} learn c.npz --backend cpu --steps 1 --out s/fits/full", pupil()),
     );
     Run::of(folder.program("sh").args(["-c", &script])).fails(&["s/fits/full", "cannot write"]);
     assert_eq!(names().count(), before);

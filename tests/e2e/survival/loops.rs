@@ -124,7 +124,7 @@ fn loops_in_a_learners_own_code_have_the_budget_too() {
 
 #[test]
 fn the_next_save_ends_a_first_frame_or_a_launch_that_would_take_hours() {
-    need!("vulkan");
+    need!("vulkan", "software");
     let folder = Folder::sketch(DRAW, &[("a.frag", &looping("c.r = 1.;"))]);
     folder.write("s/slow.frag", looping("for (int i = 0; i < 10000; i++) c.r = inner(c.r + gl_FragCoord.x);"));
     folder.write("s/k.comp", "buffer B { uint n; }; void main() { atomicAdd(n, 1u); }");
@@ -145,7 +145,7 @@ fn the_next_save_ends_a_first_frame_or_a_launch_that_would_take_hours() {
 
 #[test]
 fn a_save_or_quit_ends_a_running_frame_that_would_take_hours() {
-    need!("vulkan");
+    need!("vulkan", "software");
     let slow = looping("for (int i = 0; i < count; i++) c.r = inner(c.r + gl_FragCoord.x);")
         .replace("out vec4", "layout(push_constant) uniform P { int count; }; out vec4");
     let script = format!("param(\"count\", 1, #{{ integer: true }});\n{}", DRAW.replace("[64, 64]", "[2048, 2048]"));

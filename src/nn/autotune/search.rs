@@ -1,0 +1,145 @@
+//! Builds and checks the kernels of each back end, and times them against each other.
+
+use std::time::Instant;
+
+use super::Request;
+use super::self_test::{self, SelfTest};
+use crate::diagnostic::Result;
+use crate::gpu::{Commands, ImageFormat};
+use crate::kernel::{KernelContext, in_parallel};
+use crate::nn::{Kernel, Painter, Progress, TrainingKernels, TrainingPlan};
+use crate::plan::{Backend, Format, Training};
+
+/// All kernels take turns, and the best of each one's rounds counts, since other work shares the device.
+const ROUNDS: usize = 5;
+/// After this many, only those within `CLOSE` times the fastest go on. The first may meet a low clock.
+const OPEN_ROUNDS: usize = 2;
+const CLOSE: f64 = 2.5;
+/// Updates are timed for about this many multiply-adds, which keeps a slow device's submissions short.
+const TIMED_WORK: f64 = 2e10;
+
+/// What was found of a back end whose kernels all passed. Times are in seconds.
+#[derive(Clone, Debug, Default)]
+pub struct Timings {
+    /// The largest relative error in the self-test.
+    pub error: f64,
+    pub updates: Vec<(TrainingPlan, f64)>,
+    pub megapixels: Vec<(Kernel, f64)>,
+}
+
+/// The kernels of a back end, which have passed, and their best times so far.
+pub struct Candidates {
+    trainers: Vec<TrainingKernels>,
+    /// In the order of `timings.megapixels`.
+    painters: Vec<Painter>,
+    pub timings: Timings,
+}
+
+pub struct Search<'a> {
+    pub context: &'a KernelContext,
+    pub request: &'a Request,
+    pub test: &'a SelfTest,
+    /// Whether nobody waits for the result any more. What is found by then is incomplete.
+    pub stopped: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl Search<'_> {
+    /// Gives what `build` makes of each, on up to half of the processor.
+    fn build_all<T: Send>(&self, kernels: &[Kernel], build: impl Fn(Kernel) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
+        let built = in_parallel(kernels, threads, |&kernel| (!(self.stopped)()).then(|| build(kernel)));
+        built.into_iter().flatten().collect()
+    }
+
+    /// Fails if any kernel of `backend` fails the self-test.
+    pub fn candidates(&self, backend: Backend, batches: &[u32]) -> Result<Candidates> {
+        let gpu = &self.context.gpu;
+        let mut suited = Vec::new();
+        for &batch in batches {
+            suited.extend(
+                self.request.training_kernels(gpu.info(), backend, batch)?.into_iter().map(|kernel| (kernel, batch)),
+            );
+        }
+        let mut distinct: Vec<Kernel> = Vec::new();
+        for (kernel, _) in &suited {
+            distinct.extend((!distinct.contains(kernel)).then_some(kernel));
+        }
+        let batches_of = |kernel: Kernel| suited.iter().filter(move |pair| pair.0 == kernel).map(|pair| pair.1);
+        let mut trainers = self.build_all(&distinct, |kernel| {
+            let batch = batches_of(kernel).fold(self_test::BATCH, u32::max);
+            let partials = TrainingPlan::partial_counts(kernel).iter().copied().max().unwrap_or(1);
+            TrainingKernels::new(self.context, &self.test.desc, TrainingPlan { kernel, batch, partials })
+        })?;
+        let source = self.test.weight_source();
+        let kernels = Kernel::for_inference(gpu.info(), backend, &self.request.model)?;
+        let painters =
+            self.build_all(&kernels, |kernel| Painter::new(self.context, kernel, &source, Format::Rgba16f))?;
+
+        let mut timings = Timings::default();
+        for trainer in trainers.iter_mut().take_while(|_| !(self.stopped)()) {
+            timings.error = timings.error.max(self.test.check_training(gpu, trainer)?);
+            let kernel = trainer.plan.kernel;
+            for batch in batches_of(kernel) {
+                for &most in TrainingPlan::partial_counts(kernel) {
+                    trainer.plan.partials = most;
+                    let untimed = (TrainingPlan { kernel, batch, partials: trainer.partials_for(batch) }, f64::MAX);
+                    timings.updates.extend((!timings.updates.contains(&untimed)).then_some(untimed));
+                }
+            }
+        }
+        for painter in painters.iter().take_while(|_| !(self.stopped)()) {
+            timings.error = timings.error.max(self.test.check_picture(gpu, painter)?);
+            timings.megapixels.push((painter.kernel, f64::MAX));
+        }
+        Ok(Candidates { trainers, painters, timings })
+    }
+
+    pub fn time(&self, all: &mut [&mut Candidates]) -> Result<()> {
+        let gpu = &self.context.gpu;
+        let size = if gpu.info().software { [256, 128] } else { [1920, 1080] };
+        let picture = gpu.image(size, ImageFormat::Color(Format::Rgba16f), false, None)?;
+        let megapixels = f64::from(size[0] * size[1]) / 1e6;
+        for round in 0..ROUNDS {
+            let updates: Vec<_> = all.iter().flat_map(|one| one.timings.updates.clone()).collect();
+            let pictures: Vec<_> = all.iter().flat_map(|one| one.timings.megapixels.clone()).collect();
+            let goes_on = |is_far_behind: bool| !(self.stopped)() && (round < OPEN_ROUNDS || !is_far_behind);
+            for Candidates { trainers, painters, timings } in all.iter_mut().map(|one| &mut **one) {
+                for (plan, best) in &mut timings.updates {
+                    let is_far_behind =
+                        updates.iter().any(|(rival, time)| rival.batch == plan.batch && *best > CLOSE * time);
+                    let trainer = trainers.iter_mut().find(|trainer| trainer.plan.kernel == plan.kernel);
+                    if let Some(trainer) = trainer.filter(|_| goes_on(is_far_behind)) {
+                        trainer.plan.partials = plan.partials;
+                        *best = best.min(self.time_update(trainer, plan.batch)?);
+                    }
+                }
+                for (painter, (_, best)) in painters.iter().zip(&mut timings.megapixels) {
+                    if goes_on(pictures.iter().any(|(_, time)| *best > CLOSE * time)) {
+                        let seconds = self.seconds(|commands| painter.draw(commands, &picture, size, &[]))?;
+                        *best = best.min(seconds / megapixels);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn time_update(&self, kernels: &TrainingKernels, batch: u32) -> Result<f64> {
+        let SelfTest { desc, pool, state, .. } = self.test;
+        let work = if self.context.gpu.info().software { TIMED_WORK / 1e4 } else { TIMED_WORK };
+        let count = (work / (3.0 * f64::from(batch) * desc.model.dense_len as f64)).clamp(1.0, 64.0) as u32;
+        // The weights barely move, so that every kernel meets the same ones.
+        let training = Training { batch, rate: 1e-9, ..desc.training };
+        let run = Progress::default().advance(&training, pool.shape.slices, count);
+        Ok(self.seconds(|commands| kernels.record(commands, state, pool, &run))? / f64::from(count))
+    }
+
+    /// By the device's clock where it has one, which leaves out the wait behind a session's frames.
+    fn seconds(&self, work: impl FnOnce(&mut Commands) -> Result<()>) -> Result<f64> {
+        let mut commands = self.context.gpu.commands()?;
+        commands.timed("autotuning", work)?;
+        let began = Instant::now();
+        let on_device = commands.finish()?.timings().first().map(|(_, seconds)| *seconds);
+        Ok(on_device.filter(|&seconds| seconds > 0.0).unwrap_or_else(|| began.elapsed().as_secs_f64()))
+    }
+}

@@ -1,0 +1,144 @@
+//! Training and inference with no device, in SIMD. The results do not depend on the number of threads.
+
+mod adam;
+mod maths;
+mod products;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod vectors;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::{Checkpoint, Losses, Model, Run, Update};
+use crate::plan::{Size, Training};
+use crate::samples::{Row, Samples};
+use tile::{Differentiate, Infer, Sums, TILE, Tile};
+pub use vectors::Vectors;
+
+/// The least work that is worth waking a thread for, in weights of the layers times samples.
+const PART_WORK: usize = 1_500_000;
+const MOST_PARTS: usize = 32;
+
+/// The entries of the batch that one thread takes.
+struct Part {
+    entries: Range<usize>,
+    tile: Tile,
+    sums: Sums,
+}
+
+pub struct Trainer {
+    model: Model,
+    training: Training,
+    vectors: Vectors,
+    parts: Vec<Part>,
+    /// Zero between updates.
+    gradient: Vec<f32>,
+    pub state: Checkpoint,
+}
+
+impl Trainer {
+    pub fn new(model: Model, training: Training) -> Self {
+        let batch = training.batch as usize;
+        let work = model.dense_len + 200 * model.levels.len();
+        // Equal parts, in a power of two, divide evenly among the usual numbers of threads.
+        let count = 1 << (batch * work / PART_WORK).clamp(1, MOST_PARTS).ilog2();
+        let each = batch.div_ceil(count).next_multiple_of(TILE);
+        let part = |first: usize| Part {
+            entries: first..batch.min(first + each),
+            tile: Tile::new(&model),
+            sums: Sums { layers: vec![0.0; model.dense_len], grid: Vec::new() },
+        };
+        Self {
+            parts: (0..batch).step_by(each).map(part).collect(),
+            gradient: vec![0.0; model.len],
+            state: Checkpoint::seeded(&model, &training),
+            vectors: Vectors::chosen(),
+            model,
+            training,
+        }
+    }
+
+    /// The batch is the one that it was made for.
+    pub fn run(&mut self, samples: &Samples, run: &Run) {
+        let alone = self.parts.len() == 1;
+        let mut all = || (0..run.count).for_each(|index| self.update(samples, &run.update(index)));
+        // From inside the pool, its threads stay awake between updates.
+        if alone { all() } else { rayon::scope(|_| all()) }
+    }
+
+    fn update(&mut self, samples: &Samples, update: &Update) {
+        let (model, weights, loss, vectors) = (&self.model, &self.state.weights, self.training.loss, self.vectors);
+        let differentiate = |Part { entries, tile, sums }: &mut Part| {
+            for first in entries.clone().step_by(TILE) {
+                tile.load((first..entries.end).map(|index| samples.pick(&update.draw, index as u32)));
+                vectors.run(Differentiate { model, weights, loss, tile, sums });
+            }
+        };
+        match &mut self.parts[..] {
+            [only] => differentiate(only),
+            parts => parts.par_iter_mut().for_each(differentiate),
+        }
+        let (layers, grid) = self.gradient.split_at_mut(model.dense_len);
+        for Part { sums, .. } in &mut self.parts {
+            layers.iter_mut().zip(&sums.layers).for_each(|(total, sum)| *total += sum);
+            sums.layers.fill(0.0);
+            sums.grid.drain(..).for_each(|(at, amount)| grid[at as usize] += amount);
+        }
+        let (scale, dense_len) = (1.0 / (model.desc.outputs as f32 * self.training.batch as f32), model.dense_len);
+        vectors.run(adam::Step { state: &mut self.state, gradient: &mut self.gradient, scale, dense_len, update });
+    }
+}
+
+/// Fills `results`, which has `stride` values for each point, from the start of each with the outputs.
+/// `input` is given a point and the number of an input.
+fn infer(
+    vectors: Vectors,
+    model: &Model,
+    weights: &[f32],
+    (results, stride): (&mut [f32], usize),
+    input: impl Fn(usize, usize) -> f32 + Sync,
+) {
+    let fill = |tile: &mut Tile, (first, results): (usize, &mut [f32])| {
+        tile.load_points(results.len() / stride, |at, n| input(first * TILE + at, n));
+        vectors.run(Infer { model, weights, tile });
+        for (at, point) in results.chunks_mut(stride).enumerate() {
+            point.iter_mut().zip(&tile.outputs).for_each(|(value, column)| *value = column.0[at]);
+        }
+    };
+    results.par_chunks_mut(TILE * stride).enumerate().with_min_len(8).for_each_init(|| Tile::new(model), fill);
+}
+
+/// RGBA pixels, top row first, as `Painter` draws them.
+pub fn image(model: &Model, weights: &[f32], size: Size, others: &[f32]) -> Vec<[f32; 4]> {
+    let [width, height] = size;
+    let centre = |at: u32, side: u32| (2 * at + 1) as f32 / side as f32 - 1.0;
+    let input = |pixel: usize, n: usize| match n {
+        0 => centre(pixel as u32 % width, width),
+        1 => centre(pixel as u32 / width, height),
+        _ => others[n - 2],
+    };
+    let mut pixels = vec![[0.0, 0.0, 0.0, 1.0]; width as usize * height as usize];
+    infer(Vectors::chosen(), model, weights, (pixels.as_flattened_mut(), 4), input);
+    pixels
+}
+
+/// As `Scorer` finds them on a whole pool. `None` if no sample is usable.
+pub fn losses(model: &Model, weights: &[f32], samples: &Samples) -> Option<Losses> {
+    let outputs = model.desc.outputs;
+    let errors = |held_out: bool| {
+        let rows: Vec<Row> = samples.scored_rows(held_out).filter(|row| row.weight > 0.0).collect();
+        let mut predicted = vec![0.0; rows.len() * outputs];
+        infer(Vectors::chosen(), model, weights, (&mut predicted, outputs), |at, n| rows[at].inputs[n]);
+        let error = |(row, predicted): (&Row, &[f32])| {
+            let squares: f32 = predicted.iter().zip(row.outputs).map(|(found, wanted)| (found - wanted).powi(2)).sum();
+            // Squaring the weight undoes all of the bias in sampling.
+            let weight = row.weight.powi(2);
+            [weight * squares / outputs as f32, weight]
+        };
+        rows.iter().zip(predicted.chunks(outputs)).map(error).collect::<Vec<_>>()
+    };
+    Losses::mean(&errors(false), &errors(true))
+}

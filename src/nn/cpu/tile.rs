@@ -1,0 +1,255 @@
+//! Takes a tile of samples through the network, a block of a few vectors at a time.
+
+use pulp::Simd;
+
+use super::maths::{activate, activate_output, if_positive, loss_gradient, wave};
+use super::products::{self, Row};
+use super::vectors::Kernel;
+use crate::nn::{Feature, Model};
+use crate::plan::Loss;
+use crate::samples;
+
+/// Samples in a tile: enough to pay for adding up the lanes of each weight's gradient.
+pub const TILE: usize = 256;
+
+/// A value for each sample of a tile, aligned for any vector.
+#[repr(C, align(64))]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Column(pub [f32; TILE]);
+
+#[inline(always)]
+fn rows<S: Simd, const V: usize>(columns: &[Column]) -> &[Row<S, V>] {
+    bytemuck::cast_slice::<_, S::f32s>(columns).as_chunks().0
+}
+
+#[inline(always)]
+fn rows_mut<S: Simd, const V: usize>(columns: &mut [Column]) -> &mut [Row<S, V>] {
+    bytemuck::cast_slice_mut::<_, S::f32s>(columns).as_chunks_mut().0
+}
+
+/// One thread's working memory.
+pub struct Tile {
+    len: usize,
+    inputs: Vec<Column>,
+    /// The outputs wanted, or those that `Infer` found.
+    pub outputs: Vec<Column>,
+    shares: Column,
+    /// Block after block, a row for each unit from the features to the outputs.
+    values: Vec<Column>,
+    /// As `values`: each unit's derivative on the way forward, and its delta on the way back.
+    deltas: Vec<Column>,
+    /// What skip connections pass back. Empty where there are none.
+    skipped: Vec<Column>,
+    /// The entries that the grid features were read from, with their shares.
+    corners: Vec<(u32, f32)>,
+}
+
+impl Tile {
+    pub fn new(model: &Model) -> Self {
+        let columns = |count: usize| vec![Column([0.0; TILE]); count];
+        let strides = model.layers.iter().map(|layer| layer.stride());
+        let units = strides.clone().sum::<usize>() + model.desc.outputs.next_multiple_of(4);
+        Self {
+            len: 0,
+            inputs: columns(model.desc.inputs),
+            outputs: columns(model.desc.outputs),
+            shares: Column([0.0; TILE]),
+            values: columns(units),
+            deltas: columns(units),
+            skipped: columns(strides.max().filter(|_| model.desc.skip).unwrap_or(0)),
+            corners: Vec::new(),
+        }
+    }
+
+    /// Takes up to `TILE` samples.
+    pub fn load<'a>(&mut self, rows: impl Iterator<Item = samples::Row<'a>>) {
+        self.len = 0;
+        for (at, row) in (0..TILE).zip(rows) {
+            self.inputs.iter_mut().zip(row.inputs).for_each(|(column, &value)| column.0[at] = value);
+            self.outputs.iter_mut().zip(row.outputs).for_each(|(column, &value)| column.0[at] = value);
+            self.shares.0[at] = row.weight;
+            self.len = at + 1;
+        }
+        self.shares.0[self.len..].fill(0.0);
+    }
+
+    /// Takes `len` points for inference. `input` is given a point and the number of an input.
+    pub fn load_points(&mut self, len: usize, input: impl Fn(usize, usize) -> f32) {
+        self.len = len;
+        for (n, column) in self.inputs.iter_mut().enumerate() {
+            column.0[..len].iter_mut().enumerate().for_each(|(at, value)| *value = input(at, n));
+        }
+    }
+
+    /// Gives the number of blocks, each of which `forward` must be called for in order.
+    #[inline(always)]
+    fn begin<S: Simd, const V: usize>(&mut self) -> usize {
+        self.corners.clear();
+        self.len.div_ceil(V * S::F32_LANES)
+    }
+
+    #[inline(always)]
+    fn encode<S: Simd, const V: usize>(&mut self, simd: S, model: &Model, weights: &[f32], block: usize) {
+        let (units, lanes) = (self.values.len(), V * S::F32_LANES);
+        let (values, points) = (&mut rows_mut::<S, V>(&mut self.values)[block * units..], rows::<S, V>(&self.inputs));
+        for (at, feature) in model.features.iter().enumerate() {
+            match feature {
+                Feature::One => values[at] = [simd.splat_f32s(1.0); V],
+                Feature::Input(input) => values[at] = points[input * TILE / lanes + block],
+                Feature::Wave { cosine, terms } => {
+                    let mut angles = [simd.splat_f32s(0.0); V];
+                    for &(input, multiple) in terms {
+                        products::add_scaled(simd, &mut angles, multiple as f32, &points[input * TILE / lanes + block]);
+                    }
+                    for (value, angle) in values[at].iter_mut().zip(angles) {
+                        *value = wave(simd, angle, *cosine);
+                    }
+                }
+                Feature::Grid { level, component: 0 } => {
+                    let (level, grid) = (&model.levels[*level], &weights[model.dense_len..]);
+                    let sums: &mut [f32] = bytemuck::cast_slice_mut(values[at..at + level.features].as_flattened_mut());
+                    for (lane, sample) in (block * lanes..self.len).take(lanes).enumerate() {
+                        let first = self.corners.len();
+                        let corners = level.corners(|input| self.inputs[input].0[sample]);
+                        self.corners.extend(corners.map(|(entry, share)| (entry as u32, share)));
+                        for component in 0..level.features {
+                            let term = |&(entry, share): &(u32, f32)| share * grid[entry as usize + component];
+                            sums[component * lanes + lane] = self.corners[first..].iter().map(term).sum();
+                        }
+                    }
+                }
+                Feature::Grid { .. } => {}
+            }
+        }
+    }
+
+    /// Gives the row at which the block's outputs start.
+    #[inline(always)]
+    fn forward<S: Simd, const V: usize>(&mut self, simd: S, model: &Model, weights: &[f32], block: usize) -> usize {
+        self.encode::<S, V>(simd, model, weights, block);
+        let mut at = block * self.values.len();
+        let (values, derivatives) = (rows_mut::<S, V>(&mut self.values), rows_mut::<S, V>(&mut self.deltas));
+        if model.has_grid() {
+            derivatives[at..][..model.features.len()].fill([simd.splat_f32s(1.0); V]);
+        }
+        for (n, layer) in model.layers.iter().enumerate() {
+            let (inputs, outputs) = values[at..].split_at_mut(layer.stride());
+            products::forward(simd, layer, weights, inputs, outputs);
+            at += layer.stride();
+            let outputs = outputs[..layer.outputs].as_flattened_mut();
+            let units = outputs.iter_mut().zip(derivatives[at..].as_flattened_mut());
+            if n + 1 == model.layers.len() {
+                for (value, derivative) in units {
+                    (*value, *derivative) = activate_output(simd, model.desc.output_activation, *value);
+                }
+                break;
+            }
+            for (value, derivative) in units {
+                (*value, *derivative) = activate(simd, model.desc.activation, *value);
+            }
+            if layer.skips {
+                for (value, &input) in outputs.iter_mut().zip(inputs.as_flattened()) {
+                    *value = simd.add_f32s(*value, input);
+                }
+            }
+        }
+        at
+    }
+}
+
+/// Replaces the tile's outputs with the network's.
+pub struct Infer<'a> {
+    pub model: &'a Model,
+    pub weights: &'a [f32],
+    pub tile: &'a mut Tile,
+}
+
+impl Kernel for Infer<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const V: usize>(self, simd: S) {
+        for block in 0..self.tile.begin::<S, V>() {
+            let at = self.tile.forward::<S, V>(simd, self.model, self.weights, block);
+            for (n, &output) in rows::<S, V>(&self.tile.values)[at..][..self.model.desc.outputs].iter().enumerate() {
+                rows_mut::<S, V>(&mut self.tile.outputs[n..])[block] = output;
+            }
+        }
+    }
+}
+
+/// The gradient of the summed loss over part of a batch.
+pub struct Sums {
+    pub layers: Vec<f32>,
+    /// What to add to which of the grid's weights. A list, since a batch touches few of them.
+    pub grid: Vec<(u32, f32)>,
+}
+
+/// Adds the tile's gradient to `sums`.
+pub struct Differentiate<'a> {
+    pub model: &'a Model,
+    pub weights: &'a [f32],
+    pub loss: Loss,
+    pub tile: &'a mut Tile,
+    pub sums: &'a mut Sums,
+}
+
+impl Differentiate<'_> {
+    #[inline(always)]
+    fn backward<S: Simd, const V: usize>(&mut self, simd: S, block: usize, mut at: usize) {
+        let (model, tile) = (self.model, &mut *self.tile);
+        let (deltas, shares) = (rows_mut::<S, V>(&mut tile.deltas), rows::<S, V>(std::slice::from_ref(&tile.shares)));
+        for (n, predicted) in rows::<S, V>(&tile.values)[at..][..model.desc.outputs].iter().enumerate() {
+            let wanted = &rows::<S, V>(&tile.outputs[n..])[block];
+            for (v, &share) in shares[block].iter().enumerate() {
+                let gradient = simd.mul_f32s(share, loss_gradient(simd, self.loss, predicted[v], wanted[v]));
+                let delta = simd.mul_f32s(gradient, deltas[at + n][v]);
+                deltas[at + n][v] = if_positive(simd, share, delta, simd.splat_f32s(0.0));
+            }
+        }
+        // Only a grid needs the features' deltas.
+        for layer in model.layers[usize::from(!model.has_grid())..].iter().rev() {
+            at -= layer.stride();
+            let (earlier, later) = deltas[at..].split_at_mut(layer.stride());
+            products::backward(simd, layer, self.weights, later, earlier, rows_mut::<S, V>(&mut tile.skipped));
+        }
+    }
+
+    /// Shares the grid features' deltas among their corners, in the order in which `encode` listed those.
+    fn scatter(&mut self, lanes: usize) {
+        let (tile, mut corners) = (&*self.tile, &self.tile.corners[..]);
+        let blocks = bytemuck::cast_slice::<_, f32>(&tile.deltas).chunks(tile.deltas.len() * lanes);
+        for (first, deltas) in (0..tile.len).step_by(lanes).zip(blocks) {
+            for level in &self.model.levels {
+                for lane in 0..lanes.min(tile.len - first) {
+                    let own;
+                    (own, corners) = corners.split_at(level.corner_count());
+                    for component in 0..level.features {
+                        let delta = deltas[(level.first_feature + component) * lanes + lane];
+                        self.sums
+                            .grid
+                            .extend(own.iter().map(|&(entry, share)| (entry + component as u32, share * delta)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Kernel for Differentiate<'_> {
+    #[inline(always)]
+    fn run<S: Simd, const V: usize>(mut self, simd: S) {
+        let (blocks, units, mut at) = (self.tile.begin::<S, V>(), self.tile.values.len(), 0);
+        for block in 0..blocks {
+            let outputs_at = self.tile.forward::<S, V>(simd, self.model, self.weights, block);
+            self.backward::<S, V>(simd, block, outputs_at);
+        }
+        let (values, deltas) = (rows::<S, V>(&self.tile.values), &rows::<S, V>(&self.tile.deltas)[..blocks * units]);
+        for layer in &self.model.layers {
+            let (inputs, deltas) = (&values[at..], &deltas[at + layer.stride()..]);
+            products::add_gradient(simd, layer, inputs, deltas, units, &mut self.sums.layers);
+            at += layer.stride();
+        }
+        if self.model.has_grid() {
+            self.scatter(V * S::F32_LANES);
+        }
+    }
+}

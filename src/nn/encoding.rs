@@ -1,0 +1,150 @@
+//! What the first layer sees. One list of features drives both the GLSL and the CPU code.
+
+use std::ops::Range;
+
+/// Each takes a range of the inputs, which lie in −1…1.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    Identity(Range<usize>),
+    One,
+    /// For each octave and each input, a sine and a cosine.
+    Frequency {
+        inputs: Range<usize>,
+        octaves: u32,
+    },
+    /// Field's twelve waves, of the three inputs from `first` on.
+    Classic {
+        first: usize,
+    },
+    Grid(GridDesc),
+}
+
+/// Levels of learned features over two or three inputs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GridDesc {
+    pub inputs: Range<usize>,
+    pub levels: u32,
+    /// Cells across the first and the last level.
+    pub coarsest: u32,
+    pub finest: u32,
+    /// Cells along a third input in every level. With `None` it has as many as the other two.
+    pub depth: Option<u32>,
+    /// The most entries in a level. A level with more corners than this is hashed.
+    pub table: u32,
+    /// In each entry, from 1 to 8.
+    pub features: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Feature {
+    One,
+    Input(usize),
+    /// The sine or cosine of π times a sum of multiples of inputs.
+    Wave {
+        cosine: bool,
+        terms: Vec<(usize, i32)>,
+    },
+    Grid {
+        level: usize,
+        component: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Level {
+    pub first_input: usize,
+    /// Cells along its first two inputs, and along the third (0 if it has none).
+    pub cells: u32,
+    pub depth: u32,
+    pub entries: u32,
+    pub hashed: bool,
+    pub features: usize,
+    /// Where its entries start among the grid's weights, and where its features start among the first layer's inputs.
+    pub offset: usize,
+    pub first_feature: usize,
+}
+
+impl Level {
+    /// Its number of weights.
+    pub fn len(&self) -> usize {
+        self.entries as usize * self.features
+    }
+
+    /// Where the next level starts: on 32 bytes, which a GPU moves at once.
+    pub fn end(&self) -> usize {
+        (self.offset + self.len()).next_multiple_of(8)
+    }
+
+    pub fn corner_count(&self) -> usize {
+        if self.depth == 0 { 4 } else { 8 }
+    }
+
+    /// The entries around a point, as in `shaders/nn/grid.glsl`: where each is among the grid's weights, and its share.
+    #[inline(always)]
+    pub fn corners(&self, input: impl Fn(usize) -> f32) -> impl Iterator<Item = (usize, f32)> {
+        let level = *self;
+        let place = |axis: usize, cells: u32| {
+            let scaled = (input(level.first_input + axis) * 0.5 + 0.5).clamp(0.0, 1.0) * cells as f32;
+            let cell = (scaled as u32).min(cells - 1);
+            [(cell, 1.0 - (scaled - cell as f32)), (cell + 1, scaled - cell as f32)]
+        };
+        let third = if level.depth == 0 { [(0, 1.0); 2] } else { place(2, level.depth) };
+        let sides = [place(0, level.cells), place(1, level.cells), third];
+        (0..level.corner_count()).map(move |corner| {
+            let [(x, across), (y, down), (z, along)] = [0, 1, 2].map(|axis| sides[axis][corner >> axis & 1]);
+            let entry = if level.hashed {
+                (x ^ y.wrapping_mul(2_654_435_761) ^ z.wrapping_mul(805_459_861)) % level.entries
+            } else {
+                x + (level.cells + 1) * (y + (level.cells + 1) * z)
+            };
+            (level.offset + entry as usize * level.features, across * down * along)
+        })
+    }
+}
+
+pub(super) fn lay_out(encodings: &[Encoding]) -> (Vec<Feature>, Vec<Level>) {
+    let sine = |terms: &[(usize, i32)]| Feature::Wave { cosine: false, terms: terms.to_vec() };
+    let cosine = |terms: &[(usize, i32)]| Feature::Wave { cosine: true, terms: terms.to_vec() };
+    let pair = |input: usize, multiple: i32| [sine(&[(input, multiple)]), cosine(&[(input, multiple)])];
+    let mut features = Vec::new();
+    let mut levels: Vec<Level> = Vec::new();
+    for encoding in encodings {
+        match encoding {
+            Encoding::Identity(inputs) => features.extend(inputs.clone().map(Feature::Input)),
+            Encoding::One => features.push(Feature::One),
+            Encoding::Frequency { inputs, octaves } => {
+                for octave in 0..*octaves {
+                    features.extend(inputs.clone().flat_map(|input| pair(input, 1 << octave)));
+                }
+            }
+            &Encoding::Classic { first } => {
+                let [x, y, t] = [first, first + 1, first + 2];
+                features.extend([x, y, t].into_iter().flat_map(|input| pair(input, 1)));
+                features.extend([sine(&[(x, 1), (y, 1)]), cosine(&[(x, 1), (y, -1)])]);
+                features.extend([sine(&[(x, 2)]), sine(&[(y, 2)]), cosine(&[(x, 2)]), cosine(&[(y, 2)])]);
+            }
+            Encoding::Grid(grid) => {
+                for n in 0..grid.levels {
+                    let level = levels.len();
+                    levels.push(grid.level(n, levels.last().map_or(0, Level::end), features.len()));
+                    features.extend((0..grid.features).map(|component| Feature::Grid { level, component }));
+                }
+            }
+        }
+    }
+    (features, levels)
+}
+
+impl GridDesc {
+    fn level(&self, n: u32, offset: usize, first_feature: usize) -> Level {
+        let range = f64::from(self.finest) / f64::from(self.coarsest);
+        let growth = range.powf(f64::from(n) / f64::from(self.levels.max(2) - 1));
+        let cells = (f64::from(self.coarsest) * growth).round() as u32;
+        let depth = if self.inputs.len() == 3 { self.depth.unwrap_or(cells) } else { 0 };
+        let corners = u64::from(cells + 1).pow(2) * u64::from(depth + 1);
+        let hashed = corners > self.table.into();
+        let entries = if hashed { self.table } else { corners as u32 };
+        let first_input = self.inputs.start;
+        Level { first_input, cells, depth, entries, hashed, features: self.features, offset, first_feature }
+    }
+}

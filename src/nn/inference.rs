@@ -1,0 +1,187 @@
+//! Inference on the device, on any back end: a network's picture, and its losses on a pool.
+
+use std::sync::Arc;
+
+use super::tiled::{self, Geometry};
+use super::{Arithmetic, Function, Kernel, Model, PackedWeights, ShaderTarget, glsl};
+use crate::diagnostic::Result;
+use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Layout, Pipeline};
+use crate::kernel::{KernelContext, expand_loops, shader};
+use crate::plan::{Format, Named, Sampling, Size};
+use crate::samples::{HELD_OUT_PER_SLICE, Pool, row_glsl};
+
+/// For a larger network, taking four points at once compiles too slowly.
+const MOST_COLUMN_WEIGHTS: usize = 8192;
+
+/// Where the points come from and the outputs go. Its text defines `NET_read`, `NET_write` and `NET_job.extent`.
+struct Io<'a> {
+    name: &'static str,
+    text: String,
+    descriptors: &'a [Descriptor],
+    push_bytes: usize,
+    /// Whether there are so many points that a longer compile pays.
+    is_large: bool,
+}
+
+/// A kernel that runs a network on a rectangle of points.
+struct Inference {
+    pipeline: Arc<Pipeline>,
+    weights: PackedWeights,
+    /// The points of one workgroup.
+    footprint: Size,
+}
+
+impl Inference {
+    fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource, io: &Io) -> Result<Self> {
+        let (device, model) = (context.gpu.info(), source.model);
+        let io_text = glsl::sizes(model).fill(&io.text);
+        let (text, descriptors, weights, footprint);
+        if let Kernel::Tiled(tiling) = kernel {
+            let geometry = Geometry::new(device, model, tiling).ok_or_else(|| kernel.misfit())?;
+            let (extensions, main) = tiled::inference_source(&geometry, device.tuning.unrolls);
+            text = [extensions, io_text, expand_loops(&main, device.tuning.unrolls)].concat();
+            descriptors = [Descriptor::Storage; 2];
+            weights = PackedWeights::new(context, Some(&geometry.packing()), source.flat, source.weights)?;
+            footprint = [geometry.rows as u32, tiled::LINES];
+        } else {
+            let arithmetic = match kernel {
+                Kernel::Vectors => Arithmetic::Vectors(device.vectors.ok_or_else(|| kernel.misfit())?),
+                _ => Arithmetic::F32,
+            };
+            let function = Function::new(model, ShaderTarget::of(device), arithmetic);
+            // Four points share each weight that is read, which a software driver pays dearly for.
+            let is_small = io.is_large && kernel == Kernel::PerSample && model.dense_len <= MOST_COLUMN_WEIGHTS;
+            let points = if is_small && !device.tuning.gpu_kernels { 4 } else { 1 };
+            footprint = if device.tuning.gpu_kernels { [16, 8] } else { [8, 8] };
+            let main = glsl::sizes(model)
+                .with("POINTS", points)
+                .with("GROUP_WIDTH", footprint[0])
+                .with("GROUP_HEIGHT", footprint[1] / points)
+                .fill(shader!("nn/infer/per_sample.comp"));
+            text = [function.source_for_points(0, points as usize), io_text, main].concat();
+            descriptors = function.descriptors();
+            weights = function.weights(context, source.flat, source.weights)?;
+        }
+        let layout = Layout { descriptors: [&descriptors, io.descriptors].concat(), push_bytes: io.push_bytes as u32 };
+        let pipeline = kernel.pipeline(&context.gpu, &context.compile(io.name, &text)?, &layout)?;
+        Ok(Self { pipeline, weights, footprint })
+    }
+
+    fn run(&self, commands: &mut Commands, resources: &[Binding], push: &[u8], extent: Size) -> Result<()> {
+        let weights = [Binding::Buffer(&self.weights.buffer); 2];
+        let bindings = commands.bind(&self.pipeline, &[&weights, resources].concat())?;
+        let [across, down] = [0, 1].map(|axis| extent[axis].div_ceil(self.footprint[axis]));
+        commands.dispatch(&bindings, push, [across, down, 1]);
+        Ok(())
+    }
+}
+
+/// The flat weights that inference follows: their buffer, and what it holds at first.
+#[derive(Clone, Copy)]
+pub struct WeightSource<'a> {
+    pub model: &'a Model,
+    pub flat: &'a Arc<Buffer>,
+    pub weights: &'a [f32],
+}
+
+/// The push constants of `shaders/nn/infer/picture.glsl`.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct View {
+    extent: Size,
+    size: Size,
+    others: [f32; Model::MOST_CHANNELS - 2],
+}
+
+/// Draws the plane of a network's first two inputs.
+pub struct Painter {
+    pub kernel: Kernel,
+    inference: Inference,
+}
+
+impl Painter {
+    /// For pictures of `format`.
+    pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource, format: Format) -> Result<Self> {
+        let io = Io {
+            name: "picture.comp",
+            text: shader!("nn/infer/picture.glsl").replace("FORMAT", format.name()),
+            descriptors: &[Descriptor::Image],
+            push_bytes: size_of::<View>(),
+            is_large: true,
+        };
+        Ok(Self { kernel, inference: Inference::new(context, kernel, source, &io)? })
+    }
+
+    pub fn weights(&self) -> &PackedWeights {
+        &self.inference.weights
+    }
+
+    /// Fills the top left `extent` of `picture`. `others` are the inputs after the first two.
+    pub fn draw(&self, commands: &mut Commands, picture: &Arc<Image>, extent: Size, others: &[f32]) -> Result<()> {
+        let others = std::array::from_fn(|n| others.get(n).copied().unwrap_or(0.0));
+        let view = View { extent, size: picture.size, others };
+        self.inference.run(commands, &[Binding::Image(picture, Sampling::EXACT)], bytemuck::bytes_of(&view), extent)?;
+        commands.update_mipmaps(picture);
+        Ok(())
+    }
+}
+
+/// Mean squared errors.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Losses {
+    pub training: f64,
+    pub held_out: f64,
+}
+
+impl Losses {
+    /// From the weighted error and the weight of each row. `None` if no training row was usable.
+    pub(super) fn mean(training: &[[f32; 2]], held_out: &[[f32; 2]]) -> Option<Self> {
+        let mean = |rows: &[[f32; 2]]| {
+            let [errors, weights] = [0, 1].map(|part| rows.iter().map(|row| f64::from(row[part])).sum::<f64>());
+            (weights > 0.0).then(|| errors / weights)
+        };
+        // A tiny teacher may have no held-out sample.
+        mean(training).map(|training| Self { training, held_out: mean(held_out).unwrap_or(training) })
+    }
+
+    /// Reads what `Scorer::score` gave.
+    pub fn read(errors: &Buffer) -> Option<Self> {
+        let rows: Vec<[f32; 2]> = errors.read();
+        let (training, held_out) = rows.split_at(rows.len() / 2);
+        Self::mean(training, held_out)
+    }
+}
+
+pub struct Scorer(Inference);
+
+impl Scorer {
+    /// Rows in a line of the rectangle.
+    const WIDTH: u32 = 256;
+
+    pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource) -> Result<Self> {
+        let io = Io {
+            name: "losses.comp",
+            text: row_glsl(source.model.desc.inputs, source.model.desc.outputs) + shader!("nn/infer/losses.glsl"),
+            descriptors: &[Descriptor::Storage; 2],
+            push_bytes: 24,
+            is_large: false,
+        };
+        Inference::new(context, kernel, source, &io).map(Self)
+    }
+
+    pub fn weights(&self) -> &PackedWeights {
+        &self.0.weights
+    }
+
+    /// Scores as many held-out rows as `slices` slices have, or all if there are fewer, and as many training rows.
+    /// They are spread over the whole pool, which has at least one slice. The weights are the flat buffer's present ones.
+    pub fn score(&self, commands: &mut Commands, pool: &Pool, slices: u32) -> Result<Arc<Buffer>> {
+        self.weights().refresh(commands)?;
+        let count = slices.min(pool.filled()) * HELD_OUT_PER_SLICE;
+        let extent = [Self::WIDTH, 2 * count / Self::WIDTH];
+        let errors = commands.gpu().readback_buffer(16 * u64::from(count))?;
+        let push = [extent[0], extent[1], count, pool.filled(), pool.shape.per_slice, HELD_OUT_PER_SLICE];
+        self.0.run(commands, &[&pool.rows, &errors].map(Binding::Buffer), bytemuck::bytes_of(&push), extent)?;
+        Ok(errors)
+    }
+}

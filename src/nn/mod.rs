@@ -1,0 +1,39 @@
+//! Small neural networks of any inputs and outputs: their layout, GLSL, reference, back ends and autotuning.
+//! Nothing here knows a teacher.
+
+pub mod autotune;
+pub mod cpu;
+mod encoding;
+mod function;
+pub mod glsl;
+mod host;
+mod inference;
+mod kernels;
+mod model;
+mod packing;
+mod per_sample;
+mod precision;
+pub mod reference;
+mod schedule;
+#[cfg(test)]
+mod tests;
+mod tiled;
+mod trainer;
+mod training_kernels;
+mod training_source;
+#[cfg(test)]
+mod validity_tests;
+mod vectors;
+
+pub use encoding::{Feature, Level};
+pub use function::{Arithmetic, Function, ShaderTarget};
+pub use inference::{Losses, Painter, Scorer, WeightSource};
+pub use kernels::{Kernel, offered};
+pub use model::{Layer, Model, OutputActivation, Section, published};
+pub use packing::PackedWeights;
+pub use precision::survives_f16;
+pub use schedule::{Checkpoint, Progress, Run, Update};
+pub use trainer::{CheckpointRead, LoopCount, Trainer, TrainerDesc};
+pub use training_kernels::{TrainingKernels, TrainingPlan};
+#[cfg(test)]
+use {encoding::Encoding, encoding::GridDesc, model::ModelDesc};

@@ -1,0 +1,213 @@
+//! A network's description, and the layout of its weights.
+
+use half::f16;
+
+use super::encoding::{self, Encoding, Feature, GridDesc, Level};
+use crate::plan::{self, Activation, Architecture, Named, Training};
+use crate::samples::hash;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OutputActivation {
+    Linear,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a picture's outputs are linear"))]
+    Exponential,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a picture's outputs are linear"))]
+    Sigmoid,
+}
+
+/// Describes a network completely, but for its weights.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ModelDesc {
+    /// Each from 1 to `Model::MOST_CHANNELS`.
+    pub inputs: usize,
+    pub outputs: usize,
+    /// Together they give at most 192 features, which is what the least shared memory holds.
+    pub encodings: Vec<Encoding>,
+    pub hidden: Vec<u32>,
+    pub activation: Activation,
+    /// Whether a hidden layer that follows one of the same width adds its inputs to its outputs.
+    pub skip: bool,
+    pub output_activation: OutputActivation,
+}
+
+/// A picture's inputs are x, y, the parameter and the learner's own; its outputs are red, green and blue.
+impl From<&Architecture> for ModelDesc {
+    fn from(architecture: &Architecture) -> Self {
+        let mut encodings = vec![Encoding::Identity(0..3), Encoding::One];
+        for encoding in &architecture.encoding {
+            match *encoding {
+                plan::Encoding::Classic => encodings.push(Encoding::Classic { first: 0 }),
+                plan::Encoding::Frequency { octaves } => {
+                    encodings.push(Encoding::Frequency { inputs: 0..2, octaves });
+                    // Training sees few values of the parameter, so higher octaves of it would alias.
+                    encodings.push(Encoding::Frequency { inputs: 2..3, octaves: 2 });
+                }
+                plan::Encoding::Grid(plan::Grid { levels, coarsest, finest, table, depth }) => {
+                    let depth = (depth > 0).then_some(depth);
+                    let inputs = if depth.is_some() { 0..3 } else { 0..2 };
+                    let grid = GridDesc { inputs, levels, coarsest, finest, depth, table, features: 2 };
+                    encodings.push(Encoding::Grid(grid));
+                }
+            }
+        }
+        let inputs = 3 + architecture.inputs;
+        for input in 3..inputs {
+            encodings.push(Encoding::Identity(input..input + 1));
+            encodings.push(Encoding::Frequency { inputs: input..input + 1, octaves: 1 });
+        }
+        Self {
+            inputs,
+            outputs: 3,
+            encodings,
+            hidden: architecture.hidden.clone(),
+            activation: architecture.activation,
+            skip: false,
+            output_activation: OutputActivation::Linear,
+        }
+    }
+}
+
+/// One fully connected layer. In the flat weights its matrix is row-major, `[output][input]`, with both sides
+/// padded with zeros to a multiple of four, and the padded biases follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layer {
+    pub inputs: usize,
+    pub outputs: usize,
+    pub matrix: usize,
+    /// Whether its inputs are added to its activated outputs.
+    pub skips: bool,
+}
+
+impl Layer {
+    pub fn stride(&self) -> usize {
+        self.inputs.next_multiple_of(4)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.outputs.next_multiple_of(4)
+    }
+
+    pub fn bias(&self) -> usize {
+        self.matrix + self.rows() * self.stride()
+    }
+
+    /// Each weight of the matrix, without the padding: its flat index, its output and its input.
+    pub fn weights(&self) -> impl Iterator<Item = (usize, usize, usize)> + use<> {
+        let layer = *self;
+        let row =
+            move |row| (0..layer.inputs).map(move |column| (layer.matrix + row * layer.stride() + column, row, column));
+        (0..layer.outputs).flat_map(row)
+    }
+}
+
+/// One tensor as files store it: without padding.
+pub struct Section {
+    pub name: String,
+    pub shape: Vec<usize>,
+    /// Where each of its values is in the flat weights.
+    pub indices: Vec<usize>,
+}
+
+/// A description with every size and offset worked out. All back ends share this one layout of the weights, the flat
+/// one: the layers, then the grid levels.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub desc: ModelDesc,
+    pub features: Vec<Feature>,
+    pub layers: Vec<Layer>,
+    pub levels: Vec<Level>,
+    /// Floats in the layers, and in all. Both are multiples of four.
+    pub dense_len: usize,
+    pub len: usize,
+}
+
+impl Model {
+    /// The most inputs, and the most outputs.
+    pub const MOST_CHANNELS: usize = 16;
+
+    pub fn new(desc: ModelDesc) -> Self {
+        let (features, levels) = encoding::lay_out(&desc.encodings);
+        let mut layers = Vec::new();
+        let mut inputs = features.len();
+        let mut dense_len = 0;
+        for (n, outputs) in desc.hidden.iter().map(|&width| width as usize).chain([desc.outputs]).enumerate() {
+            let skips = desc.skip && inputs == outputs && (1..desc.hidden.len()).contains(&n);
+            let layer = Layer { inputs, outputs, matrix: dense_len, skips };
+            inputs = outputs;
+            dense_len = layer.bias() + layer.rows();
+            layers.push(layer);
+        }
+        let len = dense_len + levels.last().map_or(0, Level::end);
+        Self { desc, features, layers, levels, dense_len, len }
+    }
+
+    /// `architecture` must have passed its check.
+    pub fn of_picture(architecture: &Architecture) -> Self {
+        Self::new(architecture.into())
+    }
+
+    pub fn has_grid(&self) -> bool {
+        !self.levels.is_empty()
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        std::iter::once(self.features.len()).chain(self.layers.iter().map(|layer| layer.outputs)).collect()
+    }
+
+    /// The number of weights, without padding.
+    pub fn parameters(&self) -> usize {
+        let dense = self.layers.iter().map(|layer| (layer.inputs + 1) * layer.outputs);
+        dense.chain(self.levels.iter().map(Level::len)).sum()
+    }
+
+    /// As in "16-32-32-3 relu + 6 grid levels".
+    pub fn describe(&self) -> String {
+        let shape: Vec<String> = self.shape().iter().map(usize::to_string).collect();
+        let grid = if self.has_grid() { format!(" + {} grid levels", self.levels.len()) } else { String::new() };
+        format!("{} {}{grid}", shape.join("-"), self.desc.activation.name())
+    }
+
+    pub fn sections(&self) -> Vec<Section> {
+        let mut sections = Vec::new();
+        for (n, layer) in self.layers.iter().enumerate() {
+            let shape = vec![layer.outputs, layer.inputs];
+            let indices = layer.weights().map(|(index, ..)| index).collect();
+            sections.push(Section { name: format!("layers.{n}.weight"), shape, indices });
+            let indices = (layer.bias()..).take(layer.outputs).collect();
+            sections.push(Section { name: format!("layers.{n}.bias"), shape: vec![layer.outputs], indices });
+        }
+        for (n, level) in self.levels.iter().enumerate() {
+            let shape = vec![level.entries as usize, level.features];
+            let indices = (self.dense_len + level.offset..).take(level.len()).collect();
+            sections.push(Section { name: format!("grid.{n}"), shape, indices });
+        }
+        sections
+    }
+
+    pub fn seeded_weights(&self, training: &Training) -> Vec<f32> {
+        let mut weights = vec![0.0; self.len];
+        let key = hash(training.seed);
+        let uniform = |index: usize| (hash(key.wrapping_add(index as u32)) >> 8) as f32 / (1 << 23) as f32 - 1.0;
+        for (n, layer) in self.layers.iter().enumerate() {
+            let glorot = (6.0 / (layer.inputs + layer.outputs) as f32).sqrt();
+            let bound = match self.desc.activation {
+                // A small last layer keeps the first, fast steps from killing units.
+                _ if n + 1 == self.layers.len() && !training.is_classic() => 0.1 * glorot,
+                Activation::Sine if n == 0 => 4.0 * glorot,
+                Activation::Sine => (6.0 / layer.inputs as f32).sqrt(),
+                _ => glorot,
+            };
+            layer.weights().for_each(|(index, ..)| weights[index] = bound * uniform(index));
+        }
+        for level in &self.levels {
+            let indices = (self.dense_len + level.offset..).take(level.len());
+            indices.for_each(|index| weights[index] = 1e-4 * uniform(index));
+        }
+        weights
+    }
+}
+
+/// Weights as they are shown and saved: rounded to f16.
+pub fn published(weights: &[f32]) -> Vec<f32> {
+    weights.iter().map(|&weight| f16::from_f32(weight).to_f32()).collect()
+}
