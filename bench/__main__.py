@@ -6,11 +6,12 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import guard, live, quality, scaling, speed
-from .product import ROOT, Failure, hardware
+from . import gpu, guard, live, quality, scaling, speed
+from .product import ROOT, Failure, hardware, is_software
 from .report import HEAD, Row, rewrite
 
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
+    "gpu": gpu.figures,
     "portable": speed.portable,
     "cpu": speed.cpu,
     "live": live.waits,
@@ -28,16 +29,22 @@ DOCUMENT = ROOT / "docs" / "performance.md"
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default, all")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; by default, all that can run"
+    )
     parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section `{name}`; the sections are {', '.join(SECTIONS)}")
     rows, failed, began = list[Row](), list[str](), time.monotonic()
     print(hardware())
-    if arguments.write:
+    sections = arguments.sections or [name for name in SECTIONS if name != "gpu" or not is_software()]
+    if not arguments.sections and is_software():
+        print("SKIPPED: the section `gpu`, for lack of one")
+    # That section names its own machine.
+    if arguments.write and sections != ["gpu"]:
         rewrite(DOCUMENT, "hardware", hardware())
-    for name in arguments.sections or SECTIONS:
+    for name in sections:
         print(f"\n## {name}\n\n{HEAD}", flush=True)
         first = len(rows)
         try:

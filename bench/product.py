@@ -76,10 +76,16 @@ def peak_bytes(*arguments: object) -> int:
     return int(run(sys.executable, "-S", "-c", watch, PROGRAM, *arguments).output) << 10 * (sys.platform != "darwin")
 
 
-def peer(name: str, batch: int) -> Event:
+def peer_events(name: str, *arguments: object) -> list[Event]:
     # These hold OpenBLAS to old kernels.
     plain = ["env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE"]
-    return run(*plain, sys.executable, ROOT / "bench" / "peers" / f"train_{name}.py", batch).last_event
+    command = [*plain, sys.executable, "-m", f"bench.peers.train_{name}", *arguments]
+    output = run(*command, variables={"PYTHONPATH": str(ROOT)}).output
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+def peer(name: str, batch: int) -> Event:
+    return peer_events(name, batch)[-1]
 
 
 def sketch(teacher: Path, size: Size, options: str = "") -> Path:
@@ -130,6 +136,10 @@ def device() -> dict[str, str]:
     return {"name": name, **{row[:16].strip(): row[16:] for row in rows}}
 
 
+def is_software() -> bool:
+    return "(software)" in device()["name"]
+
+
 def hardware() -> str:
     listing = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", listing.read_text()) if listing.exists() else None
@@ -168,6 +178,8 @@ class Session:
                 raise Failure(f"no `{kind}` event came") from None
             if event["event"] == "error" or event.get("ok") is False:
                 raise Failure(event["message"])
+            if event["event"] == "warning":
+                print(f"warning: {event['message']}", file=sys.stderr)
             if event["event"] == kind:
                 return when, event
 

@@ -49,7 +49,7 @@ def cpu() -> Iterator[Row]:
                 done = timed_updates("cpu", batch, 8_000_000, {"PUPIL_NO_AVX512": capped})
                 ours.setdefault(done["simd"], []).append(update_seconds(done))
                 event = peer(name, batch)
-                theirs.setdefault(event["peer"], []).append(event["update_us"] / 1e6)
+                theirs.setdefault(event["peer"], []).append(event["seconds"])
         (fastest, best), (slower, other) = sorted((median(times), name) for name, times in theirs.items())
         for simd, times in ours.items():
             what, least = f"`cpu` with {simd}, an update of {batch:,}", 3 if simd == "avx512" else 2

@@ -1,85 +1,74 @@
-#!/usr/bin/env python3
-"""Time the classic network's updates in JAX on the CPU, all in one compiled loop. usage: train_jax.py [BATCH]"""
+"""Time networks in JAX, with all updates in one compiled loop. On a GPU the products are in bf16."""
 
-import json
-import sys
-import time
+from itertools import pairwise
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-BATCH = int(sys.argv[1]) if len(sys.argv) > 1 else 256
-UPDATES = max(50, 512_000 // BATCH)
+from . import networks
 
-Layers = list[tuple[jax.Array, jax.Array]]
+# The matrices and biases, and the grid's table if there is one.
+Weights = tuple[list[tuple[jax.Array, jax.Array]], jax.Array | None]
 # The weights, Adam's two moments, and the number of the update.
-State = tuple[Layers, Layers, Layers, float]
-
-
-def predict(layers: Layers, points: jax.Array) -> jax.Array:
-    x, y, t = points.T
-    u, v, w = jnp.pi * points.T
-    sin, cos = jnp.sin, jnp.cos
-    h = jnp.stack(
-        [
-            x,
-            y,
-            t,
-            jnp.ones_like(x),
-            sin(u),
-            cos(u),
-            sin(v),
-            cos(v),
-            sin(w),
-            cos(w),
-            sin(u + v),
-            cos(u - v),
-            sin(2 * u),
-            sin(2 * v),
-            cos(2 * u),
-            cos(2 * v),
-        ],
-        -1,
-    )
-    for matrix, bias in layers[:-1]:
-        h = jnp.maximum(h @ matrix + bias, 0)
-    return h @ layers[-1][0] + layers[-1][1]
-
-
-def update(state: State, batch: tuple[jax.Array, jax.Array]) -> tuple[State, jax.Array]:
-    layers, m, v, n = state
-    loss, g = jax.value_and_grad(lambda p: jnp.mean((predict(p, batch[0]) - batch[1]) ** 2))(layers)
-    m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, g)
-    v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, g)
-    layers = jax.tree.map(
-        lambda p, m, v: p - 1e-3 * m / (1 - 0.9**n) / (jnp.sqrt(v / (1 - 0.999**n)) + 1e-8), layers, m, v
-    )
-    return (layers, m, v, n + 1), loss
-
+State = tuple[Weights, Weights, Weights, float]
 
 rng = np.random.default_rng(0)
-points = jnp.array(rng.uniform(-1, 1, (UPDATES, BATCH, 3)), jnp.float32)
-colours = 0.5 + 0.3 * jnp.cos(2 * points)
-start = [
-    (jnp.array(rng.uniform(-1, 1, (i, o)) * (6 / (i + o)) ** 0.5, jnp.float32), jnp.zeros(o))
-    for i, o in ((16, 32), (32, 32), (32, 3))
-]
-zeros = jax.tree.map(jnp.zeros_like, start)
-train = jax.jit(lambda data: jax.lax.scan(update, (start, zeros, zeros, 1.0), data)[1])
-seconds = []
-for _ in range(6):
-    began = time.perf_counter()
-    losses = train((points, colours)).block_until_ready()
-    seconds.append(time.perf_counter() - began)
-print(
-    json.dumps(
-        {
-            "peer": f"jax {jax.__version__}",
-            "batch": BATCH,
-            "update_us": float(np.median(seconds[1:])) / UPDATES * 1e6,
-            "first_loss": float(losses[0]),
-            "last_loss": float(losses[-1]),
-        }
-    )
-)
+
+
+def uniform(bound: float, *shape: int) -> jax.Array:
+    return jnp.array(rng.uniform(-bound, bound, shape), jnp.float32)
+
+
+def seeded(network: str) -> Weights:
+    layers = [(uniform((6 / (i + o)) ** 0.5, i, o), jnp.zeros(o)) for i, o in pairwise(networks.WIDTHS[network])]
+    return layers, uniform(1e-4, len(networks.CELLS) * networks.TABLE, 2) if network == "hash" else None
+
+
+def predict(weights: Weights, points: jax.Array, dtype: Any) -> jax.Array:
+    layers, table = weights
+    if table is None:
+        h = networks.classic_features(jnp, points)
+    else:
+        h = networks.grid_features(jnp, points, table, jnp.array(networks.CELLS), jnp.int32)
+    for n, (matrix, bias) in enumerate(layers):
+        h = (jnp.maximum(h, 0) if n else h).astype(dtype) @ matrix.astype(dtype) + bias.astype(dtype)
+    return h.astype(jnp.float32)
+
+
+def time_update(network: str, batch: int, on_gpu: bool) -> float:
+    dtype = jnp.bfloat16 if on_gpu else jnp.float32
+
+    def update(state: State, samples: tuple[jax.Array, jax.Array]) -> tuple[State, jax.Array]:
+        weights, m, v, n = state
+        loss, g = jax.value_and_grad(lambda p: jnp.mean((predict(p, samples[0], dtype) - samples[1]) ** 2))(weights)
+        m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, m, g)
+        v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, v, g)
+        weights = jax.tree.map(
+            lambda p, m, v: p - 1e-3 * m / (1 - 0.9**n) / (jnp.sqrt(v / (1 - 0.999**n)) + 1e-8), weights, m, v
+        )
+        return (weights, m, v, n + 1), loss
+
+    with jax.default_device(jax.devices("gpu" if on_gpu else "cpu")[0]):
+        points = uniform(1, networks.updates_for(batch), batch, 3)
+        data = (points, 0.5 + 0.3 * jnp.cos(2 * points))
+        start = seeded(network)
+        zeros = jax.tree.map(jnp.zeros_like, start)
+        train = jax.jit(lambda state, data: jax.lax.scan(update, state, data)[1])
+        losses = train((start, zeros, zeros, 1.0), data)
+        if not losses[-1] < losses[0]:
+            raise SystemExit(f"{network} does not learn")
+        return networks.seconds(lambda: train((start, zeros, zeros, 1.0), data).block_until_ready(), on_gpu) / len(
+            points
+        )
+
+
+def time_picture(network: str) -> float:
+    weights = seeded(network)
+    points = uniform(1, networks.PIXELS, 3)
+    draw = jax.jit(lambda weights, points: predict(weights, points, jnp.bfloat16))
+    return networks.seconds(lambda: jax.block_until_ready([draw(weights, points) for _ in range(10)]), True) / 10
+
+
+networks.main(f"jax {jax.__version__}", time_update, time_picture)
