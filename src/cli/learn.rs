@@ -146,12 +146,16 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     let most_updates = if arguments.curve.is_some() { (steps as u32).div_ceil(CURVE_POINTS) } else { u32::MAX };
     let order = Order { pace: Pace::Fixed, interval: FRAME_SECONDS, most_updates, ..Order::still(&moment, &[]) };
     engine.start_autotuning();
+    let waiting = engine.is_autotuning().then(|| progress_bar("autotuning", 1));
     // Drivers compile a kernel when it first runs, which is not training.
     // A second round tells how many updates fit a frame.
     for count in [1, 4] {
         engine.learners[0].set_count(Some(count));
-        engine.run_counts(Order { most_updates: u32::MAX, ..order }, |_| {})?;
+        engine.run_counts(Order { most_updates: u32::MAX, ..order }, |_| {
+            waiting.iter().for_each(|bar| bar.set_position(0))
+        })?;
     }
+    drop(waiting);
     engine.with_learner(0, |learner, commands, renderer| learner.reset(commands, renderer))?;
     engine.learners[0].set_count(Some(steps));
     let (bar, began) = (progress_bar("learning", steps), Instant::now());

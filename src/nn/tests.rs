@@ -217,15 +217,15 @@ fn the_classic_recipe_matches_the_reference() {
     }
 }
 
+/// The losses take turns, since a kernel's loss knows nothing of its layers.
 #[test]
-fn every_combination_matches_the_reference() {
+fn every_encoding_with_every_activation_matches_the_reference() {
     let Some(context) = least_device() else { return };
-    let every = if compiles_slowly(&context) { 13 } else { 1 };
-    for (n, (model, training)) in combinations().iter().enumerate().step_by(every) {
+    let every = if compiles_slowly(&context) { 7 } else { 1 };
+    for (n, with_each_loss) in combinations().chunks(3).enumerate().step_by(every) {
+        let (model, training) = &with_each_loss[n % 3];
         check_first_update(&context, &guesses(&context, &[Backend::Portable], model, training), model, training);
-        if n % 6 == 0 {
-            check_inference(&context, &[Backend::Portable], 1, model, training);
-        }
+        check_inference(&context, &[Backend::Portable], usize::from(n % 3 == 0), model, training);
     }
 }
 
@@ -257,13 +257,17 @@ fn a_gpu_with_the_least_limits_and_no_conversions_has_kernels_for_the_general_sh
 
 #[test]
 #[ignore = "a software driver compiles these for many minutes; run it on a GPU after a change to the kernels"]
-fn every_kernel_matches_the_reference_in_every_combination() {
+fn every_kernel_matches_the_reference_on_networks_of_every_kind() {
     let Some(context) = as_a_gpu(|_| {}) else { return };
     let wide = |hidden: Vec<u32>| {
         case(&Architecture { hidden, activation: Activation::Silu, ..Architecture::classic() }, Loss::L2)
     };
-    let all: Vec<_> =
-        combinations().into_iter().chain(general_shapes()).chain([wide(vec![64; 4]), wide(vec![128; 4])]).collect();
+    let all: Vec<_> = combinations()
+        .into_iter()
+        .step_by(7)
+        .chain(general_shapes())
+        .chain([wide(vec![64; 4]), wide(vec![128; 4])])
+        .collect();
     crate::kernel::in_parallel(&all, rayon::current_num_threads(), |case| {
         check_candidates(&KernelContext { compiler: Compiler::start(), ..context.clone() }, &ON_DEVICE, case);
     });

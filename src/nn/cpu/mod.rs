@@ -85,7 +85,12 @@ impl Trainer {
         for Part { sums, .. } in &mut self.parts {
             layers.iter_mut().zip(&sums.layers).for_each(|(total, sum)| *total += sum);
             sums.layers.fill(0.0);
-            sums.grid.drain(..).for_each(|(at, amount)| grid[at as usize] += amount);
+            for (at, [first, second]) in sums.grid.drain(..) {
+                grid[at as usize] += first;
+                if let Some(next) = grid.get_mut(at as usize + 1) {
+                    *next += second;
+                }
+            }
         }
         let (scale, dense_len) = (1.0 / (model.desc.outputs as f32 * self.training.batch as f32), model.dense_len);
         vectors.run(adam::Step { state: &mut self.state, gradient: &mut self.gradient, scale, dense_len, update });

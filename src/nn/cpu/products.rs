@@ -1,4 +1,4 @@
-//! The three matrix products of a layer. Lanes are samples, so the weights are used as they lie, a model of any
+//! The three matrix products of a layer. Lanes are samples, so the weights are used as they lie, a network of any
 //! width fills its vectors, and nothing is transposed. Each product keeps a block of sums in registers.
 
 use pulp::Simd;

@@ -63,13 +63,21 @@ impl Tile {
 
     /// Takes up to `TILE` samples.
     pub fn load<'a>(&mut self, rows: impl Iterator<Item = samples::Row<'a>>) {
+        // The rows lie all over the pool. Short loops of independent loads let their cache misses overlap.
+        let mut picked = [samples::Row { inputs: &[], outputs: &[], weight: 0.0 }; TILE];
         self.len = 0;
-        for (at, row) in (0..TILE).zip(rows) {
-            self.inputs.iter_mut().zip(row.inputs).for_each(|(column, &value)| column.0[at] = value);
-            self.outputs.iter_mut().zip(row.outputs).for_each(|(column, &value)| column.0[at] = value);
-            self.shares.0[at] = row.weight;
-            self.len = at + 1;
+        for (place, row) in picked.iter_mut().zip(rows) {
+            *place = row;
+            self.len += 1;
         }
+        let picked = &picked[..self.len];
+        for (n, column) in self.inputs.iter_mut().enumerate() {
+            column.0.iter_mut().zip(picked).for_each(|(value, row)| *value = row.inputs[n]);
+        }
+        for (n, column) in self.outputs.iter_mut().enumerate() {
+            column.0.iter_mut().zip(picked).for_each(|(value, row)| *value = row.outputs[n]);
+        }
+        self.shares.0.iter_mut().zip(picked).for_each(|(share, row)| *share = row.weight);
         self.shares.0[self.len..].fill(0.0);
     }
 
@@ -110,8 +118,10 @@ impl Tile {
                     let sums: &mut [f32] = bytemuck::cast_slice_mut(values[at..at + level.features].as_flattened_mut());
                     for (lane, sample) in (block * lanes..self.len).take(lanes).enumerate() {
                         let first = self.corners.len();
-                        let corners = level.corners(|input| self.inputs[input].0[sample]);
-                        self.corners.extend(corners.map(|(entry, share)| (entry as u32, share)));
+                        // `extend` would not be inlined, and so would lose the vector instructions.
+                        for (entry, share) in level.corners(|input| self.inputs[input].0[sample]) {
+                            self.corners.push((entry as u32, share));
+                        }
                         for component in 0..level.features {
                             let term = |&(entry, share): &(u32, f32)| share * grid[entry as usize + component];
                             sums[component * lanes + lane] = self.corners[first..].iter().map(term).sum();
@@ -179,8 +189,8 @@ impl Kernel for Infer<'_> {
 /// The gradient of the summed loss over part of a batch.
 pub struct Sums {
     pub layers: Vec<f32>,
-    /// What to add to which of the grid's weights. A list, since a batch touches few of them.
-    pub grid: Vec<(u32, f32)>,
+    /// What to add to which pair of the grid's weights. A list, since a batch touches few of them.
+    pub grid: Vec<(u32, [f32; 2])>,
 }
 
 /// Adds the tile's gradient to `sums`.
@@ -222,11 +232,15 @@ impl Differentiate<'_> {
                 for lane in 0..lanes.min(tile.len - first) {
                     let own;
                     (own, corners) = corners.split_at(level.corner_count());
-                    for component in 0..level.features {
-                        let delta = deltas[(level.first_feature + component) * lanes + lane];
-                        self.sums
-                            .grid
-                            .extend(own.iter().map(|&(entry, share)| (entry + component as u32, share * delta)));
+                    let delta = |component: usize| {
+                        let is_own = component < level.features;
+                        if is_own { deltas[(level.first_feature + component) * lanes + lane] } else { 0.0 }
+                    };
+                    for component in (0..level.features).step_by(2) {
+                        let [x, y] = [delta(component), delta(component + 1)];
+                        let amounts =
+                            own.iter().map(|&(entry, share)| (entry + component as u32, [share * x, share * y]));
+                        self.sums.grid.extend(amounts);
                     }
                 }
             }
