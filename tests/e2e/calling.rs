@@ -73,7 +73,8 @@ fn a_frozen_fit_with_a_grid_can_be_called_in_each_arithmetic() {
 fn faster_or_slower_is_said_of_the_fit_as_a_shader_calls_it() {
     need!("vulkan");
     let folder = wave("slices: 1, inputs: [\"gain\"]");
-    let done = folder.run("learn s --out fit --steps 30 --set gain=1.5 --json").ok().events().pop().unwrap();
+    folder.run("learn s --out fit --steps 3").ok().says(&["the fit is", "through `fits` in a fragment shader"]);
+    let done = folder.live("--set gain=1.5").ask_all(&["learn 30", "measure"]);
     let [teacher, fit, mse, fit_mse] =
         ["teacher_ms", "fit_ms", "mse", "fit_mse"].map(|field| done[field].as_f64().unwrap());
     assert_near(&[fit_mse / mse], &[1.0], 0.05);
