@@ -275,8 +275,10 @@ fn every_kernel_matches_the_reference_on_networks_of_every_kind() {
 
 fn check_the_largest_network(backend: Backend) {
     let Some(context) = least_device() else { return };
+    // Further layers take a software driver minutes, and only repeat the same code.
+    let depth = if context.gpu.info().software { 2 } else { 6 };
     let largest = Architecture {
-        hidden: if compiles_slowly(&context) { vec![36] } else { vec![128; 6] },
+        hidden: if compiles_slowly(&context) { vec![36] } else { vec![128; depth] },
         activation: Activation::Silu,
         ..Choices::of(Recipe::Fine).architecture(4)
     };
