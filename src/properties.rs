@@ -59,7 +59,8 @@ pub fn mangled(text: &str) -> impl Strategy<Value = String> + use<> {
     prop::collection::vec(edit, 1..4).prop_map(move |edits| {
         let mut text = whole.clone();
         for ((place, other), len, nasty, kind) in edits {
-            let (at, to) = (place.index(text.len() + 1), other.index(text.len() + 1));
+            let at = place.index(text.len() + 1);
+            let to = other.index(text.len() + 1);
             let part = at..text.len().min(at + len);
             match kind {
                 0 => text.truncate(at),
@@ -88,7 +89,9 @@ pub fn altered(whole: &[u8]) -> impl Strategy<Value = String> + use<> {
         let mut json = whole.clone();
         for (place, value) in changes {
             let pointer = place.get(&pointers(&json, String::new())).clone();
-            json.pointer_mut(&pointer).into_iter().for_each(|old| *old = value.clone());
+            if let Some(old) = json.pointer_mut(&pointer) {
+                *old = value;
+            }
         }
         json.to_string()
     })

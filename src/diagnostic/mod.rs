@@ -3,11 +3,11 @@
 mod site;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-pub use site::{Site, SourceFile};
+pub use site::{Place, Site, SourceFile};
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
@@ -17,14 +17,6 @@ pub enum Kind {
     Error,
     /// An error after which nothing on the device can be used again.
     DeviceLost,
-}
-
-/// A file, and where known a position in it. Lines and columns count from 1; columns count characters.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
-    pub file: PathBuf,
-    pub position: Option<(u32, u32)>,
-    pub source_line: Option<String>,
 }
 
 /// The one error type: everything that can go wrong is told to the user in the same way.
@@ -94,6 +86,16 @@ impl Diagnostic {
         let snippet = Snippet::source(&text).line_start(*line as usize).annotation(caret);
         let drawn = Renderer::plain().render(&[annotate_snippets::Group::with_level(Level::ERROR).element(snippet)]);
         drawn.lines().filter(|row| row.trim() != "|").flat_map(|row| ["\n", row]).collect()
+    }
+}
+
+impl Site {
+    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(message).at(self.place())
+    }
+
+    pub fn warning(&self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(message).at(self.place())
     }
 }
 

@@ -3,7 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Diagnostic, Place};
+/// A file, and where known a position in it. Lines and columns count from 1; columns count characters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub file: PathBuf,
+    pub position: Option<(u32, u32)>,
+    pub source_line: Option<String>,
+}
 
 /// Decoded text with `\n` line ends.
 #[derive(Debug, PartialEq, Eq)]
@@ -39,20 +45,13 @@ impl Site {
         self.source.place(self.line, self.column)
     }
 
-    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(message).at(self.place())
-    }
-
-    pub fn warning(&self, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::warning(message).at(self.place())
-    }
-
     /// Where `key:` is written in the call that starts here; the call itself if its options were built elsewhere.
     /// Rhai's maps keep no positions, so this reads the text.
     pub fn key(&self, key: &str) -> Site {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let mut depth = 0_i32;
-        let mut best: Option<(i32, u32, u32)> = None;
+        let mut best = self.clone();
+        let mut best_depth = i32::MAX;
         let lines = self.source.text.split('\n').zip(1..).skip((self.line as usize).saturating_sub(1));
         'call: for (text, line) in lines {
             let code = text.split("//").next().unwrap_or_default();
@@ -68,12 +67,14 @@ impl Site {
                     break 'call;
                 }
                 let named = code[at..].strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with(':'));
-                if named && !code[..at].ends_with(is_word) && best.is_none_or(|(shallowest, ..)| depth < shallowest) {
-                    best = Some((depth, line, column));
+                if named && !code[..at].ends_with(is_word) && depth < best_depth {
+                    best.line = line;
+                    best.column = column;
+                    best_depth = depth;
                 }
             }
         }
-        best.map_or_else(|| self.clone(), |(_, line, column)| Site { source: self.source.clone(), line, column })
+        best
     }
 }
 
