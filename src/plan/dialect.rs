@@ -24,7 +24,7 @@ pub const CHANNELS: [&str; 4] = ["iChannel0", "iChannel1", "iChannel2", "iChanne
 /// The frame rate that is assumed where no clock gives one.
 pub const USUAL_RATE: f64 = 60.0;
 
-/// What a pass in a dialect sees of the world.
+/// The state from which the uniforms of Shadertoy, glslViewer and GLSL Sandbox are filled.
 pub struct Host<'a> {
     pub moment: &'a Moment,
     pub size: Size,
@@ -35,7 +35,8 @@ pub struct Host<'a> {
 impl Host<'_> {
     /// The value of a uniform that Shadertoy, glslViewer or GLSL Sandbox would fill.
     pub fn uniform(&self, name: &str) -> Option<Value> {
-        let (moment, [width, height]) = (self.moment, self.size);
+        let moment = self.moment;
+        let [width, height] = self.size;
         Some(match name {
             "iResolution" | "u_resolution" | "pupil_size" => Value::vector([width, height, 1]),
             "iTime" | "iGlobalTime" | "u_time" => Value::Number(moment.time),
@@ -59,7 +60,7 @@ impl Host<'_> {
         })
     }
 
-    /// In fractions from the bottom left, which is also where it rests until it first moves.
+    /// The pointer's position in fractions from the bottom left. It is at the bottom left until it first moves.
     fn pointer(&self) -> [f64; 2] {
         match self.moment.mouse {
             [0.0, 0.0, ..] => [0.0, 0.0],
@@ -67,10 +68,11 @@ impl Host<'_> {
         }
     }
 
-    /// Where the last drag has got to, then where it began: `z` is negative once the button is up, and `w` after
-    /// the frame of the click.
+    /// The value of `iMouse`: the last drag's current position, then its start. `z` is negative once the button is
+    /// up, and `w` is negative after the frame of the click.
     fn clicks(&self) -> [f64; 4] {
-        let (drag, [width, height]) = (self.moment.drag, self.size.map(f64::from));
+        let drag = self.moment.drag;
+        let [width, height] = self.size.map(f64::from);
         let Some(span) = drag.span else { return [0.0; 4] };
         let [[start_x, start_y], [x, y]] = span.map(|[x, y]| [(x * width).floor(), (height - y * height).floor()]);
         let signed = |value: f64, positive: bool| if positive { value } else { -value };

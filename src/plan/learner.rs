@@ -38,7 +38,7 @@ pub enum Encoding {
     Grid(Grid),
 }
 
-/// Describes a network completely, but for its weights.
+/// Describes everything about a network except its weights.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Architecture {
     pub encoding: Vec<Encoding>,
@@ -83,8 +83,8 @@ impl Architecture {
             }
         }
         setting("the number of grid levels in all", levels, 0..=16)?;
-        let waves = self.encoding.iter().filter(|encoding| !matches!(encoding, Encoding::Grid(_))).count();
-        within("encoding", "the number of classic and frequency encodings", waves, 0..=2)
+        let periodic = self.encoding.iter().filter(|encoding| !matches!(encoding, Encoding::Grid(_))).count();
+        within("encoding", "the number of classic and frequency encodings", periodic, 0..=2)
     }
 
     pub fn has_grid(&self) -> bool {
@@ -179,7 +179,7 @@ pub struct Choices {
 pub struct Training {
     pub recipe: Recipe,
     pub batch: u32,
-    /// The highest that the schedule reaches.
+    /// The peak learning rate of the schedule.
     pub rate: f32,
     pub seed: u32,
     pub slices: u32,
@@ -193,7 +193,7 @@ pub struct Training {
 impl Training {
     pub const LARGEST_BATCH: u32 = 1 << 18;
     pub const MOST_SLICES: u32 = 1024;
-    /// The most samples that a pool grows to, so as to hold a picture whole. With four inputs, they fit any device.
+    /// The most samples that a pool grows to in order to hold every pixel. Even with four inputs, this fits any device.
     const LARGEST_POOL: u32 = 2_500_000;
 
     pub fn check_holdout(share: f64) -> Result<f32, String> {
@@ -201,7 +201,7 @@ impl Training {
         if is_allowed { Ok(share as f32) } else { Err(format!("must be a share from 0 to 0.5, not {share}")) }
     }
 
-    /// For a teacher whose size is fixed. With nothing held out, each slice is all its pixels where there is room.
+    /// Sizes the pool for a teacher of fixed size. With nothing held out, a slice holds every pixel if there is room.
     pub fn for_pixels(self, pixels: u32) -> Self {
         let is_whole = self.holdout == 0.0 && pixels <= Self::LARGEST_POOL / self.slices;
         // A small teacher has no use for a large pool.
@@ -246,7 +246,7 @@ impl Choices {
         }
     }
 
-    /// For choices that come from a file; a script's are checked as they are read.
+    /// Checks choices that come from a file. A script's choices are checked as they are read.
     pub fn check(&self, inputs: usize) -> Result<(), String> {
         let within = |count: Option<u32>, most: u32| count.is_none_or(|count| (1..=most).contains(&count));
         let rate = self.rate.is_none_or(|rate| rate > 0.0 && rate.is_finite());
@@ -263,16 +263,17 @@ impl Choices {
             Recipe::Standard => (256, 0.03, 25),
             Recipe::Fine => (2048, 0.02, 25),
         };
-        // A step moves each unit by about the rate times its inputs, and the layers multiply that.
+        // Larger networks need a lower rate: a step moves each unit by about the rate times its number of inputs,
+        // and the layers compound that.
         let units: u32 = architecture.hidden.iter().sum();
-        let gentler = if self.recipe == Recipe::Classic { 1.0 } else { (64.0 / units as f32).powf(0.55).min(1.0) };
-        let (batch, slices) =
-            (self.batch.unwrap_or(batch), self.slices.unwrap_or(slices + 48 * architecture.inputs as u32));
+        let rate_scale = if self.recipe == Recipe::Classic { 1.0 } else { (64.0 / units as f32).powf(0.55).min(1.0) };
+        let batch = self.batch.unwrap_or(batch);
+        let slices = self.slices.unwrap_or(slices + 48 * architecture.inputs as u32);
         let pool = if architecture.has_grid() || batch > 1024 { 2_000_000 } else { 480_000 };
         Training {
             recipe: self.recipe,
             batch,
-            rate: self.rate.unwrap_or(rate * gentler),
+            rate: self.rate.unwrap_or(rate * rate_scale),
             seed: self.seed.unwrap_or(42),
             slices,
             loss: self.loss.unwrap_or(Loss::L2),
@@ -290,7 +291,7 @@ pub struct Learn {
     pub domain: Domain,
     pub steps: Option<u32>,
     pub iterations: Option<Supplied>,
-    /// The value shown while learning.
+    /// The value of the parameter at which the fit is shown while it learns.
     pub parameter: f64,
     pub backend: Backend,
     pub reset_on_reload: bool,

@@ -43,7 +43,7 @@ pub struct Primitive {
 }
 
 impl Primitive {
-    /// The memory that one of this size takes, with something for its two buffers on the device.
+    /// The memory that a primitive of this size takes, plus the overhead of its two buffers on the device.
     pub fn bytes(vertices: usize, indices: usize) -> u64 {
         let of = |count: usize, each: usize| (count as u64).saturating_mul(each as u64);
         of(vertices, size_of::<Vertex>()).saturating_add(of(indices, size_of::<u32>())).saturating_add(512)
@@ -63,8 +63,8 @@ impl Primitive {
         }
         let normals = if given.normals.is_empty() { smooth_normals(&given.positions, &indices) } else { given.normals };
         let vertices = given.positions.iter().zip(normals).enumerate().map(|(n, (&position, normal))| {
-            let (uv, color) =
-                (given.uvs.get(n).copied().unwrap_or_default(), given.colors.get(n).copied().unwrap_or([1.0; 4]));
+            let uv = given.uvs.get(n).copied().unwrap_or_default();
+            let color = given.colors.get(n).copied().unwrap_or([1.0; 4]);
             Vertex { position, normal, color, uv, ..bytemuck::Zeroable::zeroed() }
         });
         Ok(Self {
@@ -94,12 +94,13 @@ pub fn normal_matrix(model: Mat4) -> Mat3 {
     if linear.determinant() == 0.0 { linear } else { linear.inverse().transpose() }
 }
 
-/// Area-weighted, and shared between vertices at one position, so that a seam in the texture leaves none in the light.
+/// Area-weighted normals. Vertices at one position share theirs, so that a UV seam does not show in the shading.
 fn smooth_normals(positions: &[[f32; 3]], indices: &[u32]) -> Vec<[f32; 3]> {
     let mut first_at = HashMap::with_capacity(positions.len());
     let shared: Vec<usize> =
         positions.iter().enumerate().map(|(n, at)| *first_at.entry(at.map(f32::to_bits)).or_insert(n)).collect();
-    let (mut sums, mut own) = (vec![Vec3::ZERO; positions.len()], vec![Vec3::ZERO; positions.len()]);
+    let mut sums = vec![Vec3::ZERO; positions.len()];
+    let mut own = vec![Vec3::ZERO; positions.len()];
     for triangle in indices.as_chunks::<3>().0 {
         let [a, b, c] = triangle.map(|index| Vec3::from(positions[index as usize]));
         let face = (b - a).cross(c - a);
@@ -109,7 +110,8 @@ fn smooth_normals(positions: &[[f32; 3]], indices: &[u32]) -> Vec<[f32; 3]> {
         }
     }
     let normal = |(own, &at): (&Vec3, &usize)| {
-        let (own, around) = (own.normalize_or_zero(), sums[at].normalize_or_zero());
+        let own = own.normalize_or_zero();
+        let around = sums[at].normalize_or_zero();
         // Vertices kept apart at a real crease, such as a cube's corner, stay sharp.
         let crease = own != Vec3::ZERO && own.dot(around) < 0.9;
         if crease { own } else { around.normalize_or(Vec3::Z) }.into()
@@ -151,7 +153,7 @@ impl Mesh {
         Self::from_patches(&faces.each_ref().map(|face| face as &Patch), [1, 1])
     }
 
-    /// Of radius 1.
+    /// A sphere of radius 1.
     pub fn sphere() -> Result<Self> {
         let surface = |u: f32, v: f32| {
             let (around, down) = (TAU * (u - 0.5), PI * v);
@@ -162,10 +164,12 @@ impl Mesh {
     }
 
     fn from_patches(patches: &[&Patch], [columns, rows]: [u32; 2]) -> Result<Self> {
-        let (mut all, mut indices) = (Attributes::default(), Vec::new());
+        let mut all = Attributes::default();
+        let mut indices = Vec::new();
         for patch in patches {
             for (row, column) in (0..=rows).flat_map(|row| (0..=columns).map(move |column| (row, column))) {
-                let (here, below) = (all.positions.len() as u32, all.positions.len() as u32 + columns + 1);
+                let here = all.positions.len() as u32;
+                let below = here + columns + 1;
                 if row < rows && column < columns {
                     indices.extend([here, below, below + 1, here, below + 1, here + 1]);
                 }

@@ -1,63 +1,37 @@
 //! What a script declared, as plain data, and the rules that need no device.
 
 mod dialect;
+mod format;
+mod frame_inputs;
+mod hash;
 pub mod interface;
 pub mod launch;
 mod learner;
 pub mod limits;
 mod mesh;
+mod named;
 mod pack;
 mod pass;
 mod resource;
+mod scalar;
 mod scene;
+mod size;
 mod value;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-
 pub use dialect::*;
+pub use format::*;
+pub use frame_inputs::*;
+pub use hash::fingerprint;
 pub use learner::*;
 pub use mesh::*;
+pub use named::Named;
+pub(crate) use named::named_enum;
 pub use pack::{pack, unpack_scalar};
 pub use pass::*;
 pub use resource::*;
 pub use scene::*;
+pub use size::*;
 pub use value::*;
-
-/// `[width, height]`.
-pub type Size = [u32; 2];
-
-/// Defines an enum whose variants users name with fixed words.
-macro_rules! named_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
-
-        impl $crate::plan::Named for $name {
-            const ALL: &'static [(&'static str, Self)] = &[$(($word, Self::$variant)),+];
-        }
-    };
-}
-pub(crate) use named_enum;
-
-pub trait Named: Copy + PartialEq + 'static {
-    const ALL: &'static [(&'static str, Self)];
-
-    fn name(self) -> &'static str {
-        Self::ALL.iter().find(|(_, value)| *value == self).map_or("", |(word, _)| word)
-    }
-
-    fn parse(word: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
-        let names = Self::ALL.iter().map(|(name, _)| name);
-        found.ok_or_else(|| format!("`{word}` is not a choice here; {}", crate::diagnostic::choices(word, names)))
-    }
-}
-
-/// Tells whether two values in one process are equal, without keeping them.
-pub fn fingerprint(value: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
-}
 
 /// Declarations refer to each other by their index in these lists.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +45,7 @@ pub struct Plan {
     pub params: Vec<Param>,
     pub passes: Vec<Pass>,
     pub show: Option<Resource>,
-    /// Of targets and images; one that is not here is flat.
+    /// The shapes of targets and images. One that is not listed is flat.
     pub shapes: std::collections::BTreeMap<Resource, Shape>,
 }
 

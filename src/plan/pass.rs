@@ -35,7 +35,7 @@ pub struct Inputs {
     pub camera: Option<usize>,
     pub transform: Option<Supplied>,
     pub once: bool,
-    /// 0 turns the count off. Left open, the device decides.
+    /// 0 turns the loop guard off. With `None`, the device decides.
     pub loop_budget: Option<u32>,
 }
 
@@ -62,7 +62,7 @@ pub struct Draw {
     pub cull: Cull,
     /// `None` keeps the last frame.
     pub clear: Option<[f32; 4]>,
-    /// Left open, it is true of Shadertoy's image pass.
+    /// With `None`, only Shadertoy's image pass is opaque.
     pub opaque: Option<bool>,
     /// `None` until the shader has been read.
     pub dialect: Option<Dialect>,
@@ -97,7 +97,7 @@ pub struct Trace {
 }
 
 impl Pass {
-    /// Of a learner or a frozen fit.
+    /// The back end of a learner or a frozen fit.
     pub fn backend(&self) -> Option<Backend> {
         match &self.kind {
             PassKind::Learn(learn) => Some(learn.backend),

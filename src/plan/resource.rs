@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::interface::Scalar;
-use super::{Size, Supplied, fingerprint, named_enum};
+use super::{Extent, Format, Size, Supplied, fingerprint, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,84 +18,6 @@ pub enum Resource {
     Weights(usize),
     /// A word for each pass, raised when one of its loops runs out of budget.
     LoopFlags,
-}
-
-named_enum!(Format {
-    Rgba8 = "rgba8", Rgba16f = "rgba16f", Rgba32f = "rgba32f",
-    R8 = "r8", R16f = "r16f", R32f = "r32f", Rg16f = "rg16f", Rg32f = "rg32f",
-    R32u = "r32u", Rg32u = "rg32u", Rgba32u = "rgba32u", R32i = "r32i", Rgba32i = "rgba32i",
-});
-
-impl Format {
-    pub fn channels(self) -> usize {
-        match self {
-            Self::R8 | Self::R16f | Self::R32f | Self::R32u | Self::R32i => 1,
-            Self::Rg16f | Self::Rg32f | Self::Rg32u => 2,
-            Self::Rgba8 | Self::Rgba16f | Self::Rgba32f | Self::Rgba32u | Self::Rgba32i => 4,
-        }
-    }
-
-    pub fn scalar(self) -> Scalar {
-        match self {
-            Self::Rgba8 | Self::R8 => Scalar::Unorm8,
-            Self::Rgba16f | Self::R16f | Self::Rg16f => Scalar::F16,
-            Self::Rgba32f | Self::R32f | Self::Rg32f => Scalar::F32,
-            Self::R32u | Self::Rg32u | Self::Rgba32u => Scalar::U32,
-            Self::R32i | Self::Rgba32i => Scalar::I32,
-        }
-    }
-
-    /// The type of one channel as a shader sees it.
-    pub fn shader_scalar(self) -> Scalar {
-        if self.scalar().is_integer() { self.scalar() } else { Scalar::F32 }
-    }
-
-    pub fn texel_bytes(self) -> usize {
-        self.channels() * self.scalar().bytes()
-    }
-}
-
-named_enum!(
-    /// How a shader samples an image. The faces of a cube and the slices of a volume are squares, one under another.
-    Shape { Flat = "flat", Cube = "cube", Volume = "volume" }
-);
-
-impl Shape {
-    /// Its type in GLSL.
-    pub fn sampler(self) -> &'static str {
-        match self {
-            Self::Flat => "sampler2D",
-            Self::Cube => "samplerCube",
-            Self::Volume => "sampler3D",
-        }
-    }
-
-    pub fn of_sampler(ty: &str) -> Option<Self> {
-        [Self::Flat, Self::Cube, Self::Volume].into_iter().find(|shape| shape.sampler() == ty)
-    }
-
-    /// The width, height and depth that a shader sees in an image of this size.
-    pub fn extent(self, [width, height]: Size) -> [u32; 3] {
-        match self {
-            Self::Flat => [width, height, 1],
-            Self::Cube => [width, width, 1],
-            Self::Volume => [width, width, height / width],
-        }
-    }
-
-    pub fn check(self, extent: Extent) -> Result<(), String> {
-        match (self, extent) {
-            (Self::Flat, _) => Ok(()),
-            (_, Extent::Window(_)) => Err("a cube or a volume needs a fixed `size`".into()),
-            (Self::Cube, Extent::Fixed([width, height])) if height != 6 * width => {
-                Err(format!("a cube is six squares, one under another, and {width}×{height} is not"))
-            }
-            (Self::Volume, Extent::Fixed([width, height])) if height % width != 0 || height / width > 256 => {
-                Err(format!("a volume is up to 256 squares, one under another, and {width}×{height} is not"))
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
 named_enum!(Filter { Linear = "linear", Nearest = "nearest" });
@@ -114,36 +36,12 @@ impl Sampling {
     pub const EXACT: Self = Self { filter: Filter::Nearest, wrap: Wrap::Clamp, mipmaps: false };
 }
 
-/// Sizes stay symbolic, so that a resize needs no new run of the script.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Extent {
-    Fixed(Size),
-    /// The window's size times a scale.
-    Window(f64),
-}
-
-impl Extent {
-    pub fn scaled(self, scale: f64) -> Self {
-        match self {
-            Self::Fixed(size) => Self::Fixed(Self::Window(scale).resolve(size)),
-            Self::Window(own) => Self::Window(own * scale),
-        }
-    }
-
-    pub fn resolve(self, window: Size) -> Size {
-        match self {
-            Self::Fixed(size) => size,
-            Self::Window(scale) => window.map(|side| ((f64::from(side) * scale).round() as u32).max(1)),
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Target {
     pub name: String,
     pub extent: Extent,
     pub format: Format,
-    /// Left open, a target has depth when a mesh is drawn into it.
+    /// With `None`, a target has depth when a mesh is drawn into it.
     pub depth: Option<bool>,
     pub srgb: bool,
     /// The `learn` or `frozen` pass whose output this is.
@@ -174,7 +72,8 @@ impl Picture {
 
     /// The pictures one under another, each upside down with `flip`. `None` unless all have one size and type.
     pub fn stacked(pictures: &[Arc<Self>], flip: bool) -> Option<Self> {
-        let (first, mut bytes) = (pictures.first()?, Vec::new());
+        let first = pictures.first()?;
+        let mut bytes = Vec::new();
         for picture in pictures {
             if (picture.size, picture.bytes().len()) != (first.size, first.bytes().len()) {
                 return None;
@@ -209,7 +108,7 @@ pub trait Signal: std::fmt::Debug + Send + Sync {
 #[derive(Clone, Debug)]
 pub struct Image {
     pub name: String,
-    /// Of a live texture, only its size and format.
+    /// For a live texture, this gives only the size and format.
     pub picture: Arc<Picture>,
     pub signal: Option<Arc<dyn Signal>>,
     pub srgb: bool,
@@ -241,8 +140,12 @@ impl Element {
             "f16" => (Scalar::F16, 1),
             "mat4" => (Scalar::F32, 16),
             _ => {
-                let scalar = [("u", Scalar::U32), ("i", Scalar::I32)].into_iter().find(|(s, _)| name.starts_with(s));
-                (scalar.map_or(Scalar::F32, |(_, scalar)| scalar), name[name.len() - 1..].parse::<usize>().ok()?)
+                let scalar = match &name[..1] {
+                    "u" => Scalar::U32,
+                    "i" => Scalar::I32,
+                    _ => Scalar::F32,
+                };
+                (scalar, name[name.len() - 1..].parse::<usize>().ok()?)
             }
         };
         // In std430 an array of three-component vectors is spaced like one of four.
@@ -257,7 +160,8 @@ impl Element {
     pub fn encode(self, data: &super::Value) -> Result<Vec<u8>, String> {
         let numbers = data.flatten()?;
         if numbers.is_empty() || numbers.len() % self.components != 0 {
-            let (count, each) = (numbers.len(), self.components);
+            let count = numbers.len();
+            let each = self.components;
             return Err(format!("{count} numbers do not make one or more whole elements of {each}"));
         }
         let mut bytes = vec![0; numbers.len() / self.components * self.stride];

@@ -2,18 +2,8 @@
 
 use glam::{Mat4, Quat, Vec3};
 
-use super::{Size, Value};
+use super::{Orbit, Size, Value};
 use crate::diagnostic::Site;
-
-/// How far the mouse has moved the cameras from where the script put them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Orbit {
-    /// Radians.
-    pub yaw: f32,
-    pub pitch: f32,
-    /// The logarithm of the factor on the distance.
-    pub zoom: f32,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Camera {
@@ -31,14 +21,16 @@ impl Camera {
 
     /// The values of `MEMBERS`.
     pub fn members(&self, orbit: Orbit, [width, height]: Size) -> [Value; 4] {
-        let (up, offset) = (self.up.normalize(), self.eye - self.at);
+        let up = self.up.normalize();
+        let offset = self.eye - self.at;
         let from_pole = offset.angle_between(up);
         // Stop short of the poles, where the view would flip.
         let tilt = (from_pole - orbit.pitch).clamp(from_pole.min(0.02), from_pole.max(3.12)) - from_pole;
         let turn = Quat::from_axis_angle(up, orbit.yaw) * Quat::from_axis_angle(up.cross(offset).normalize(), tilt);
         let offset = turn * offset * orbit.zoom.exp();
         let view = glam::camera::rh::view::look_at_mat4(self.at + offset, self.at, up);
-        let (near, far) = (self.near.unwrap_or(offset.length() / 100.0), self.far.unwrap_or(offset.length() * 1000.0));
+        let near = self.near.unwrap_or(offset.length() / 100.0);
+        let far = self.far.unwrap_or(offset.length() * 1000.0);
         let aspect = width as f32 / height as f32;
         let projection = glam::camera::rh::proj::vulkan::perspective(self.fov.to_radians(), aspect, near, far);
         let [view, projection, both] = [view, projection, projection * view].map(Value::matrix);
@@ -53,7 +45,7 @@ impl Camera {
 
 #[derive(Clone, Debug)]
 pub struct Scene {
-    /// Three vertices for each triangle, in world space, one mesh after another.
+    /// The buffer that holds three vertices for each triangle, in world space, one mesh after another.
     pub vertices: usize,
     /// The number of triangles in each mesh.
     pub triangles: Vec<u32>,

@@ -1,6 +1,6 @@
-//! Values that scripts hand to shaders, and what a callback may know of a frame.
+//! Values that scripts hand to shaders, and the params that users set.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use glam::Mat4;
@@ -96,61 +96,6 @@ pub enum Supplied {
 }
 
 pub type Params = BTreeMap<String, Value>;
-
-/// The last drag with the left button, in fractions of the picture from its top left.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Drag {
-    /// Where it began and where it has got to; `None` before the first.
-    pub span: Option<[[f64; 2]; 2]>,
-    /// Whether it began in this frame.
-    pub began: bool,
-}
-
-/// The window's keys, by their JavaScript key codes.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Keys {
-    pub down: BTreeSet<u8>,
-    /// Those that went down in this frame.
-    pub pressed: BTreeSet<u8>,
-    /// Those that have gone down an odd number of times.
-    pub toggled: BTreeSet<u8>,
-}
-
-/// The state of the host that a frame depends on.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Moment {
-    pub time: f64,
-    pub dt: f64,
-    pub frame: u64,
-    pub parameter: f64,
-    /// x and y as fractions of the picture, then the left and right buttons.
-    pub mouse: [f64; 4],
-    pub drag: Drag,
-    pub keys: Keys,
-    pub orbit: super::Orbit,
-    pub params: Params,
-}
-
-impl Moment {
-    pub const BUILT_INS: [&str; 6] = ["time", "dt", "frame", "resolution", "mouse", "parameter"];
-
-    pub fn mouse_in(&self, [width, height]: super::Size) -> [f64; 4] {
-        let [x, y, left, right] = self.mouse;
-        [x * f64::from(width), y * f64::from(height), left, right]
-    }
-
-    pub fn built_in(&self, name: &str, size: super::Size) -> Option<Value> {
-        Some(match name {
-            "time" => Value::Number(self.time),
-            "dt" => Value::Number(self.dt),
-            "frame" => Value::Number(self.frame as f64),
-            "resolution" => Value::vector(size),
-            "mouse" => Value::vector(self.mouse_in(size)),
-            "parameter" => Value::Number(self.parameter),
-            _ => return None,
-        })
-    }
-}
 
 /// A live value that `set` changes.
 #[derive(Clone, Debug)]
