@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local! {
-    /// Taken less given back, since it was last set.
+    /// The bytes allocated minus the bytes freed, since the counter was last set.
     pub static HELD_BYTES: Cell<isize> = const { Cell::new(0) };
 }
 

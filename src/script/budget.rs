@@ -13,10 +13,10 @@ pub const STACK_BYTES: usize = 1 << 30;
 /// Printing or comparing a list goes down the stack as far as the list nests, with no count of calls.
 const CALL_STACK_BYTES: usize = 64 << 20;
 pub const MEMORY_BYTES: usize = 512 << 20;
-/// The most time that decoding assets may add to a load's.
-const LONGEST_DECODING: Duration = Duration::from_secs(300);
-/// Operations between two looks at the clock. One may copy hundreds of megabytes.
-const STRIDE: u64 = 16;
+/// The most time that decoding assets may add to a load's time limit.
+const MAX_DECODING_TIME: Duration = Duration::from_secs(300);
+/// Operations between two checks of the clock. It is small, because one operation may copy hundreds of megabytes.
+const CLOCK_INTERVAL: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
@@ -31,8 +31,8 @@ pub const CALLBACK: Budget = Budget { operations: 5_000_000, seconds: 2 };
 struct Run {
     budget: Budget,
     began: Instant,
-    /// Time that is not the script's.
-    excused: Duration,
+    /// Time spent decoding assets, which does not count against the budget.
+    excluded: Duration,
     stack: usize,
 }
 
@@ -50,36 +50,36 @@ fn stack_position() -> usize {
 pub fn start(budget: Budget) {
     HELD_BYTES.set(0);
     OPERATIONS.set(0);
-    RUNNING.set(Some(Run { budget, began: Instant::now(), excused: Duration::ZERO, stack: stack_position() }));
+    RUNNING.set(Some(Run { budget, began: Instant::now(), excluded: Duration::ZERO, stack: stack_position() }));
 }
 
-/// What the script has taken since it started, less what it gave back.
+/// The bytes that the script has allocated and not freed since it started.
 pub fn held_bytes() -> isize {
     HELD_BYTES.get()
 }
 
 /// Runs `work`, and also gives the bytes that it left allocated.
-pub fn weighed<T>(work: impl FnOnce() -> T) -> (T, usize) {
+pub fn measure_memory<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let before = HELD_BYTES.get();
     let result = work();
     (result, (HELD_BYTES.get() - before).max(0) as usize)
 }
 
-/// The same, for memory that is not the script's.
+/// Like `measure_memory`, but does not charge the bytes to the script.
 pub fn uncharged<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let before = HELD_BYTES.get();
-    let weighed = weighed(work);
+    let measured = measure_memory(work);
     HELD_BYTES.set(before);
-    weighed
+    measured
 }
 
-/// Takes `time` off the script's clock.
-pub fn excuse(time: Duration) {
-    RUNNING.set(RUNNING.get().map(|run| Run { excused: (run.excused + time).min(LONGEST_DECODING), ..run }));
+/// Keeps `time` from counting against the script's budget.
+pub fn exclude_time(time: Duration) {
+    RUNNING.set(RUNNING.get().map(|run| Run { excluded: (run.excluded + time).min(MAX_DECODING_TIME), ..run }));
 }
 
 /// Refuses `count` things of `each` bytes before they are made.
-pub fn afford(count: usize, each: usize) -> Result<(), String> {
+pub fn check_allocation(count: usize, each: usize) -> Result<(), String> {
     if count.saturating_mul(each) > MEMORY_BYTES {
         return Err(format!("the script took more than {} MiB of memory", MEMORY_BYTES >> 20));
     }
@@ -87,12 +87,14 @@ pub fn afford(count: usize, each: usize) -> Result<(), String> {
 }
 
 pub fn check_memory() -> Result<(), String> {
-    afford(held_bytes().max(0) as usize, 1)
+    check_allocation(held_bytes().max(0) as usize, 1)
 }
 
 pub fn check_time() -> Result<(), String> {
     match RUNNING.get() {
-        Some(Run { budget, began, excused, .. }) if began.elapsed() > Duration::from_secs(budget.seconds) + excused => {
+        Some(Run { budget, began, excluded, .. })
+            if began.elapsed() > Duration::from_secs(budget.seconds) + excluded =>
+        {
             Err(format!("the script ran for more than {} s; is this loop endless?", budget.seconds))
         }
         _ if abandon::is_due() => Err("the script was stopped for a later load".into()),
@@ -111,7 +113,7 @@ fn count_operation() -> Result<(), String> {
     if stack.abs_diff(stack_position()) > CALL_STACK_BYTES {
         return Err("lists and maps nest too deeply".into());
     }
-    if operations.is_multiple_of(STRIDE) { check_time() } else { Ok(()) }
+    if operations.is_multiple_of(CLOCK_INTERVAL) { check_time() } else { Ok(()) }
 }
 
 pub fn install(engine: &mut Engine) {

@@ -4,55 +4,55 @@ use std::any::TypeId;
 
 use rhai::{Array, Blob, Dynamic, Engine, EvalAltResult, FnPtr, ImmutableString, Map, NativeCallContext};
 
-use super::budget::{self, afford};
+use super::budget::{self, check_allocation};
 
-type Outcome<T> = Result<T, Box<EvalAltResult>>;
+type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 
-/// What Rhai's parser may need for each byte of JSON.
-const JSON_SWELLING: usize = 32;
-/// Of lists and maps that are written as text.
-const DEEPEST: usize = 1000;
+/// The bytes of memory that Rhai's parser may need for each byte of JSON.
+const JSON_EXPANSION: usize = 32;
+/// The deepest nesting of lists and maps that is written as text.
+const MAX_DEPTH: usize = 1000;
 
 pub fn install(engine: &mut Engine) {
     for name in ["sleep", "blob"] {
-        let refuse = move || -> Outcome<()> { Err(format!("a sketch cannot use `{name}`").into()) };
+        let refuse = move || -> RhaiResult<()> { Err(format!("a sketch cannot use `{name}`").into()) };
         engine.register_fn(name, move |_: i64| refuse()).register_fn(name, move |_: f64| refuse());
         engine.register_fn(name, refuse).register_fn(name, move |_: i64, _: i64| refuse());
     }
     install_padding(engine);
     install_splitting(engine);
     install_writing(engine);
-    let replace = |text: &mut ImmutableString, from: &str, to: &str| -> Outcome<()> {
-        afford(text.matches(from).count(), to.len())?;
+    let replace = |text: &mut ImmutableString, from: &str, to: &str| -> RhaiResult<()> {
+        check_allocation(text.matches(from).count(), to.len())?;
         *text = text.replace(from, to).into();
         Ok(())
     };
     engine.register_fn("replace", replace);
     engine
         .register_fn("replace", move |text: &mut ImmutableString, c: char, to: &str| replace(text, &c.to_string(), to));
-    engine.register_fn("to_json", |map: Map| -> Outcome<String> {
+    engine.register_fn("to_json", |map: Map| -> RhaiResult<String> {
         map.values().try_fold(0, |bytes, value| json_bytes(value, bytes, 0))?;
         Ok(rhai::format_map_as_json(&map))
     });
-    engine.register_fn("parse_json", |context: NativeCallContext, text: &str| -> Outcome<Map> {
-        afford(text.len(), JSON_SWELLING)?;
+    engine.register_fn("parse_json", |context: NativeCallContext, text: &str| -> RhaiResult<Map> {
+        check_allocation(text.len(), JSON_EXPANSION)?;
         context.engine().parse_json(text, true)
     });
 }
 
 fn install_padding(engine: &mut Engine) {
-    let affordable = |len: i64, each: usize| afford(len.max(0) as usize, each).map(|()| len.max(0) as usize);
-    engine.register_fn("pad", move |array: &mut Array, len: i64, item: Dynamic| -> Outcome<()> {
-        let (copy, bytes) = budget::weighed(|| item.clone());
-        array.resize(affordable(len, size_of::<Dynamic>() + bytes)?.max(array.len()), copy);
+    let checked_len = |len: i64, each: usize| check_allocation(len.max(0) as usize, each).map(|()| len.max(0) as usize);
+    engine.register_fn("pad", move |array: &mut Array, len: i64, item: Dynamic| -> RhaiResult<()> {
+        let (copy, bytes) = budget::measure_memory(|| item.clone());
+        array.resize(checked_len(len, size_of::<Dynamic>() + bytes)?.max(array.len()), copy);
         Ok(())
     });
-    engine.register_fn("pad", move |blob: &mut Blob, len: i64, byte: i64| -> Outcome<()> {
-        blob.resize(affordable(len, 1)?.max(blob.len()), byte as u8);
+    engine.register_fn("pad", move |blob: &mut Blob, len: i64, byte: i64| -> RhaiResult<()> {
+        blob.resize(checked_len(len, 1)?.max(blob.len()), byte as u8);
         Ok(())
     });
-    let pad_text = move |text: &mut ImmutableString, len: i64, filler: &str| -> Outcome<()> {
-        let missing = affordable(len, 4)?.saturating_sub(text.chars().count());
+    let pad_text = move |text: &mut ImmutableString, len: i64, filler: &str| -> RhaiResult<()> {
+        let missing = checked_len(len, 4)?.saturating_sub(text.chars().count());
         *text += filler.chars().cycle().take(missing).collect::<String>();
         Ok(())
     };
@@ -70,20 +70,21 @@ fn install_splitting(engine: &mut Engine) {
         },
     );
     for (name, from_end) in [("split", false), ("split_rev", true)] {
-        let split = move |text: &str, mark: &str, most: i64| match most.max(1) as usize {
+        let split = move |text: &str, separator: &str, most: i64| match most.max(1) as usize {
             _ if text.is_empty() => gather([text]),
-            most if from_end => gather(text.rsplitn(most, mark)),
-            most => gather(text.splitn(most, mark)),
+            most if from_end => gather(text.rsplitn(most, separator)),
+            most => gather(text.splitn(most, separator)),
         };
         engine.register_fn(name, split);
-        engine.register_fn(name, move |text: &str, mark: &str| split(text, mark, i64::MAX));
-        engine.register_fn(name, move |text: &str, mark: char, most: i64| split(text, &mark.to_string(), most));
-        engine.register_fn(name, move |text: &str, mark: char| split(text, &mark.to_string(), i64::MAX));
+        engine.register_fn(name, move |text: &str, separator: &str| split(text, separator, i64::MAX));
+        engine
+            .register_fn(name, move |text: &str, separator: char, most: i64| split(text, &separator.to_string(), most));
+        engine.register_fn(name, move |text: &str, separator: char| split(text, &separator.to_string(), i64::MAX));
     }
 }
 
-/// These never fail, since Rhai would then write the value out by itself. A text that is cut short is already
-/// past the budget, so the script ends at its next operation.
+/// These never fail, because Rhai would then fall back on its own unbounded code. A text that is cut short
+/// is already past the budget, so the script ends at its next operation.
 fn install_writing(engine: &mut Engine) {
     for name in ["print", "debug", "to_string", "to_debug"] {
         for kind in [TypeId::of::<Array>(), TypeId::of::<Map>()] {
@@ -101,9 +102,9 @@ fn write(context: &NativeCallContext, value: &Dynamic, text: &mut String, depth:
     let mut write_all = |[open, close]: [&str; 2], items: &mut dyn Iterator<Item = (String, &Dynamic)>| {
         *text += open;
         for (at, (label, item)) in items.enumerate() {
-            afford(text.len(), 1).ok()?;
+            check_allocation(text.len(), 1).ok()?;
             text.extend([if at == 0 { "" } else { ", " }, &label]);
-            if depth < DEEPEST { write(context, item, text, depth + 1)? } else { text.push('…') }
+            if depth < MAX_DEPTH { write(context, item, text, depth + 1)? } else { text.push('…') }
         }
         *text += close;
         Some(())
@@ -114,11 +115,12 @@ fn write(context: &NativeCallContext, value: &Dynamic, text: &mut String, depth:
         write_all(["#{", "}"], &mut map.iter().map(|(key, item)| (format!("{key:?}: "), item)))
     } else {
         let own = context.call_native_fn_raw("to_debug", true, &mut [&mut value.clone()]).ok()?;
-        own.into_immutable_string().ok().map(|own| text.push_str(&own))
+        text.push_str(&own.into_immutable_string().ok()?);
+        Some(())
     }
 }
 
-fn gather(items: impl IntoIterator<Item = impl Into<Dynamic>>) -> Outcome<Array> {
+fn gather(items: impl IntoIterator<Item = impl Into<Dynamic>>) -> RhaiResult<Array> {
     let mut array = Array::new();
     for item in items {
         budget::check_memory()?;
@@ -127,10 +129,11 @@ fn gather(items: impl IntoIterator<Item = impl Into<Dynamic>>) -> Outcome<Array>
     Ok(array)
 }
 
-/// Adds a value's length as JSON to `bytes`. Copies of a text share its memory, and a closure can hold itself.
+/// Adds a value's length as JSON to `bytes`. The length can far exceed the value's memory, because copies of a
+/// text share their bytes and a closure can hold itself.
 fn json_bytes(value: &Dynamic, bytes: usize, depth: usize) -> Result<usize, String> {
-    afford(bytes, 1)?;
-    if depth > DEEPEST {
+    check_allocation(bytes, 1)?;
+    if depth > MAX_DEPTH {
         return Err("lists and maps nest too deeply".into());
     }
     let add = |bytes: usize, item: &Dynamic| json_bytes(item, bytes + 1, depth + 1);

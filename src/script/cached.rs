@@ -1,6 +1,5 @@
 //! `cached`: a function's result, kept by its arguments.
 
-use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use glam::Mat4;
@@ -13,32 +12,6 @@ use super::handle::Handle;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 
-/// Enough for a call whose arguments differ in each slice of a learner.
-const KEPT: usize = 256;
-
-/// The most recently used result is last.
-#[derive(Default)]
-pub struct Cache(VecDeque<Entry>);
-
-struct Entry {
-    key: u64,
-    result: Dynamic,
-    bytes: usize,
-}
-
-impl Cache {
-    fn add(&mut self, key: u64, result: &Dynamic) {
-        let (result, bytes) = budget::weighed(|| result.clone());
-        let mut total = bytes + self.0.iter().map(|entry| entry.bytes).sum::<usize>();
-        while (self.0.len() >= KEPT || total > budget::MEMORY_BYTES)
-            && let Some(oldest) = self.0.pop_front()
-        {
-            total -= oldest.bytes;
-        }
-        self.0.push_back(Entry { key, result, bytes });
-    }
-}
-
 pub fn cached(call: &Call) -> Result<Dynamic> {
     let first = call.argument(0, "the function");
     let function = first.raw.clone().try_cast::<FnPtr>().ok_or_else(|| first.expected("a function"))?;
@@ -46,12 +19,9 @@ pub fn cached(call: &Call) -> Result<Dynamic> {
     call.site.source.path.hash(&mut hasher);
     call.arguments.iter().try_for_each(|argument| digest(argument, &mut hasher, 0)).map_err(Diagnostic::error)?;
     let key = hasher.finish();
-    let known = {
-        let entries = &mut lock(&call.state.cache).0;
-        entries.iter().rposition(|entry| entry.key == key).and_then(|at| entries.remove(at))
-    };
+    let known = lock(&call.state.cache).take(key);
     let result = match known {
-        Some(entry) => entry.result,
+        Some(result) => result,
         None => (function.call_raw(call.context, None, call.arguments[1..].to_vec()))
             .map_err(|error| explain(call.state, &error, &call.site))?,
     };
@@ -67,7 +37,7 @@ fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) -> Result<(
         budget::check_time()?;
     }
     if depth > 32 {
-        // Captured values can refer to themselves.
+        // Hashing stops here, because captured values can refer to themselves.
     } else if let Some(items) = value.read_lock::<Array>() {
         items.len().hash(hasher);
         items.iter().try_for_each(|item| digest(item, hasher, depth + 1))?;

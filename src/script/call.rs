@@ -7,8 +7,8 @@ use std::sync::MutexGuard;
 use rhai::{Array, Dynamic, FnPtr, Map, NativeCallContext};
 
 use super::handle::Handle;
+use super::state::{Callback, State};
 use super::values::{describe, from_dynamic};
-use super::{Callback, State};
 use crate::diagnostic::{Diagnostic, Result, Site, choices};
 use crate::files::lock;
 use crate::plan::{Bound, Named, Plan, Size, Supplied, Value, limits};
@@ -183,7 +183,8 @@ impl<'a> Argument<'a> {
     pub fn map(&self) -> Result<BTreeMap<String, Argument<'a>>> {
         let map = self.raw.read_lock::<Map>().ok_or_else(|| self.expected("a map, #{ … }"))?;
         let entry = |(key, raw): (&rhai::Identifier, &Dynamic)| {
-            let (name, key) = (format!("`{key}`"), key.to_string());
+            let name = format!("`{key}`");
+            let key = key.to_string();
             (key.clone(), Argument { call: self.call, name, key: Some(key), raw: raw.flatten_clone() })
         };
         Ok(map.iter().map(entry).collect())
@@ -195,7 +196,8 @@ impl<'a> Argument<'a> {
     }
 
     pub fn options(&self, keys: &[&[&str]]) -> Result<Options<'a>> {
-        let (map, keys) = (self.map()?, keys.concat());
+        let map = self.map()?;
+        let keys = keys.concat();
         match map.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
             Some((key, option)) => Err(option.site().error(format!("unknown option `{key}`; {}", choices(key, keys)))),
             None => Ok(Options(map)),

@@ -1,45 +1,20 @@
 //! Calls the functions that a script has handed over, frame after frame.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use rhai::{Dynamic, FnPtr, Map, NativeCallContext};
+use rhai::{Dynamic, Map};
 
+use super::state::{Backoff, Callback};
 use super::{Script, budget, errors, values};
-use crate::diagnostic::{Diagnostic, Result, Site};
+use crate::diagnostic::Result;
 use crate::files::lock;
-use crate::plan::{Moment, Params, Size, Supplied, Value};
+use crate::plan::{Moment, Size, Supplied, Value};
 
 /// What all callbacks together may leave in captured variables and in `cached`.
-const MOST_KEPT_BYTES: isize = 1 << 30;
+const MAX_KEPT_BYTES: isize = 1 << 30;
 /// A failure that takes this long would make the session stutter if it came in every frame.
 const SLOW_FAILURE: Duration = Duration::from_millis(20);
-
-pub struct Callback {
-    function: FnPtr,
-    /// Keeps the imports and constants that the script had when it handed the callback over.
-    #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
-    context: rhai::NativeCallContextStore,
-    site: Site,
-    rest: Mutex<Option<Rest>>,
-}
-
-/// After a slow failure, the error stands for the callback for a while, or until a param changes.
-struct Rest {
-    error: Diagnostic,
-    params: Params,
-    began: Instant,
-    length: Duration,
-}
-
-impl Callback {
-    pub fn new(function: FnPtr, context: &NativeCallContext, site: Site) -> Self {
-        #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
-        let context = context.store_data();
-        Self { function, context, site, rest: Mutex::default() }
-    }
-}
 
 impl Script {
     /// The value of an option at `moment`, for a pass whose output has `size`.
@@ -48,12 +23,14 @@ impl Script {
             Supplied::Fixed(value) => return Ok(value.clone()),
             Supplied::Callback(id) => &self.callbacks[*id],
         };
-        let mut rest = lock(&callback.rest);
-        if let Some(rest) = rest.as_ref().filter(|it| it.params == moment.params && it.began.elapsed() < it.length) {
-            return Err(rest.error.clone());
+        let mut backoff = lock(&callback.backoff);
+        if let Some(backoff) =
+            backoff.as_ref().filter(|it| it.params == moment.params && it.began.elapsed() < it.length)
+        {
+            return Err(backoff.error.clone());
         }
-        if self.kept_bytes.load(Ordering::Relaxed) > MOST_KEPT_BYTES {
-            let most = MOST_KEPT_BYTES >> 20;
+        if self.kept_bytes.load(Ordering::Relaxed) > MAX_KEPT_BYTES {
+            let most = MAX_KEPT_BYTES >> 20;
             let why = format!("callbacks have piled up more than {most} MiB; does a list grow in every frame?");
             return Err(callback.site.error(why));
         }
@@ -61,17 +38,18 @@ impl Script {
         budget::start(budget::CALLBACK);
         let value = self.call(callback, moment, size);
         self.kept_bytes.fetch_add(budget::held_bytes(), Ordering::Relaxed);
-        let (taken, last_rest) = (began.elapsed(), rest.take().map_or(Duration::ZERO, |rest| rest.length));
-        *rest = value.as_ref().err().filter(|_| taken > SLOW_FAILURE).map(|error| Rest {
+        let taken = began.elapsed();
+        let last_length = backoff.take().map_or(Duration::ZERO, |backoff| backoff.length);
+        *backoff = value.as_ref().err().filter(|_| taken > SLOW_FAILURE).map(|error| Backoff {
             error: error.clone(),
             params: moment.params.clone(),
             began: Instant::now(),
-            length: (2 * last_rest).clamp(10 * taken, 300 * taken),
+            length: (2 * last_length).clamp(10 * taken, 300 * taken),
         });
         value
     }
 
-    /// What this leaves charged to the script is what the script has kept.
+    /// Converting the result is not charged to the script, so the memory left charged is what the callback has kept.
     fn call(&self, callback: &Callback, moment: &Moment, size: Size) -> Result<Value> {
         #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
         let context = callback.context.create_context(&self.engine);

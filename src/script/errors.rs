@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use rhai::{EvalAltResult, Position};
 
-use super::State;
-use super::functions::FUNCTIONS;
+use super::state::State;
 use super::values::abridged;
 use crate::diagnostic::{Diagnostic, Site, SourceFile, closest};
 use crate::files::lock;
@@ -26,7 +25,9 @@ pub fn site_at(source: Arc<SourceFile>, position: Position) -> Option<Site> {
 
 /// Finds the innermost cause and the innermost position. `outer` is in the file where the failed code began.
 pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic {
-    let (mut error, mut source, mut site) = (error, outer.source.clone(), outer.clone());
+    let mut error = error;
+    let mut source = outer.source.clone();
+    let mut site = outer.clone();
     loop {
         site = site_at(source.clone(), error.position()).unwrap_or(site);
         let (EvalAltResult::ErrorInFunctionCall(_, file, inner, _) | EvalAltResult::ErrorInModule(file, inner, _)) =
@@ -48,20 +49,23 @@ pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic
         EvalAltResult::ErrorStackOverflow(_) => "calls nest too deeply; is this recursion endless?".into(),
         EvalAltResult::ErrorVariableNotFound(name, _) => format!("there is no variable `{name}` here"),
         EvalAltResult::ErrorPropertyNotFound(name, _) => format!("there is no property `{name}` here"),
-        EvalAltResult::ErrorFunctionNotFound(call, _) => missing_function(call),
+        EvalAltResult::ErrorFunctionNotFound(call, _) => missing_function(call, &state.signatures),
         other => abridged(other).split(" (line ").next().unwrap_or_default().to_owned(),
     };
     site.error(message)
 }
 
-fn missing_function(call: &str) -> String {
+/// The name in a signature such as `show(thing)`.
+pub fn function_name(signature: &str) -> &str {
+    signature.split('(').next().unwrap_or_default()
+}
+
+fn missing_function(call: &str, signatures: &[&str]) -> String {
     let name = call.split(' ').next().unwrap_or(call);
-    let near = closest(name, FUNCTIONS.iter().map(|function| function.name()));
-    match FUNCTIONS.iter().find(|function| Some(function.name()) == near) {
-        Some(function) if function.name() == name => {
-            format!("wrong number of arguments; write `{}`", function.signature)
-        }
-        Some(function) => format!("there is no function `{name}`; did you mean `{}`?", function.name()),
+    let near = closest(name, signatures.iter().copied().map(function_name));
+    match signatures.iter().find(|signature| Some(function_name(signature)) == near) {
+        Some(signature) if near == Some(name) => format!("wrong number of arguments; write `{signature}`"),
+        Some(signature) => format!("there is no function `{name}`; did you mean `{}`?", function_name(signature)),
         None => format!("there is no function `{call}`"),
     }
 }

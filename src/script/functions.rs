@@ -9,7 +9,8 @@ use std::time::Instant;
 use rhai::{Dynamic, Engine, NativeCallContext};
 
 use super::call::Call;
-use super::{State, budget, cached, errors, geometry, learners, maths, passes, resources, signals};
+use super::state::State;
+use super::{budget, cached, errors, geometry, learners, maths, passes, resources, signals};
 use crate::diagnostic::{Result, Site};
 use crate::files::lock;
 use crate::plan::{Mesh, limits};
@@ -24,7 +25,7 @@ pub struct Function {
 
 impl Function {
     pub fn name(&self) -> &'static str {
-        self.signature.split('(').next().unwrap_or_default()
+        errors::function_name(self.signature)
     }
 }
 
@@ -108,16 +109,19 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
     Ok(result)
 }
 
-/// What a declaration keeps comes out of the load's allowance, and the time to make much of it is not the script's.
+/// Runs a declaration, and charges its memory to the load's allowance instead of the script's budget.
+/// The time that it takes to decode an asset or build large data does not count against the script either.
 fn declare(function: &Function, call: &Call) -> Result<Dynamic> {
-    let (allowance, began) = (&call.state.files.allowance, Instant::now());
+    let allowance = &call.state.files.allowance;
+    let began = Instant::now();
     let before = allowance.taken();
     let (result, kept) = budget::uncharged(|| (function.run)(call));
     let decoded = allowance.taken() - before;
     if decoded > 0 || kept > 1 << 20 {
-        budget::excuse(began.elapsed());
+        budget::exclude_time(began.elapsed());
     }
-    allowance.take((kept as u64).saturating_sub(decoded)).map_err(|why| call.site.error(why)).and(result)
+    allowance.take((kept as u64).saturating_sub(decoded)).map_err(|why| call.site.error(why))?;
+    result
 }
 
 #[cfg(test)]

@@ -89,7 +89,8 @@ pub fn camera(call: &Call) -> Result<Dynamic> {
     if camera.near.zip(camera.far).is_some_and(|(near, far)| near >= far) {
         return Err(call.site.key("far").error("`far` must be beyond `near`"));
     }
-    Ok(Dynamic::from(Handle::Camera(add(&mut call.plan().cameras, camera))))
+    let id = add(&mut call.plan().cameras, camera);
+    Ok(Dynamic::from(Handle::Camera(id)))
 }
 
 pub fn mesh_id(argument: &Argument) -> Result<usize> {
@@ -97,7 +98,8 @@ pub fn mesh_id(argument: &Argument) -> Result<usize> {
 }
 
 pub fn scene(call: &Call) -> Result<Dynamic> {
-    let (mut vertices, mut triangles) = (Vec::<Vertex>::new(), Vec::new());
+    let mut vertices = Vec::<Vertex>::new();
+    let mut triangles = Vec::new();
     for entry in call.argument(0, "the meshes").one_or_more() {
         let (id, transform) = if entry.raw.is_map() {
             let options = entry.options(&[&["mesh", "transform"]])?;
@@ -106,7 +108,8 @@ pub fn scene(call: &Call) -> Result<Dynamic> {
         } else {
             (mesh_id(&entry)?, Mat4::IDENTITY)
         };
-        let (mesh, before) = (call.plan().meshes[id].clone(), vertices.len());
+        let mesh = call.plan().meshes[id].clone();
+        let before = vertices.len();
         for mut part in mesh.primitives.iter().cloned() {
             let bytes = (vertices.len() + part.indices.len()) * size_of::<Vertex>();
             if bytes as u64 > limits::BUFFER_BYTES {
@@ -131,6 +134,7 @@ pub fn scene(call: &Call) -> Result<Dynamic> {
         contents: Contents::Bytes(bytemuck::cast_slice(&vertices).into()),
         site: call.site.clone(),
     };
-    let scene = Scene { vertices: add(&mut plan.buffers, buffer), triangles, site: call.site.clone() };
-    Ok(Dynamic::from(Handle::of(Resource::Scene(add(&mut plan.scenes, scene)))))
+    let vertices = add(&mut plan.buffers, buffer);
+    let id = add(&mut plan.scenes, Scene { vertices, triangles, site: call.site.clone() });
+    Ok(Dynamic::from(Handle::of(Resource::Scene(id))))
 }

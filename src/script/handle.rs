@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use rhai::{Dynamic, Engine, EvalAltResult};
+use rhai::{Array, Dynamic, Engine, EvalAltResult};
 
-use super::State;
-use super::values::to_dynamic;
+use super::state::State;
 use crate::files::lock;
-use crate::plan::{Bound, Extent, Plan, Resource, Sampling, Value};
+use crate::plan::{Bound, Extent, Plan, Resource, Sampling};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Handle {
@@ -66,8 +65,11 @@ impl Handle {
         let bound = self.bound(plan).ok_or_else(missing)?;
         match (name, bound.resource) {
             ("width" | "height" | "size", _) => match self.extent(plan).ok_or_else(missing)? {
-                Extent::Fixed(size) if name == "size" => Ok(to_dynamic(&Value::vector(size), true)),
-                Extent::Fixed(size) => Ok(i64::from(size[usize::from(name == "height")]).into()),
+                Extent::Fixed(size) if name == "size" => {
+                    Ok(Array::from(size.map(|side| i64::from(side).into())).into())
+                }
+                Extent::Fixed([width, _]) if name == "width" => Ok(i64::from(width).into()),
+                Extent::Fixed([_, height]) => Ok(i64::from(height).into()),
                 Extent::Window(_) => Err(format!(
                     "`{}` follows the window, so it has no `.{name}`; use a callback's `f.width` and `f.height`",
                     plan.name_of(bound.resource)

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use rhai::{AST, Engine, EvalAltResult, Module, ModuleResolver, Position, Scope};
 
-use super::State;
 use super::errors::raise;
+use super::state::State;
 use crate::diagnostic::{Diagnostic, SourceFile, shown};
 use crate::files::{extension, lock};
 use crate::plan::limits;

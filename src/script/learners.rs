@@ -16,11 +16,12 @@ fn declare(
     plan: &mut Plan,
     site: &Site,
     name: String,
-    like: (Extent, bool),
+    extent: Extent,
+    srgb: bool,
     kind: impl FnOnce(usize) -> PassKind,
 ) -> Handle {
-    let (extent, srgb) = like;
-    let (network, format) = (Some(plan.passes.len()), Format::Rgba16f);
+    let network = Some(plan.passes.len());
+    let format = Format::Rgba16f;
     let output = Target { name: name.clone(), extent, format, depth: None, srgb, network, site: site.clone() };
     let kind = kind(add(&mut plan.targets, output));
     Handle::Network(add(&mut plan.passes, Pass { name, site: site.clone(), kind, inputs: Inputs::default() }))
@@ -29,11 +30,12 @@ fn declare(
 fn add_learner(plan: &mut Plan, site: &Site, name: String, learn: Learn) -> Result<Handle> {
     let teacher = &plan.targets[learn.teacher];
     if !matches!(teacher.format, Format::Rgba16f | Format::Rgba32f) {
-        let (name, format) = (&teacher.name, teacher.format.name());
+        let name = &teacher.name;
+        let format = teacher.format.name();
         return Err(site.error(format!("a teacher must be an rgba16f or rgba32f target, and `{name}` is {format}")));
     }
-    let like = (teacher.extent, teacher.srgb);
-    Ok(declare(plan, site, name, like, |output| PassKind::Learn(Learn { output, ..learn })))
+    let Target { extent, srgb, .. } = *teacher;
+    Ok(declare(plan, site, name, extent, srgb, |output| PassKind::Learn(Learn { output, ..learn })))
 }
 
 /// `learned`, then `learned2` and so on.
@@ -44,8 +46,10 @@ fn free_name(plan: &Plan, base: &str) -> String {
 
 /// Adds the learner that `--learn` asks for, and shows it.
 pub fn default_learner(plan: &mut Plan, teacher: usize) -> Result<()> {
-    let (site, name) = (plan.targets[teacher].site.clone(), free_name(plan, "learned"));
-    plan.show = add_learner(plan, &site, name, Learn::new(teacher))?.bound(plan).map(|output| output.resource);
+    let site = plan.targets[teacher].site.clone();
+    let name = free_name(plan, "learned");
+    let learner = add_learner(plan, &site, name, Learn::new(teacher))?;
+    plan.show = learner.bound(plan).map(|output| output.resource);
     Ok(())
 }
 
@@ -96,15 +100,19 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
         })?,
     };
     learn.architecture().check().map_err(|(key, why)| call.site.key(key).error(format!("`{key}`: {why}")))?;
-    let (name, loop_budget) = (output_name(call, &options, "learned")?, super::passes::loop_budget(&options)?);
+    let name = output_name(call, &options, "learned")?;
+    let loop_budget = super::passes::loop_budget(&options)?;
     let mut plan = call.plan();
     let handle = add_learner(&mut plan, &call.site, name, learn)?;
-    plan.passes.last_mut().into_iter().for_each(|pass| pass.inputs.loop_budget = loop_budget);
+    if let Some(pass) = plan.passes.last_mut() {
+        pass.inputs.loop_budget = loop_budget;
+    }
     Ok(Dynamic::from(handle))
 }
 
 fn parameter(value: &Value) -> Result<f64, String> {
-    Some(value.number()?).filter(|shown| shown.abs() <= 1.0).ok_or_else(|| format!("must lie in -1…1, not {value}"))
+    let number = value.number()?;
+    if number.abs() <= 1.0 { Ok(number) } else { Err(format!("must lie in -1…1, not {value}")) }
 }
 
 /// A kind's name, or a map with `kind` and that kind's settings.
@@ -160,8 +168,9 @@ pub fn frozen(call: &Call) -> Result<Dynamic> {
     let folder = call.argument(0, "the folder").path()?;
     let shown = options.read("parameter", |shown| shown.supplied_as(Value::number))?;
     let backend = options.or("backend", Backend::Auto, Argument::choice)?;
-    let like = (extent(&options)?, options.or("srgb", false, Argument::flag)?);
+    let extent = extent(&options)?;
+    let srgb = options.or("srgb", false, Argument::flag)?;
     let name = output_name(call, &options, "frozen")?;
     let kind = |_| PassKind::Frozen(Frozen { folder, parameter: shown, backend });
-    Ok(Dynamic::from(declare(&mut call.plan(), &call.site, name, like, kind)))
+    Ok(Dynamic::from(declare(&mut call.plan(), &call.site, name, extent, srgb, kind)))
 }

@@ -8,7 +8,7 @@ use super::values::{describe, from_dynamic, to_dynamic};
 use crate::diagnostic::Result;
 use crate::plan::Value;
 
-type Outcome<T> = Result<T, Box<EvalAltResult>>;
+type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 
@@ -45,7 +45,7 @@ const UNARY: [(&str, Unary); 27] = [
 const BINARY: [(&str, Binary); 4] =
     [("pow", f64::powf), ("atan", f64::atan2), ("hypot", f64::hypot), ("log", f64::log)];
 
-fn number(value: &Dynamic) -> Outcome<f64> {
+fn number(value: &Dynamic) -> RhaiResult<f64> {
     let number = value.as_float().or_else(|_| value.as_int().map(|int| int as f64));
     number.map_err(|_| format!("expected a number, not {}", describe(value)).into())
 }
@@ -55,20 +55,20 @@ pub fn install(engine: &mut Engine) {
         engine.register_fn(name, move |x: Dynamic| number(&x).map(function));
     }
     for (name, function) in BINARY {
-        engine.register_fn(name, move |x: Dynamic, y: Dynamic| -> Outcome<f64> {
+        engine.register_fn(name, move |x: Dynamic, y: Dynamic| -> RhaiResult<f64> {
             Ok(function(number(&x)?, number(&y)?))
         });
     }
     engine.register_fn("clamp", |x: i64, least: i64, most: i64| x.max(least).min(most));
-    engine.register_fn("clamp", |x: Dynamic, least: Dynamic, most: Dynamic| -> Outcome<f64> {
+    engine.register_fn("clamp", |x: Dynamic, least: Dynamic, most: Dynamic| -> RhaiResult<f64> {
         Ok(number(&x)?.max(number(&least)?).min(number(&most)?))
     });
-    engine.register_fn("mix", |a: Dynamic, b: Dynamic, share: Dynamic| -> Outcome<f64> {
+    engine.register_fn("mix", |a: Dynamic, b: Dynamic, share: Dynamic| -> RhaiResult<f64> {
         Ok(number(&a)? + (number(&b)? - number(&a)?) * number(&share)?)
     });
     engine.register_type_with_name::<Mat4>("matrix");
     engine.register_fn("*", |left: Mat4, right: Mat4| left * right);
-    engine.register_fn("*", |matrix: Mat4, vector: Array| -> Outcome<Dynamic> {
+    engine.register_fn("*", |matrix: Mat4, vector: Array| -> RhaiResult<Dynamic> {
         let vector = from_dynamic(&vector.into())?;
         let product = match vector.floats::<3>() {
             Ok(point) => Value::vector(matrix.project_point3(point.into()).to_array()),
@@ -80,7 +80,8 @@ pub fn install(engine: &mut Engine) {
 
 pub fn groups(call: &Call) -> Result<Dynamic> {
     let count = call.argument(0, "the count").integer(0, u32::MAX)?;
-    Ok(i64::from(count.div_ceil(call.argument(1, "the group size").integer(1, u32::MAX)?)).into())
+    let size = call.argument(1, "the group size").integer(1, u32::MAX)?;
+    Ok(i64::from(count.div_ceil(size)).into())
 }
 
 pub fn translate(call: &Call) -> Result<Dynamic> {

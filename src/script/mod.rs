@@ -3,6 +3,7 @@
 mod allocator;
 mod budget;
 mod built_ins;
+mod cache;
 mod cached;
 mod call;
 mod callbacks;
@@ -16,12 +17,11 @@ mod maths;
 mod passes;
 mod resources;
 mod signals;
+mod state;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::atomic::AtomicIsize;
 use std::sync::{Arc, Mutex};
 
@@ -34,19 +34,7 @@ use crate::plan::Plan;
 pub use budget::STACK_BYTES;
 pub use learners::default_learner;
 
-use callbacks::Callback;
-
-/// What the script's functions share.
-struct State {
-    files: Arc<Files>,
-    plan: Mutex<Plan>,
-    /// `None` once the load is over and nothing more may be declared.
-    callbacks: Mutex<Option<Vec<Callback>>>,
-    sources: Mutex<HashMap<PathBuf, Arc<SourceFile>>>,
-    cache: Mutex<cached::Cache>,
-    printed: Mutex<Vec<String>>,
-    main: Arc<SourceFile>,
-}
+use state::{Callback, State};
 
 pub struct Script {
     engine: Engine,
@@ -66,11 +54,12 @@ impl Script {
             cache: Mutex::default(),
             printed: Mutex::default(),
             main: main.clone(),
+            signatures: functions::FUNCTIONS.iter().map(|function| function.signature).collect(),
         });
         let engine = new_engine(&state);
         budget::start(budget::LOAD);
         let ran = imports::compile(&engine, &state, &main).and_then(|ast| engine.run_ast(&ast));
-        // A callback's context can hold modules that hold the state, so take them out on failure too.
+        // A callback's context can refer back to the state. Taking the callbacks out even on failure breaks that cycle.
         let callbacks = lock(&state.callbacks).take().unwrap_or_default();
         ran.map_err(|error| errors::explain(&state, &error, &Site { source: main, line: 1, column: 1 }))?;
         let plan = lock(&state.plan).clone();

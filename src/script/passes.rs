@@ -11,7 +11,7 @@ use super::handle::Handle;
 use crate::diagnostic::Result;
 use crate::plan::launch::Dimensions;
 use crate::plan::{
-    Blend, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Resource, Supplied, Topology, Trace, Value,
+    Blend, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Plan, Resource, Supplied, Topology, Trace, Value,
 };
 
 const COMMON: &[&str] =
@@ -74,14 +74,12 @@ pub fn draw(call: &Call) -> Result<Dynamic> {
     let options = call.options(1, &[&own, &["dialect"], COMMON])?;
     options.exclusive("mesh", "vertices")?;
     let count = |count: &Argument| count.supplied_as(|value| value.integer(0, u32::MAX));
+    let own_target = |handle: Handle, plan: &Plan| match handle.bound(plan)?.resource {
+        Resource::Target(id) if plan.targets[id].network.is_none() => Some(id),
+        _ => None,
+    };
     let draw = Draw {
-        target: call.argument(0, "the target").declared("a target of the sketch's own", |handle, plan| match handle
-            .bound(plan)?
-            .resource
-        {
-            Resource::Target(id) if plan.targets[id].network.is_none() => Some(id),
-            _ => None,
-        })?,
+        target: call.argument(0, "the target").declared("a target of the sketch's own", own_target)?,
         fragment: options.required("fragment", call)?.path()?,
         vertex: options.read("vertex", Argument::path)?,
         mesh: options.read("mesh", mesh_id)?,

@@ -61,8 +61,10 @@ fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
 }
 
 pub fn image(call: &Call) -> Result<Dynamic> {
-    let (path, options) = (call.argument(0, "the path"), call.options(1, &[&["srgb", "flip", "shape"], SAMPLING])?);
-    let (paths, flip) = (path.one_or_more(), options.or("flip", false, Argument::flag)?);
+    let path = call.argument(0, "the path");
+    let options = call.options(1, &[&["srgb", "flip", "shape"], SAMPLING])?;
+    let paths = path.one_or_more();
+    let flip = options.or("flip", false, Argument::flag)?;
     let mut pictures = paths.iter().map(|path| call.state.files.picture(&path.path()?)).collect::<Result<Vec<_>>>()?;
     if pictures.len() != 1 || flip {
         let height = pictures.iter().fold(0, |sum: u32, picture| sum.saturating_add(picture.size[1]));
@@ -125,11 +127,13 @@ pub fn buffer(call: &Call) -> Result<Dynamic> {
     };
     let name = call.new_name(call.argument(0, "the name").text()?)?;
     let buffer = Buffer { name, element, contents, site: call.site.clone() };
-    Ok(Dynamic::from(Handle::of(Resource::Buffer(add(&mut call.plan().buffers, buffer)))))
+    let id = add(&mut call.plan().buffers, buffer);
+    Ok(Dynamic::from(Handle::of(Resource::Buffer(id))))
 }
 
 pub fn param(call: &Call) -> Result<Dynamic> {
-    let (name, value) = (call.argument(0, "the name"), call.argument(1, "the value"));
+    let name = call.argument(0, "the name");
+    let value = call.argument(1, "the value");
     let options = call.options(2, &[&["min", "max", "integer"]])?;
     let mut param = Param {
         name: name.identifier(&name.text()?)?,

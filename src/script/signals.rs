@@ -15,7 +15,8 @@ use crate::sound::{self, Track, microphone};
 fn declare(call: &Call, name: &str, size: Size, sampling: Sampling, signal: Arc<dyn Signal>) -> Dynamic {
     let picture = Arc::new(Picture::new(size, Texels::Bytes(vec![0; 4 * (size[0] * size[1]) as usize])));
     let image = Image { name: name.into(), picture, signal: Some(signal), srgb: false, site: call.site.clone() };
-    Dynamic::from(Handle::Bound(Bound { resource: Resource::Image(add(&mut call.plan().images, image)), sampling }))
+    let resource = Resource::Image(add(&mut call.plan().images, image));
+    Dynamic::from(Handle::Bound(Bound { resource, sampling }))
 }
 
 /// A column for each key code. The rows are: held, pressed in this frame, toggled.

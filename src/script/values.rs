@@ -8,16 +8,16 @@ use rhai::{Array, Dynamic, Map};
 use super::handle::Handle;
 use crate::plan::Value;
 
-const DEEPEST: usize = 32;
-const LONGEST_TEXT: usize = 2000;
+const MAX_DEPTH: usize = 32;
+const MAX_TEXT_CHARS: usize = 2000;
 
 pub fn from_dynamic(value: &Dynamic) -> Result<Value, String> {
     convert(value, 0)
 }
 
 fn convert(value: &Dynamic, depth: usize) -> Result<Value, String> {
-    if depth > DEEPEST {
-        return Err(format!("lists and maps nest more than {DEEPEST} deep"));
+    if depth > MAX_DEPTH {
+        return Err(format!("lists and maps nest more than {MAX_DEPTH} deep"));
     }
     if let Ok(number) = value.as_float().or_else(|_| value.as_int().map(|int| int as f64)) {
         Ok(Value::Number(number))
@@ -66,18 +66,21 @@ pub fn describe(value: &Dynamic) -> String {
 
 /// The start of a text or value, without writing out the rest.
 pub fn abridged(value: impl fmt::Display) -> String {
-    struct Start(String, usize);
-    impl fmt::Write for Start {
+    struct Prefix {
+        text: String,
+        room: usize,
+    }
+    impl fmt::Write for Prefix {
         fn write_str(&mut self, more: &str) -> fmt::Result {
             for letter in more.chars() {
-                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
-                self.0.push(letter);
+                self.room = self.room.checked_sub(1).ok_or(fmt::Error)?;
+                self.text.push(letter);
             }
             Ok(())
         }
     }
-    let mut start = Start(String::new(), LONGEST_TEXT);
+    let mut prefix = Prefix { text: String::new(), room: MAX_TEXT_CHARS };
     // The error only says that the text is full.
-    let _ = fmt::write(&mut start, format_args!("{value}"));
-    start.0
+    let _ = fmt::write(&mut prefix, format_args!("{value}"));
+    prefix.text
 }
