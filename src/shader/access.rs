@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::Op;
 
-use super::module::id_at;
+use super::operands::id_at;
 
 #[derive(Default)]
 pub struct Access {
@@ -33,9 +33,12 @@ pub fn stores(line: &Instruction) -> bool {
 pub fn analyse(spirv: &dr::Module) -> Access {
     let functions: HashMap<u32, &dr::Function> =
         spirv.functions.iter().filter_map(|f| Some((f.def_id()?, f))).collect();
-    let (mut reached, mut waiting, mut code) = (HashSet::new(), vec![id_at(&spirv.entry_points[0], 1)], Vec::new());
+    let mut reached = HashSet::new();
+    let mut waiting = vec![id_at(&spirv.entry_points[0], 1)];
+    let mut code = Vec::new();
     while let Some(id) = waiting.pop() {
-        if let Some(function) = functions.get(&id).filter(|_| reached.insert(id)) {
+        let Some(function) = functions.get(&id) else { continue };
+        if reached.insert(id) {
             let calls = function.all_inst_iter().filter(|line| line.class.opcode == Op::FunctionCall);
             waiting.extend(calls.map(|call| id_at(call, 0)));
             code.extend(function.all_inst_iter());
@@ -55,7 +58,9 @@ pub fn analyse(spirv: &dr::Module) -> Access {
             op if is_chain(op) || loads_image(line) => flow(id_at(line, 0), line.result_id),
             Op::FunctionCall => {
                 let parameters = functions.get(&id_at(line, 0)).map_or(&[][..], |callee| &callee.parameters);
-                parameters.iter().zip(1..).for_each(|(parameter, at)| flow(id_at(line, at), parameter.result_id));
+                for (parameter, at) in parameters.iter().zip(1..) {
+                    flow(id_at(line, at), parameter.result_id);
+                }
             }
             _ => {}
         }
@@ -71,23 +76,18 @@ pub fn analyse(spirv: &dr::Module) -> Access {
     }
     for line in code {
         let op = line.class.opcode;
-        let only_looks =
+        let leaves_contents_alone =
             is_chain(op) || loads_image(line) || matches!(op, Op::ArrayLength | Op::ImageQuerySize | Op::FunctionCall);
         for (at, operand) in line.operands.iter().enumerate() {
-            let Some(roots) = operand
-                .id_ref_any()
-                .filter(|_| matches!(operand, Operand::IdRef(_)))
-                .and_then(|id| access.roots.get(&id))
-            else {
-                continue;
-            };
+            let Operand::IdRef(id) = operand else { continue };
+            let Some(roots) = access.roots.get(id) else { continue };
             access.used.extend(roots);
             let stored_to = at == 0 && stores(line);
             if stored_to {
                 access.written.extend(roots);
             }
             let only_stores = stored_to && (op == Op::AtomicStore || !line.class.opname.starts_with("Atomic"));
-            if !only_looks && !only_stores {
+            if !leaves_contents_alone && !only_stores {
                 access.read.extend(roots);
             }
         }

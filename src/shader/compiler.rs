@@ -1,4 +1,4 @@
-//! The parent's side of the shader compiler: one warm worker, a deadline, and a memory of what it compiled.
+//! The parent's side of the shader compiler: one warm worker, a deadline, and a cache of its results.
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
@@ -15,16 +15,16 @@ use crate::plan::fingerprint;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// A macro bomb can fill the memory before the deadline.
-pub(super) const MOST_BYTES: u64 = 1 << 30;
-const REMEMBERED: usize = 512;
+pub(super) const MAX_BYTES: u64 = 1 << 30;
+const CACHE_ENTRIES: usize = 512;
 
 struct Worker {
     process: Child,
     answers: Receiver<Answer>,
 }
 
-/// A finished job stays good for as long as its includes read the same.
-struct Finished {
+/// A cached answer is valid for as long as its includes are unchanged.
+struct CacheEntry {
     job: u64,
     includes: Vec<(IncludeRequest, u64)>,
     answer: Answer,
@@ -32,14 +32,14 @@ struct Finished {
 
 pub struct Compiler {
     worker: Mutex<Option<Worker>>,
-    finished: Mutex<VecDeque<Arc<Finished>>>,
+    cache: Mutex<VecDeque<Arc<CacheEntry>>>,
 }
 
 impl Compiler {
     /// Starts the worker now, so that it is warm by the first job.
     pub fn start() -> Arc<Self> {
         let worker = if cfg!(test) { None } else { Worker::start().ok() };
-        Arc::new(Self { worker: Mutex::new(worker), finished: Mutex::default() })
+        Arc::new(Self { worker: Mutex::new(worker), cache: Mutex::default() })
     }
 
     pub fn validate(&self, words: &[u32]) -> Result<()> {
@@ -51,7 +51,7 @@ impl Compiler {
 
     pub(super) fn run(&self, job: &Job, include: &mut dyn FnMut(&IncludeRequest) -> Included) -> Result<Answer> {
         let key = fingerprint(job);
-        let known = lock(&self.finished).iter().rev().find(|finished| finished.job == key).cloned();
+        let known = lock(&self.cache).iter().rev().find(|entry| entry.job == key).cloned();
         if let Some(known) = known
             && known.includes.iter().all(|(request, text)| fingerprint(include(request)) == *text)
         {
@@ -63,10 +63,10 @@ impl Compiler {
             includes.push((request, fingerprint(&included)));
             included
         })?;
-        let mut finished = lock(&self.finished);
-        finished.push_back(Arc::new(Finished { job: key, includes, answer: answer.clone() }));
-        if finished.len() > REMEMBERED {
-            finished.pop_front();
+        let mut cache = lock(&self.cache);
+        cache.push_back(Arc::new(CacheEntry { job: key, includes, answer: answer.clone() }));
+        if cache.len() > CACHE_ENTRIES {
+            cache.pop_front();
         }
         Ok(answer)
     }
@@ -111,12 +111,12 @@ impl Worker {
 
     fn send(&mut self, message: &impl serde::Serialize) {
         let line = serde_json::to_string(message).unwrap_or_default() + "\n";
-        // A worker that has died shows itself when its answer is awaited.
+        // A write error is ignored, because `ask` notices a dead worker when it waits for the answer.
         let _ = self.process.stdin.as_mut().map(|input| input.write_all(line.as_bytes()));
     }
 
     fn ask(&mut self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
-        let leash = Leash::new(DEADLINE, MOST_BYTES);
+        let limits = Leash::new(DEADLINE, MAX_BYTES);
         let failed = |why: String| {
             Diagnostic::error(format!("the shader compiler {why}; look for runaway macros or deep nesting"))
         };
@@ -128,7 +128,7 @@ impl Worker {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Err(failed("crashed".into())),
             }
-            leash.check(&self.process).map_err(failed)?;
+            limits.check(&self.process).map_err(failed)?;
         }
     }
 }

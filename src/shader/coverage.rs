@@ -10,7 +10,7 @@ use rspirv::spirv::{Decoration, Op};
 
 use super::Module;
 use super::access::{analyse, is_chain, stores};
-use super::module::id_at;
+use super::operands::id_at;
 
 impl Module {
     /// Adds a shadow for `variable` at `binding`.
@@ -103,12 +103,14 @@ impl Rewriter<'_> {
         let (op, operands) = match line.class.opcode {
             Op::ImageWrite => {
                 let mut operands = line.operands.clone();
-                (operands[0], operands[2]) = (place, self.null(self.type_of(id_at(line, 2))));
+                operands[0] = place;
+                operands[2] = self.null(self.type_of(id_at(line, 2)));
                 (Op::ImageWrite, operands)
             }
             Op::CooperativeMatrixStoreKHR => {
                 let mut operands = line.operands.clone();
-                (operands[0], operands[1]) = (place, self.null(self.type_of(id_at(line, 1))));
+                operands[0] = place;
+                operands[1] = self.null(self.type_of(id_at(line, 1)));
                 (Op::CooperativeMatrixStoreKHR, operands)
             }
             Op::Store | Op::CopyMemory => (Op::Store, vec![place, self.null(pointee)]),

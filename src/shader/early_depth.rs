@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op, StorageClass};
 
-use super::module::id_at;
+use super::operands::id_at;
 
 pub(super) fn discards(line: &Instruction) -> bool {
     matches!(line.class.opcode, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
@@ -24,7 +24,8 @@ fn outside_pointers(spirv: &dr::Module) -> HashSet<u32> {
     pointers.filter_map(|line| line.result_id).collect()
 }
 
-/// A driver tests such a shader early of its own accord, until the shader is given a store.
+/// Whether an early depth test leaves the result the same.
+/// A driver tests early by itself only while the shader has no store.
 pub(super) fn is_unaffected(spirv: &dr::Module) -> bool {
     let is_fragment =
         spirv.entry_points[0].operands.first() == Some(&Operand::ExecutionModel(ExecutionModel::Fragment));

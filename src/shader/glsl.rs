@@ -1,26 +1,14 @@
 //! GLSL source, with its includes and what the product adds to it.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use super::messages::{self, Sources};
 use super::worker::{Answer, IncludeRequest, Included, Job, Unit};
-use super::{Compiler, Module, messages};
+use super::{Compiler, Module, Stage};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::files::Files;
 use crate::plan::{fingerprint, limits};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Stage {
-    Vertex,
-    Fragment,
-    Compute,
-    RayGeneration,
-    Miss,
-    ClosestHit,
-}
 
 /// One shader to compile.
 #[derive(Clone)]
@@ -34,7 +22,7 @@ pub struct Glsl<'a> {
     pub epilogue: String,
     /// Where includes come from. The product's own shaders have none.
     pub files: Option<&'a Files>,
-    /// Whether the module is to know the line of each instruction.
+    /// Whether to emit debug information, which gives the line of each instruction.
     pub keeps_lines: bool,
     /// Code to compile in place of the source's own.
     pub(super) expanded: Option<Expanded>,
@@ -46,9 +34,6 @@ pub(super) struct Expanded {
     pub text: String,
     pub sources: Sources,
 }
-
-/// The files of one compile, by the names that the compiler knows them by.
-pub(super) type Sources = HashMap<String, Arc<SourceFile>>;
 
 /// The name that the compiler gives to the preamble and epilogue.
 pub const ADDED: &str = "pupil";
@@ -180,7 +165,7 @@ impl Includes<'_> {
         self.open.truncate(request.depth.max(1));
         let from = self.sources.get(&request.from).map(|source| &source.path).or(self.open.last());
         let path = files.locate(from.ok_or("no including file")?, &request.name);
-        // Guards end a cycle after one round, so only great depth proves one.
+        // Include guards make a cycle harmless, so a cycle is an error only once it passes the depth limit.
         if request.depth > limits::INCLUDE_DEPTH {
             return Err(match self.open.iter().rposition(|open| *open == path) {
                 Some(start) => {

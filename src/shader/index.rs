@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{Decoration, Op, StorageClass};
 
-use super::module::{id_at, literal_at, text_at};
+use super::operands::{id_at, literal_at, text_at};
 
 /// An id, or a member of the struct with that id.
 pub type Subject = (u32, Option<u32>);
@@ -97,7 +97,8 @@ impl<'a> Index<'a> {
             Op::UGreaterThan | Op::SGreaterThan => (a > b).into(),
             Op::ULessThanEqual | Op::SLessThanEqual => (a <= b).into(),
             Op::UGreaterThanEqual | Op::SGreaterThanEqual => (a >= b).into(),
-            Op::Select => [c, b][usize::from(a != 0)],
+            Op::Select if a != 0 => b,
+            Op::Select => c,
             Op::CompositeExtract => {
                 self.constant(id_at(self.definition(id_at(line, 1))?, literal_at(line, 2) as usize))
             }

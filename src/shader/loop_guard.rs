@@ -1,15 +1,16 @@
 //! Rewrites a module so that its loops share a budget of iterations for each invocation.
 //!
-//! Every loop's header counts. Past the budget, a loop returns from its function, and so does every loop after it.
-//! The invocation then raises a flag in a buffer, and invocations that start later find it and give up at once.
+//! Each loop's header adds one to the count. Past the budget, a loop returns from its function, and so does every
+//! loop after it. The invocation then raises a flag in a buffer, and invocations that start later find it and give
+//! up at once.
 
 use rspirv::dr::{Block, Function, Instruction, Operand};
 use rspirv::spirv::{
     Decoration, ExecutionMode, FunctionControl, MemoryAccess, MemoryModel, Op, Scope, SelectionControl, StorageClass,
 };
 
-use super::loops::{Loop, LoopLine};
-use super::module::id_at;
+use super::loops::{Loop, LoopLine, loops_to_count};
+use super::operands::id_at;
 use super::{Module, early_depth};
 
 /// Iterations allowed past the budget. An endless loop never ends, so only it and the loops inside it are seen in
@@ -24,13 +25,18 @@ pub struct Flag {
 }
 
 impl Module {
+    /// The loops that `guard_loops` would count, outermost first. There are none if all are short.
+    pub fn counted_loops(&self) -> Vec<LoopLine> {
+        loops_to_count(&self.spirv).into_iter().map(|one| one.line).collect()
+    }
+
     /// `number` is given each loop's position among the counted ones, and its line.
     pub fn guard_loops(&mut self, budget: u32, flag: Flag, number: impl Fn(usize, &LoopLine) -> usize) {
-        let loops = self.loops_to_count();
+        let loops = loops_to_count(&self.spirv);
         if loops.is_empty() {
             return;
         }
-        // The flag is a side effect, for which a driver would otherwise run every hidden fragment.
+        // Writing the flag is a side effect, so a driver would run every hidden fragment unless told to test early.
         if early_depth::is_unaffected(&self.spirv) {
             let entry = Operand::IdRef(id_at(&self.spirv.entry_points[0], 1));
             let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
@@ -99,8 +105,8 @@ impl<'a> Guard<'a> {
         };
         guard.uint = guard.global(Op::TypeInt, None, vec![Operand::LiteralBit32(32), Operand::LiteralBit32(0)]);
         guard.boolean = guard.global(Op::TypeBool, None, Vec::new());
-        let array = guard.unique(Op::TypeRuntimeArray, None, ids([guard.uint]));
-        let buffer = guard.unique(Op::TypeStruct, None, ids([array]));
+        let array = guard.add_global(Op::TypeRuntimeArray, None, ids([guard.uint]));
+        let buffer = guard.add_global(Op::TypeStruct, None, ids([array]));
         guard.module.decorate(array, Decoration::ArrayStride, 4);
         let offset = [
             Operand::IdRef(buffer),
@@ -114,10 +120,9 @@ impl<'a> Guard<'a> {
             .spirv
             .annotations
             .extend([statement(Op::MemberDecorate, offset.into()), statement(Op::Decorate, is_block.into())]);
-        let (private, uint) = (StorageClass::Private, guard.uint);
-        [guard.spent, guard.blame, guard.flags] =
-            [(private, uint), (private, uint), (StorageClass::StorageBuffer, buffer)]
-                .map(|(class, ty)| guard.variable(class, ty));
+        guard.spent = guard.variable(StorageClass::Private, guard.uint);
+        guard.blame = guard.variable(StorageClass::Private, guard.uint);
+        guard.flags = guard.variable(StorageClass::StorageBuffer, buffer);
         guard.module.set_binding(guard.flags, flag.binding);
         let spirv = &mut guard.module.spirv;
         match spirv.header.as_mut() {
@@ -125,24 +130,25 @@ impl<'a> Guard<'a> {
             Some(header) if header.version() >= (1, 4) => {
                 spirv.entry_points[0].operands.extend(ids([guard.spent, guard.blame, guard.flags]))
             }
-            // The storage class needs 1.3, which takes all that is older.
+            // The `StorageBuffer` class needs SPIR-V 1.3, and any older module is valid as 1.3.
             Some(header) => header.set_version(1, 3),
             None => {}
         }
         guard
     }
 
-    fn unique(&mut self, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
+    /// Adds a new global, even if an equal one exists.
+    fn add_global(&mut self, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
         let id = self.module.fresh_id();
         self.module.spirv.types_global_values.push(Instruction::new(op, ty, Some(id), operands));
         id
     }
 
-    /// A type or constant, which may be declared only once.
+    /// Finds or adds a type or constant, because SPIR-V forbids declaring some of them twice.
     fn global(&mut self, op: Op, ty: Option<u32>, operands: Vec<Operand>) -> u32 {
         let mut known = self.module.spirv.types_global_values.iter();
         let same = known.find(|line| (line.class.opcode, line.result_type, &line.operands) == (op, ty, &operands));
-        same.and_then(|line| line.result_id).unwrap_or_else(|| self.unique(op, ty, operands))
+        same.and_then(|line| line.result_id).unwrap_or_else(|| self.add_global(op, ty, operands))
     }
 
     fn pointer(&mut self, class: StorageClass, ty: u32) -> u32 {
@@ -151,7 +157,7 @@ impl<'a> Guard<'a> {
 
     fn variable(&mut self, class: StorageClass, ty: u32) -> u32 {
         let pointer = self.pointer(class, ty);
-        self.unique(Op::Variable, Some(pointer), vec![Operand::StorageClass(class)])
+        self.add_global(Op::Variable, Some(pointer), vec![Operand::StorageClass(class)])
     }
 
     fn constant(&mut self, value: u32) -> u32 {
@@ -189,10 +195,11 @@ impl<'a> Guard<'a> {
         Instruction::new(Op::FunctionCall, Some(self.void()), Some(self.module.fresh_id()), ids([function]))
     }
 
-    /// Splits the loop's header, and puts the count between its halves.
+    /// Splits the loop's header, and puts the count between the two parts.
     fn count_in(&mut self, function: &mut Function, &Loop { header, short, .. }: &Loop, number: u32) {
         let Some(at) = function.blocks.iter().position(|block| block.label_id() == Some(header)) else { return };
-        let (before, one) = (self.load(self.spent), self.constant(1));
+        let before = self.load(self.spent);
+        let one = self.constant(1);
         let spent = self.emit(Op::IAdd, self.uint, ids([before, one]));
         self.store(self.spent, spent);
         if short {
@@ -201,10 +208,9 @@ impl<'a> Guard<'a> {
         }
         let [check, leave, go_on, rest] = [(); 4].map(|()| self.module.fresh_id());
         for phi in function.all_inst_iter_mut().filter(|line| line.class.opcode == Op::Phi) {
-            phi.operands
-                .iter_mut()
-                .filter(|operand| **operand == Operand::IdRef(header))
-                .for_each(|parent| *parent = Operand::IdRef(rest));
+            for parent in phi.operands.iter_mut().filter(|operand| **operand == Operand::IdRef(header)) {
+                *parent = Operand::IdRef(rest);
+            }
         }
         let (mut kept, moved): (Vec<_>, Vec<_>) = std::mem::take(&mut function.blocks[at].instructions)
             .into_iter()
@@ -224,16 +230,18 @@ impl<'a> Guard<'a> {
             None => statement(Op::Return, Vec::new()),
         };
         // Short loops can carry the count past the whole grace at once, and then this loop takes the blame.
-        let (blamed, own) = (self.load(self.blame), self.constant(u32::MAX - number));
+        let blamed = self.load(self.blame);
+        let own = self.constant(u32::MAX - number);
         let known = self.exceeds(blamed, 0);
         let blamed = self.emit(Op::Select, self.uint, ids([known, blamed, own]));
         self.store(self.blame, blamed);
         let leaving = self.end_block(leave, [leaving]);
-        let (overdrawn, blamed, own) =
-            (self.exceeds(spent, self.budget), self.load(self.blame), self.constant(u32::MAX - number));
+        let over_budget = self.exceeds(spent, self.budget);
+        let blamed = self.load(self.blame);
+        let own = self.constant(u32::MAX - number);
         let outer = self.emit(Op::UGreaterThan, self.boolean, ids([own, blamed]));
-        let guilty = self.emit(Op::LogicalAnd, self.boolean, ids([overdrawn, outer]));
-        let blamed = self.emit(Op::Select, self.uint, ids([guilty, own, blamed]));
+        let takes_blame = self.emit(Op::LogicalAnd, self.boolean, ids([over_budget, outer]));
+        let blamed = self.emit(Op::Select, self.uint, ids([takes_blame, own, blamed]));
         self.store(self.blame, blamed);
         let going_on = self.end_block(go_on, [statement(Op::Branch, ids([rest]))]);
         function.blocks.splice(at + 1..at + 1, [checking, leaving, going_on, block(rest, moved)]);
@@ -286,16 +294,21 @@ impl<'a> Guard<'a> {
         // An atomic load is undefined in a helper invocation, which would then spoil its neighbours' derivatives.
         let operands = vec![self.flag(), Operand::MemoryAccess(MemoryAccess::VOLATILE)];
         let flag = self.emit(Op::Load, self.uint, operands);
-        let (raised, all, zero) = (self.exceeds(flag, 0), self.constant(self.budget + GRACE), self.constant(0));
+        let raised = self.exceeds(flag, 0);
+        let all = self.constant(self.budget + GRACE);
+        let zero = self.constant(0);
         let spent = self.emit(Op::Select, self.uint, ids([raised, all, zero]));
         self.store(self.spent, spent);
         self.store(self.blame, flag);
         let calls = [self.call(old), self.call(report), statement(Op::Return, Vec::new())];
         let body = self.end_block(label, calls);
         let function = self.function(vec![body]);
-        let (spirv, new) = (&mut self.module.spirv, Operand::IdRef(function.def_id().unwrap_or(0)));
+        let spirv = &mut self.module.spirv;
+        let new = Operand::IdRef(function.def_id().unwrap_or(0));
         spirv.entry_points[0].operands[1] = new.clone();
-        spirv.execution_modes.iter_mut().for_each(|mode| mode.operands[0] = new.clone());
+        for mode in &mut spirv.execution_modes {
+            mode.operands[0] = new.clone();
+        }
         function
     }
 }

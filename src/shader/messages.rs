@@ -1,13 +1,19 @@
 //! shaderc's log as diagnostics.
 
-use super::glsl::Sources;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::renamed::as_written;
 use crate::diagnostic::{Diagnostic, Kind, SourceFile};
 
+/// The files of one compile, by the names that the compiler knows them by.
+pub type Sources = HashMap<String, Arc<SourceFile>>;
+
 /// Later errors mostly follow from the first ones.
-const MOST_SHOWN: usize = 5;
+const MAX_SHOWN: usize = 5;
 
 pub fn failure(log: &str, sources: &Sources, main: &SourceFile) -> Diagnostic {
-    let mut errors = parse(log, sources, main).into_iter().filter(|found| found.kind == Kind::Error).take(MOST_SHOWN);
+    let mut errors = parse(log, sources, main).into_iter().filter(|found| found.kind == Kind::Error).take(MAX_SHOWN);
     let first = errors.next().unwrap_or_else(|| Diagnostic::in_file(&main.path, log.trim()));
     Diagnostic { further: errors.collect(), ..first }
 }
@@ -25,18 +31,17 @@ pub fn parse(log: &str, sources: &Sources, main: &SourceFile) -> Vec<Diagnostic>
         if cause.starts_with("compilation terminated") || cause.starts_with("missing #endif") && !found.is_empty() {
             continue;
         }
-        let token = super::dialect::as_written(token);
+        let token = as_written(token);
         let message = if token.is_empty() || token == "#include" { cause } else { format!("`{token}`: {cause}") };
         let (name, line) = origin.split_once(':').unwrap_or((origin, "1"));
         // An error in added code, or at link time, has no line of its own.
         let (source, line) = sources.get(name).map_or((main, 1), |source| (source, line.parse().unwrap_or(1)));
         let line = line.clamp(1, source.text.trim_end().split('\n').count() as u32);
         let place = source.place(line, column(source.line(line).unwrap_or_default(), token));
-        if found
-            .last()
-            .and_then(|last| last.place.as_deref())
-            .is_none_or(|last| last.source_line != place.source_line || kind != found[found.len() - 1].kind)
-        {
+        let repeats_last = found.last().is_some_and(|last| {
+            last.kind == kind && last.place.as_ref().is_some_and(|last| last.source_line == place.source_line)
+        });
+        if !repeats_last {
             found.push(Diagnostic { kind, ..Diagnostic::error(message).at(place) });
         }
     }

@@ -1,7 +1,9 @@
 //! Source → SPIR-V, and what the SPIR-V says about itself.
 
 mod access;
+mod call_graph;
 mod compiler;
+mod complexity;
 mod coverage;
 mod dialect;
 mod early_depth;
@@ -11,20 +13,23 @@ mod loop_guard;
 mod loops;
 mod messages;
 mod module;
+mod operands;
 mod reflect;
+mod renamed;
 mod short_loops;
 mod slang;
+mod stage;
 #[cfg(test)]
 mod tests;
 mod validate;
-mod weight;
 mod worker;
 
 pub use compiler::Compiler;
 pub use dialect::{Foreign, Setting, Texture, Translation};
-pub use glsl::{ADDED, Glsl, Stage, compiler_name};
+pub use glsl::{ADDED, Glsl, compiler_name};
 pub use loop_guard::Flag;
 pub use loops::LoopLine;
 pub use module::Module;
 pub use slang::compile_slang;
+pub use stage::Stage;
 pub use worker::{WORKER_ARGUMENT, serve};

@@ -1,14 +1,16 @@
 //! A SPIR-V module with one entry point, and the small edits that fit it to a pass.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use rspirv::binary::Assemble;
 use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
+use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
+use super::complexity::{self, Complexity};
 use super::index::Index;
-use super::reflect::reflect;
-use super::{Compiler, Stage, access, weight};
+use super::operands::{id_at, text_at};
+use super::reflect::{group_size_ids, reflect};
+use super::{Compiler, Stage, access};
 use crate::diagnostic::{Diagnostic, Result, bail, listed};
 use crate::plan::interface::{Interface, Scalar, Type};
 use crate::plan::{Value, pack};
@@ -17,25 +19,6 @@ use crate::plan::{Value, pack};
 pub struct Module {
     pub(super) spirv: dr::Module,
     pub stage: Stage,
-}
-
-/// Operands are read through these, which give 0 for what a malformed module lacks.
-pub(super) fn id_at(instruction: &Instruction, at: usize) -> u32 {
-    instruction.operands.get(at).and_then(Operand::id_ref_any).unwrap_or(0)
-}
-
-pub(super) fn literal_at(instruction: &Instruction, at: usize) -> u32 {
-    match instruction.operands.get(at) {
-        Some(Operand::LiteralBit32(value)) => *value,
-        _ => 0,
-    }
-}
-
-pub(super) fn text_at(instruction: &Instruction, at: usize) -> &str {
-    match instruction.operands.get(at) {
-        Some(Operand::LiteralString(text)) => text,
-        _ => "",
-    }
 }
 
 impl Module {
@@ -80,7 +63,8 @@ impl Module {
             .iter_mut()
             .filter(|line| line.class.opcode == Op::Source)
             .for_each(|line| line.operands.truncate(3));
-        weight::check_types(&spirv).map(|()| Self { spirv, stage })
+        complexity::check_types(&spirv)?;
+        Ok(Self { spirv, stage })
     }
 
     pub fn words(&self) -> Vec<u32> {
@@ -97,6 +81,10 @@ impl Module {
         reflect(&self.spirv, &access::analyse(&self.spirv))
     }
 
+    pub fn weight(&self) -> Complexity {
+        Complexity::of(&self.spirv)
+    }
+
     /// The capabilities that the module declares, by their names in the specification.
     pub fn capabilities(&self) -> Vec<String> {
         let named = self.spirv.capabilities.iter().flat_map(|line| &line.operands);
@@ -110,26 +98,6 @@ impl Module {
             .execution_modes
             .iter()
             .any(|mode| mode.operands.contains(&Operand::ExecutionMode(ExecutionMode::DepthReplacing)))
-    }
-
-    /// The indices of the functions that the entry point reaches, each after those that it calls.
-    pub(super) fn callees_first(&self) -> Vec<usize> {
-        let functions = &self.spirv.functions;
-        let index: HashMap<u32, usize> =
-            functions.iter().enumerate().filter_map(|(at, function)| Some((function.def_id()?, at))).collect();
-        let (mut order, mut seen) = (Vec::new(), HashSet::new());
-        let mut waiting = vec![(id_at(&self.spirv.entry_points[0], 1), false)];
-        while let Some((id, returning)) = waiting.pop() {
-            let Some(&at) = index.get(&id) else { continue };
-            if returning {
-                order.push(at);
-            } else if seen.insert(id) {
-                waiting.push((id, true));
-                let calls = functions[at].all_inst_iter().filter(|line| line.class.opcode == Op::FunctionCall);
-                waiting.extend(calls.map(|call| (id_at(call, 0), false)));
-            }
-        }
-        order
     }
 
     pub(super) fn fresh_id(&mut self) -> u32 {
@@ -169,19 +137,22 @@ impl Module {
         let scalar = index.definition(vector).map(|line| id_at(line, 0));
         let is_float =
             scalar.and_then(|id| index.definition(id)).is_some_and(|line| line.class.opcode == Op::TypeFloat);
-        let (bits, one) = (if is_float { 1_f32.to_bits() } else { 1 }, self.fresh_id());
+        let bits = if is_float { 1_f32.to_bits() } else { 1 };
+        let one = self.fresh_id();
         self.spirv.types_global_values.push(Instruction::new(
             Op::Constant,
             scalar,
             Some(one),
             vec![Operand::LiteralBit32(bits)],
         ));
-        let (entry, mut functions) = (id_at(&self.spirv.entry_points[0], 1), std::mem::take(&mut self.spirv.functions));
+        let entry = id_at(&self.spirv.entry_points[0], 1);
+        let mut functions = std::mem::take(&mut self.spirv.functions);
         for block in
             functions.iter_mut().filter(|function| function.def_id() == Some(entry)).flat_map(|main| &mut main.blocks)
         {
             let Some(last) = block.instructions.pop_if(|last| last.class.opcode == Op::Return) else { continue };
-            let (loaded, opaque) = (self.fresh_id(), self.fresh_id());
+            let loaded = self.fresh_id();
+            let opaque = self.fresh_id();
             let [output, one, colour, result] = [variable, one, loaded, opaque].map(Operand::IdRef);
             block.instructions.extend([
                 Instruction::new(Op::Load, Some(vector), Some(loaded), vec![output.clone()]),
@@ -249,31 +220,20 @@ impl Module {
         group_size_ids(&self.spirv).map_or([None; 3], |ids| ids.map(|id| Some(id).filter(open)))
     }
 
-    /// Sets the axes of the group size that are open, but for the constants in `given`.
+    /// Sets the axes of the group size that are specialization constants. Those in `given` keep their values.
     pub fn set_block(&mut self, block: [u32; 3], given: &HashSet<u32>) {
         let index = Index::new(&self.spirv);
         let spec_id = |id: u32| index.decoration(id, Decoration::SpecId);
         let mut edits = Vec::new();
-        // A named constant can share its number with an axis, and then the two must stay equal.
+        // A named constant can share its `SpecId` with an axis, and then the two must stay equal.
         for (axis, size) in self.open_axes().into_iter().zip(block).filter_map(|(axis, size)| Some((axis?, size))) {
             let all = self.spirv.types_global_values.iter().filter_map(|line| line.result_id);
-            let twins: Vec<u32> = all.filter(|&id| spec_id(id) == spec_id(axis)).collect();
-            let size = twins.iter().find(|id| given.contains(id)).map_or(size, |&id| index.constant(id));
-            edits.extend(twins.into_iter().map(|id| (id, size)));
+            let aliases: Vec<u32> = all.filter(|&id| spec_id(id) == spec_id(axis)).collect();
+            let size = aliases.iter().find(|id| given.contains(id)).map_or(size, |&id| index.constant(id));
+            edits.extend(aliases.into_iter().map(|id| (id, size)));
         }
-        edits.into_iter().for_each(|(id, size)| self.set_constant(id, size.into()));
+        for (id, size) in edits {
+            self.set_constant(id, size.into());
+        }
     }
-}
-
-/// The constants that give the group size, where it is not written as plain numbers.
-pub(super) fn group_size_ids(spirv: &dr::Module) -> Option<[u32; 3]> {
-    let built_in =
-        spirv.annotations.iter().find(|line| line.operands.contains(&Operand::BuiltIn(BuiltIn::WorkgroupSize)));
-    let composite =
-        built_in.and_then(|line| spirv.types_global_values.iter().find(|c| c.result_id == Some(id_at(line, 0))));
-    let by_id = Operand::ExecutionMode(ExecutionMode::LocalSizeId);
-    let mode = || spirv.execution_modes.iter().find(|line| line.operands.contains(&by_id));
-    composite.map(|line| [0, 1, 2].map(|at| id_at(line, at))).or_else(|| {
-        Some([2, 3, 4].map(|at| mode().map(|line| id_at(line, at)))).and_then(|[x, y, z]| Some([x?, y?, z?]))
-    })
 }

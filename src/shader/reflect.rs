@@ -5,7 +5,7 @@ use rspirv::spirv::{BuiltIn, Decoration, Dim, ExecutionMode, ImageFormat, Op, St
 
 use super::access::Access;
 use super::index::{Index, Subject};
-use super::module::{group_size_ids, id_at, literal_at};
+use super::operands::{id_at, literal_at};
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, Varying};
 use crate::plan::{Format, Shape};
 
@@ -71,7 +71,7 @@ impl Index<'_> {
         names.into_iter().filter(|name| !name.is_empty()).map(Into::into).collect()
     }
 
-    /// Only an image that comes with its sampler can be other than flat.
+    /// Only a combined image sampler can be a cube or a volume.
     fn shape(&self, ty: u32) -> Shape {
         let sampled = self.definition(ty).filter(|line| line.class.opcode == Op::TypeSampledImage);
         match sampled.and_then(|line| self.definition(id_at(line, 0))?.operands.get(1)) {
@@ -162,7 +162,8 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
         let used = access.used.contains(&id);
         match class {
             StorageClass::PushConstant if used => {
-                (interface.push, interface.push_names) = (index.members(ty), index.block_names(id, ty));
+                interface.push = index.members(ty);
+                interface.push_names = index.block_names(id, ty);
             }
             StorageClass::Workgroup if used => {
                 interface.shared_bytes = interface.shared_bytes.saturating_add(index.ty(ty, (0, None)).bytes());
@@ -175,7 +176,8 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
                 list.push(Varying { name: name.into(), location, ty: index.ty(ty, (0, None)), used, id });
             }
             StorageClass::Uniform | StorageClass::UniformConstant | StorageClass::StorageBuffer => {
-                let (kind, mut names) = (index.slot_kind(class, ty), index.block_names(id, ty));
+                let kind = index.slot_kind(class, ty);
+                let mut names = index.block_names(id, ty);
                 // A block with no instance name and one member is known by that member in the source.
                 if let SlotKind::Storage(members) = &kind
                     && let [only] = &members[..]
@@ -186,7 +188,8 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
                 }
                 let [set, binding] =
                     [Decoration::DescriptorSet, Decoration::Binding].map(|d| index.decoration(id, d).unwrap_or(0));
-                let (reads, writes) = (access.read.contains(&id), access.written.contains(&id));
+                let reads = access.read.contains(&id);
+                let writes = access.written.contains(&id);
                 interface.slots.push(Slot {
                     names,
                     kind,
@@ -206,6 +209,20 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
     interface
 }
 
+/// The constants that give the group size, where it is not written as plain numbers.
+pub(super) fn group_size_ids(spirv: &dr::Module) -> Option<[u32; 3]> {
+    let built_in =
+        spirv.annotations.iter().find(|line| line.operands.contains(&Operand::BuiltIn(BuiltIn::WorkgroupSize)));
+    let composite =
+        built_in.and_then(|line| spirv.types_global_values.iter().find(|c| c.result_id == Some(id_at(line, 0))));
+    if let Some(composite) = composite {
+        return Some([0, 1, 2].map(|at| id_at(composite, at)));
+    }
+    let by_id = Operand::ExecutionMode(ExecutionMode::LocalSizeId);
+    let mode = spirv.execution_modes.iter().find(|line| line.operands.contains(&by_id))?;
+    Some([2, 3, 4].map(|at| id_at(mode, at)))
+}
+
 fn group_size(spirv: &dr::Module, index: &Index) -> [u32; 3] {
     let literal = spirv
         .execution_modes
@@ -217,13 +234,14 @@ fn group_size(spirv: &dr::Module, index: &Index) -> [u32; 3] {
 
 /// `gl_PointSize` is a member of a block that every vertex shader has, so look for code that reaches it.
 fn writes_point_size(spirv: &dr::Module, index: &Index, access: &Access) -> bool {
-    let marked = spirv.annotations.iter().filter(|line| line.operands.contains(&Operand::BuiltIn(BuiltIn::PointSize)));
-    marked.into_iter().any(|mark| {
+    let mut marks =
+        spirv.annotations.iter().filter(|line| line.operands.contains(&Operand::BuiltIn(BuiltIn::PointSize)));
+    marks.any(|mark| {
         let Some((block, ..)) = index.variables().find(|(.., ty)| *ty == id_at(mark, 0)) else {
             return access.written.contains(&id_at(mark, 0));
         };
-        let chains =
+        let mut chains =
             spirv.all_inst_iter().filter(|line| line.class.opcode == Op::AccessChain && id_at(line, 0) == block);
-        chains.into_iter().any(|chain| index.constant(id_at(chain, 1)) == literal_at(mark, 1))
+        chains.any(|chain| index.constant(id_at(chain, 1)) == literal_at(mark, 1))
     })
 }

@@ -37,11 +37,13 @@ unsafe extern "C" {
 
 /// Checks a module against the rules of Vulkan 1.3.
 pub fn validate(words: &[u32]) -> Result<(), String> {
-    let (mut environment, mut report) = (0, std::ptr::null_mut::<Report>());
+    let mut environment = 0;
+    let mut report = std::ptr::null_mut::<Report>();
     // SAFETY: the structures match libspirv.h; every pointer is live for its call, and each object is destroyed once.
     unsafe {
         spvParseTargetEnv(c"vulkan1.3".as_ptr(), &mut environment);
-        let (context, options) = (spvContextCreate(environment), spvValidatorOptionsCreate());
+        let context = spvContextCreate(environment);
+        let options = spvValidatorOptionsCreate();
         spvValidatorOptionsSetScalarBlockLayout(options, true);
         let status = spvValidateWithOptions(
             context,

@@ -6,7 +6,7 @@ use std::io::{BufRead, Write};
 use serde::{Deserialize, Serialize};
 use shaderc::{CompileOptions, EnvVersion, ResolvedInclude, ShaderKind, TargetEnv};
 
-use super::glsl::Stage;
+use super::Stage;
 use super::validate::validate;
 
 /// The first argument of a process that is to be the worker.
@@ -64,13 +64,13 @@ pub fn serve() {
 }
 
 fn work(lines: &std::sync::mpsc::Receiver<String>) {
-    let say = |answer: &Answer| {
+    let reply = |answer: &Answer| {
         let line = serde_json::to_string(answer).unwrap_or_default();
-        // A parent that has gone also closes standard input, which ends the process.
+        // A failed write means that the parent has gone. Standard input then closes too, which ends the process.
         let _ = writeln!(std::io::stdout().lock(), "{line}");
     };
     let mut ask = |request: IncludeRequest| -> Included {
-        say(&Answer::Include(request));
+        reply(&Answer::Include(request));
         let line = lines.recv().map_err(|error| error.to_string())?;
         serde_json::from_str(&line).map_err(|error| error.to_string())?
     };
@@ -80,7 +80,7 @@ fn work(lines: &std::sync::mpsc::Receiver<String>) {
     let warm_up = Unit { name: "warm-up".into(), text, stage: Stage::Fragment, defines: Vec::new(), debug: false };
     run(&compiler, &Job::Compile(warm_up), &mut ask);
     while let Some(job) = lines.recv().ok().and_then(|line| serde_json::from_str(&line).ok()) {
-        say(&run(&compiler, &job, &mut ask));
+        reply(&run(&compiler, &job, &mut ask));
     }
 }
 
@@ -108,7 +108,7 @@ pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(Incl
     })
 }
 
-/// Cooperative vectors need SPIR-V 1.6, which takes all of 1.5. Compiling for 1.6 would change other code too.
+/// Cooperative vectors need SPIR-V 1.6. Only the header is changed, because compiling for 1.6 would change other code.
 fn with_needed_version(words: &[u32]) -> Vec<u32> {
     use rspirv::spirv::{Capability, Op};
     const DECLARATION: u32 = 2 << 16 | Op::Capability as u32;

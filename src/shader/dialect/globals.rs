@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::names::as_written;
 use super::tokens::{Declarator, Tokens, is_plain_type};
 use crate::plan::{Param, Value};
+use crate::shader::renamed::as_written;
 
 const STORAGE: [&str; 4] = ["uniform", "varying", "in", "out"];
 const OTHER_QUALIFIERS: [&str; 6] = ["const", "flat", "smooth", "noperspective", "centroid", "invariant"];
@@ -32,18 +32,24 @@ impl Global {
 }
 
 pub fn find(tokens: &Tokens) -> Vec<Global> {
-    let (mut globals, mut start) = (Vec::new(), 0);
+    let mut globals = Vec::new();
+    let mut start = 0;
     while start < tokens.all().end {
-        let (mut at, mut storage) = (start, "");
+        let mut at = start;
+        let mut storage = "";
         loop {
             match tokens.at(at) {
                 "layout" => at = tokens.skip(at + 1),
-                word if STORAGE.contains(&word) => (at, storage) = (at + 1, word),
+                word if STORAGE.contains(&word) => {
+                    storage = word;
+                    at += 1;
+                }
                 word if OTHER_QUALIFIERS.contains(&word) => at += 1,
                 _ => break,
             }
         }
-        let (name, mut end) = (tokens.skip_sizes(at + 1), tokens.next_of(at, &[";", "{"]));
+        let name = tokens.skip_sizes(at + 1);
+        let mut end = tokens.next_of(at, &[";", "{"]);
         if tokens.at(end) == "{" {
             // A function ends with its brace; a struct, a block or a list of values goes on to a semicolon.
             end = if tokens.before(end) == ")" { tokens.skip(end) - 1 } else { tokens.next_of(end, &[";"]) };
@@ -53,7 +59,8 @@ pub fn find(tokens: &Tokens) -> Vec<Global> {
         if variables.last().is_some_and(|last| last.end == end && tokens.at(end) == ";")
             && variables.iter().all(is_whole)
         {
-            let (storage, ty) = (storage.into(), tokens.at(at).into());
+            let storage = storage.into();
+            let ty = tokens.at(at).into();
             globals.push(Global { whole: start..end + 1, storage, ty, sizes: at + 1..name, variables });
         }
         start = end + 1;
@@ -61,28 +68,29 @@ pub fn find(tokens: &Tokens) -> Vec<Global> {
     globals
 }
 
-/// What the loose uniforms have become.
+/// The loose uniforms, gathered into one block because a device allows few blocks.
 #[derive(Default)]
-pub struct Gathered {
-    /// Declarations for the one block that holds them, since a device allows few blocks.
+pub struct UniformBlock {
+    /// The declaration of each member.
     pub members: Vec<String>,
-    /// Those that a param could fill.
+    /// The members that a param could fill.
     pub params: Vec<Param>,
 }
 
-impl Gathered {
-    /// Takes the uniforms of `global` out of the source. Those that `is_idle` picks are dropped.
-    pub fn take(&mut self, tokens: &mut Tokens, global: &Global, is_idle: impl Fn(&Tokens, &str) -> bool) {
+impl UniformBlock {
+    /// Takes the uniforms of `global` out of the source. Those that `is_unused` picks are dropped.
+    pub fn take(&mut self, tokens: &mut Tokens, global: &Global, is_unused: impl Fn(&Tokens, &str) -> bool) {
         let mut left = String::new();
-        for variable in global.variables.iter().filter(|variable| !is_idle(tokens, tokens.at(variable.name))) {
-            let (name, ty) = (tokens.at(variable.name), &global.ty);
+        for variable in global.variables.iter().filter(|variable| !is_unused(tokens, tokens.at(variable.name))) {
+            let name = tokens.at(variable.name);
+            let ty = &global.ty;
             let sizes = [&global.sizes, &variable.sizes].map(|sizes| tokens.join(sizes.clone())).concat();
             let member = format!("{ty} {name}{sizes}");
             let param = param(tokens, ty, variable).filter(|_| sizes.is_empty());
             match (&variable.value, &param) {
-                // Nothing else could give it this value, so it keeps it for good.
+                // No param can hold this initial value, so the uniform becomes a plain global.
                 (Some(value), None) => left += &format!("{member} = {}; ", tokens.join(value.clone())),
-                // It depends on a struct or a constant of the user's, so it must stay behind that.
+                // The type uses a struct or constant of the user's, so the declaration must stay after it.
                 _ if !is_plain_type(ty) || sizes.contains(char::is_alphabetic) => {
                     left += &format!("uniform pupil_Uniform{} {{ {member}; }}; ", variable.name);
                 }
@@ -97,7 +105,7 @@ impl Gathered {
     }
 }
 
-/// `None` for a type that no param has, or a first value that is more than plain numbers.
+/// `None` for a type that no param has, or an initial value that is more than plain numbers.
 fn param(tokens: &Tokens, ty: &str, variable: &Declarator) -> Option<Param> {
     let count = match ty {
         _ if !is_plain_type(ty) || ty.starts_with("mat") => return None,
@@ -119,7 +127,8 @@ fn param(tokens: &Tokens, ty: &str, variable: &Declarator) -> Option<Param> {
         [number] => Value::Number(number),
         _ => Value::vector(numbers),
     };
-    let (name, integer) = (as_written(tokens.at(variable.name)).into(), ty != "bool" && !ty.starts_with(['f', 'v']));
+    let name = as_written(tokens.at(variable.name)).into();
+    let integer = ty != "bool" && !ty.starts_with(['f', 'v']);
     Some(Param { name, default, min: ty.starts_with('u').then_some(0.0), max: None, integer })
 }
 

@@ -12,21 +12,20 @@ mod zero;
 use rspirv::dr::Operand;
 
 use super::glsl::{Expanded, split_version};
+use super::renamed::{RENAMED, as_written};
 use super::{Compiler, Glsl, Module};
 use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::plan::{CHANNELS, Dialect, Param, SHADERTOY_UNIFORMS, Shape};
 
-pub(super) use names::as_written;
-
-use globals::{Gathered, Global};
+use globals::{Global, UniformBlock};
 use tokens::Tokens;
 
 const BOTTOM_UP: &str = include_str!("../../../shaders/dialect/bottom_up.glsl");
 const COLOUR: &str = "pupil_colour";
 /// WebGL 1's extensions that have long been part of the language.
-const ABSORBED: [&str; 4] =
+const CORE_EXTENSIONS: [&str; 4] =
     ["GL_OES_standard_derivatives", "GL_EXT_shader_texture_lod", "GL_EXT_frag_depth", "GL_EXT_draw_buffers"];
-/// The macro by which glslViewer tells the system.
+/// The macro that glslViewer defines to name the operating system.
 const PLATFORM: &str = if cfg!(windows) {
     "PLATFORM_WIN"
 } else if cfg!(target_os = "macos") {
@@ -85,7 +84,7 @@ impl Foreign {
             Glsl::new(SourceFile::new(glsl.source.path.clone(), lines.join("\n") + "\n"), glsl.stage, glsl.files);
         plain.defines = glsl.defines.clone();
         for name in ["HW_PERFORMANCE", PLATFORM] {
-            // Only where the shader asks without defining it, since it may have a meaning of its own for the name.
+            // A shader that defines the name itself may mean something else by it, so its definition stands.
             let defined = lines.iter().any(|line| line.split_whitespace().take(2).eq(["#define", name]));
             if !defined && glsl.defines.iter().all(|(known, _)| known != name) {
                 plain.defines.push((name.into(), "1".into()));
@@ -96,12 +95,14 @@ impl Foreign {
         let states_precision = tokens.has("precision");
         names::drop_precision(&mut tokens);
         let dialect = dialect.unwrap_or_else(|| detect(&tokens, version, states_precision));
-        names::make_room(&mut tokens, version.unwrap_or(100));
+        names::rename_conflicts(&mut tokens, version.unwrap_or(100));
         Ok((dialect != Dialect::Vulkan).then_some(Self { dialect, version, tokens, expanded }))
     }
 
     pub fn textures(&self) -> Vec<Texture> {
-        let (tokens, globals, mut textures) = (&self.tokens, globals::find(&self.tokens), Vec::new());
+        let tokens = &self.tokens;
+        let globals = globals::find(&self.tokens);
+        let mut textures = Vec::new();
         for global in globals.iter().filter(|global| global.storage == "uniform") {
             let Some(shape) = Shape::of_sampler(&global.ty) else { continue };
             textures.extend(global.names(tokens).map(|name| Texture {
@@ -124,13 +125,14 @@ impl Foreign {
 
     pub fn translate(self, setting: &Setting) -> Result<Translation, String> {
         let call = self.entry_call(setting)?;
-        let (mut tokens, mut globals) = (self.tokens.clone(), globals::find(&self.tokens));
+        let mut tokens = self.tokens.clone();
+        let mut globals = globals::find(&self.tokens);
         let members = vec!["vec2 pupil_size".into(), format!("float {}", undefined::HIDDEN_ZERO)];
-        let mut gathered = Gathered { members, ..Gathered::default() };
-        // A value that changes makes the pass run again, so it gets only those that it names.
+        let mut uniforms = UniformBlock { members, ..UniformBlock::default() };
+        // A uniform that changes makes the pass run again, so the block has only those that the shader names.
         let implied: Vec<&str> = self.implied(&globals, SHADERTOY_UNIFORMS.iter().map(|(name, _)| *name)).collect();
         let named = SHADERTOY_UNIFORMS.iter().filter(|(name, _)| implied.contains(name) && tokens.has(name));
-        gathered.members.extend(named.map(|(_, member)| (*member).into()));
+        uniforms.members.extend(named.map(|(_, member)| (*member).into()));
         let channels = self.implied(&globals, CHANNELS.into_iter());
         let mut preamble: String =
             channels.map(|name| format!("uniform {} {name};\n", (setting.shape_of)(name).sampler())).collect();
@@ -139,10 +141,10 @@ impl Foreign {
             Some(output) => (output.names(&tokens).next().unwrap_or(COLOUR).to_owned(), output.ty == "vec4"),
             None => (COLOUR.into(), true),
         };
-        zero::each_time(&mut tokens);
+        zero::on_each_iteration(&mut tokens);
         for global in &globals {
             if global.is_loose_uniform() {
-                gathered.take(&mut tokens, global, |_, name| {
+                uniforms.take(&mut tokens, global, |_, name| {
                     (setting.is_filled)(name) && self.tokens.find(name).count() == 1
                 });
             } else if setting.full_screen && ["varying", "in"].contains(&&*global.storage) {
@@ -152,7 +154,7 @@ impl Foreign {
         undefined::sharpen_steps(&mut tokens);
         undefined::hide_zero_divisors(&mut tokens);
         replace_built_ins(&mut tokens, &colour, setting.target == Shape::Cube);
-        preamble += &format!("uniform pupil_Uniforms {{ {}; }};\n", gathered.members.join("; "));
+        preamble += &format!("uniform pupil_Uniforms {{ {}; }};\n", uniforms.members.join("; "));
         preamble += &BOTTOM_UP.replace("PUPIL_CUBE", &(setting.target == Shape::Cube).to_string());
         if output.is_none() {
             preamble += &format!("out vec4 {COLOUR};\n");
@@ -164,12 +166,12 @@ impl Foreign {
             call.replace(COLOUR, &colour),
             only_if(setting.clamps, format!("{colour} = pupil_as_shown({colour});")),
         );
-        // The compiler gives these lines again itself.
+        // The next compile adds these directives again, so they are blanked here.
         let text = tokens.text();
         let is_repeated = |line: &str| line.starts_with("#version") || line.contains("GL_GOOGLE_include_directive");
         let lines = text.split('\n').map(|line| if is_repeated(line) || is_for_the_host(line) { "" } else { line });
         let expanded = Expanded { text: lines.collect::<Vec<_>>().join("\n"), ..self.expanded };
-        Ok(Translation { dialect: self.dialect, params: gathered.params, preamble, epilogue, expanded })
+        Ok(Translation { dialect: self.dialect, params: uniforms.params, preamble, epilogue, expanded })
     }
 
     fn entry_call(&self, setting: &Setting) -> Result<String, String> {
@@ -183,7 +185,7 @@ impl Foreign {
             (Dialect::Shadertoy, _) => {
                 ("mainImage", format!("mainImage({pixel})"), "out vec4 fragColor, in vec2 fragCoord")
             }
-            _ => ("main", format!("{}main()", names::RENAMED), ""),
+            _ => ("main", format!("{RENAMED}main()"), ""),
         };
         if self.tokens.defines_function(name) {
             Ok(call)
@@ -221,18 +223,18 @@ impl Translation {
 fn is_for_the_host(line: &str) -> bool {
     let Some(directive) = line.trim_start().strip_prefix('#').map(str::trim_start) else { return false };
     directive.starts_with("iChannel")
-        || directive.starts_with("extension") && ABSORBED.iter().any(|name| directive.contains(name))
+        || directive.starts_with("extension") && CORE_EXTENSIONS.iter().any(|name| directive.contains(name))
 }
 
 fn detect(tokens: &Tokens, version: Option<u32>, states_precision: bool) -> Dialect {
-    let is_toy = ["mainImage", "mainCubemap", "mainSound"].iter().any(|name| tokens.defines_function(name));
+    let is_shadertoy = ["mainImage", "mainCubemap", "mainSound"].iter().any(|name| tokens.defines_function(name));
     let only_in_opengl = ["gl_FragColor", "gl_FragData", "varying"].iter().any(|word| tokens.has(word))
         || globals::find(tokens).iter().any(Global::is_loose_uniform);
     let only_in_vulkan = tokens.has("push_constant")
         || tokens.find("set").any(|at| ["(", ","].contains(&tokens.before(at)) && tokens.at(at + 1) == "=");
     let looks_old = version.map_or(states_precision, |version| version < 450)
         || tokens.find("texture2D").any(|at| tokens.at(at + 1) == "(");
-    if is_toy && !tokens.defines_function("main") {
+    if is_shadertoy && !tokens.defines_function("main") {
         Dialect::Shadertoy
     } else if only_in_opengl || looks_old && !only_in_vulkan {
         Dialect::WebGl
@@ -244,7 +246,7 @@ fn detect(tokens: &Tokens, version: Option<u32>, states_precision: bool) -> Dial
 fn replace_built_ins(tokens: &mut Tokens, colour: &str, rows_run_down: bool) {
     for index in tokens.all() {
         match tokens.at(index) {
-            "main" => tokens.set(index, format!("{}main", names::RENAMED)),
+            "main" => tokens.set(index, format!("{RENAMED}main")),
             "varying" => tokens.set(index, "in"),
             "gl_FragCoord" => tokens.set(index, "pupil_frag_coord()"),
             "gl_FragDepthEXT" => tokens.set(index, "gl_FragDepth"),

@@ -1,9 +1,7 @@
 //! Names that are free in WebGL and taken in Vulkan's GLSL, and functions that have been renamed since.
 
 use super::tokens::{Tokens, is_word};
-
-/// Goes in front of a user's name that the compiler would refuse. Messages and the SPIR-V lose it again.
-pub const RENAMED: &str = "pupil_user_";
+use crate::shader::renamed::RENAMED;
 
 const KEYWORDS: &str = "active atomic_uint buffer coherent common double dvec2 dvec3 dvec4 dmat2 dmat3 dmat4 filter \
     fixed half image1D image2D image3D imageCube input noperspective output partition patch precise readonly resource \
@@ -26,19 +24,17 @@ const OLD_FUNCTIONS: [(&str, &str); 4] = [
     ("textureProj", "texture2DProj"),
 ];
 
-pub fn as_written(name: &str) -> &str {
-    name.strip_prefix(RENAMED).unwrap_or(name)
-}
-
-/// `version` is the one that the source states.
-pub fn make_room(tokens: &mut Tokens, version: u32) {
+/// Prefixes the user's names that Vulkan's GLSL reserves, and updates calls to old functions. `version` is the one
+/// that the source states.
+pub fn rename_conflicts(tokens: &mut Tokens, version: u32) {
     let old = || OLD_FUNCTIONS.iter().flat_map(|(new, old)| old.split(' ').map(move |old| (old, *new)));
     let keywords = KEYWORDS.split(' ').chain(old().map(|(old, _)| old));
     let functions = [(SINCE_WEBGL_1, 130), (SINCE_WEBGL_2, 400)].into_iter().filter(|(_, since)| version < *since);
     let functions = functions.flat_map(|(names, _)| names.split(' ')).filter(|name| tokens.defines_function(name));
     let taken: Vec<&str> = keywords.filter(|word| is_used_as_name(tokens, word)).chain(functions).collect();
     for index in tokens.all() {
-        let (word, is_call) = (tokens.at(index), tokens.at(index + 1) == "(");
+        let word = tokens.at(index);
+        let is_call = tokens.at(index + 1) == "(";
         // A variable called `texture` would hide the function that `texture2D` becomes.
         if taken.contains(&word) && !(word == "layout" && is_call) || word == "texture" && !is_call {
             tokens.set(index, format!("{RENAMED}{word}"));

@@ -47,7 +47,8 @@ proptest! {
         let text = [DECLARATIONS, ENTRIES[entry]].concat();
         let mut words: Vec<&str> = text.split(' ').collect();
         for (place, other, kind) in edits {
-            let (at, word) = (place.index(words.len()), *other.get(&words));
+            let at = place.index(words.len());
+let word = *other.get(&words);
             match kind % 4 {
                 0 => words[at] = "",
                 1 => words[at] = word,

@@ -37,7 +37,8 @@ fn token_len(text: &str) -> usize {
 
 impl Tokens {
     pub fn new(text: &str) -> Self {
-        let (mut tokens, mut lead) = (Vec::new(), String::new());
+        let mut tokens = Vec::new();
+        let mut lead = String::new();
         for line in text.split_inclusive('\n') {
             let mut rest = line;
             while !line.trim_start().starts_with('#') && !rest.trim_start().is_empty() {
@@ -55,7 +56,7 @@ impl Tokens {
         0..self.0.len()
     }
 
-    /// Empty beyond either end.
+    /// The token's text, which is empty for an index beyond either end.
     pub fn at(&self, index: usize) -> &str {
         self.0.get(index).map_or("", |token| &token.text)
     }
@@ -84,15 +85,17 @@ impl Tokens {
     /// The index after the token at `index`, or after its closing partner if it opens a bracket.
     pub fn skip(&self, index: usize) -> usize {
         let mut depth = 0;
-        let closing = (index..self.0.len()).find(|&at| {
+        for at in index..self.0.len() {
             match self.at(at) {
                 "(" | "[" | "{" => depth += 1,
                 ")" | "]" | "}" => depth -= 1,
                 _ => {}
             }
-            depth <= 0
-        });
-        closing.map_or(self.0.len().max(index + 1), |at| at + 1)
+            if depth <= 0 {
+                return at + 1;
+            }
+        }
+        self.0.len().max(index + 1)
     }
 
     /// The first of `stops` from `index` on that is in no bracket, or the end.
@@ -115,7 +118,8 @@ impl Tokens {
     pub fn declarators(&self, mut index: usize) -> Vec<Declarator> {
         let mut found = Vec::new();
         while is_word(self.at(index)) {
-            let (sizes, end) = (index + 1..self.skip_sizes(index + 1), self.next_of(index, &[",", ";", ")", "}"]));
+            let sizes = index + 1..self.skip_sizes(index + 1);
+            let end = self.next_of(index, &[",", ";", ")", "}"]);
             let value = (self.at(sizes.end) == "=").then_some(sizes.end + 1..end);
             found.push(Declarator { name: index, sizes, value, end });
             if self.at(end) != "," {
@@ -139,7 +143,9 @@ impl Tokens {
 
     /// Puts `text` in place of all of `range`.
     pub fn replace(&mut self, range: Range<usize>, text: impl Into<String>) {
-        range.clone().for_each(|index| self.set(index, ""));
+        for index in range.clone() {
+            self.set(index, "");
+        }
         self.set(range.start, text);
     }
 

@@ -1,12 +1,12 @@
 //! Results that GLSL leaves undefined, and that shaders count on because browsers agree about them. Most come
-//! from a division by zero, which some drivers turn into garbage when they can see it coming.
+//! from a division by zero, which some drivers turn into garbage when the zero is a constant.
 
 use rspirv::dr::Operand;
 use rspirv::spirv::{GlslStd450Op, Op};
 
 use super::tokens::{Tokens, is_word};
 use crate::shader::Module;
-use crate::shader::module::text_at;
+use crate::shader::operands::text_at;
 
 /// A uniform that is always zero.
 pub const HIDDEN_ZERO: &str = "pupil_hidden_zero";
@@ -18,7 +18,7 @@ fn argument_ends(tokens: &Tokens, name: usize) -> Vec<usize> {
     std::iter::successors(first, |&end| (tokens.at(end) == ",").then(|| after(end))).collect()
 }
 
-/// `smoothstep(a, a, x)` is a step.
+/// Turns `smoothstep(a, a, x)`, which divides by zero, into `step(a, x)`.
 pub fn sharpen_steps(tokens: &mut Tokens) {
     for call in tokens.find("smoothstep").collect::<Vec<_>>() {
         if let [first, second, _] = argument_ends(tokens, call)[..]
@@ -48,7 +48,9 @@ pub fn hide_zero_divisors(tokens: &mut Tokens) {
             }));
         }
     }
-    zeros.into_iter().for_each(|at| tokens.set(at, HIDDEN_ZERO));
+    for at in zeros {
+        tokens.set(at, HIDDEN_ZERO);
+    }
 }
 
 /// Makes `min`, `max` and `clamp` pass over a NaN, as graphics cards do.
@@ -63,9 +65,9 @@ pub fn ignore_nans(module: &mut Module) {
     for line in module.spirv.all_inst_iter_mut().filter(|line| line.class.opcode == Op::ExtInst) {
         if let [Operand::IdRef(from), Operand::LiteralExtInstInteger(op), ..] = &mut line.operands[..]
             && set == Some(*from)
-            && let Some((_, careful)) = pairs.iter().find(|(plain, _)| *plain as u32 == *op)
+            && let Some((_, nan_aware)) = pairs.iter().find(|(plain, _)| *plain as u32 == *op)
         {
-            *op = *careful as u32;
+            *op = *nan_aware as u32;
         }
     }
 }

@@ -1,23 +1,23 @@
-//! WebGL gives every variable a first value of zero. Vulkan leaves that to chance.
+//! WebGL gives every variable an initial value of zero. Vulkan leaves it undefined.
 
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{Op, StorageClass};
 
 use super::tokens::{Tokens, is_plain_type, is_word};
 use crate::shader::Module;
-use crate::shader::module::id_at;
+use crate::shader::operands::id_at;
 
 /// Zeroes each variable when the shader or its function starts.
 pub fn at_start(module: &mut Module) {
     let own = [StorageClass::Function, StorageClass::Private].map(Operand::StorageClass);
     let mut zeros = std::collections::HashMap::new();
-    let start = |line: &mut Instruction, zeros: &std::collections::HashMap<u32, u32>| {
+    let initialize = |line: &mut Instruction, zeros: &std::collections::HashMap<u32, u32>| {
         if line.class.opcode == Op::Variable && line.operands.len() == 1 {
             line.operands.extend(line.result_type.and_then(|pointer| zeros.get(&pointer)).copied().map(Operand::IdRef));
         }
     };
     for mut line in std::mem::take(&mut module.spirv.types_global_values) {
-        start(&mut line, &zeros);
+        initialize(&mut line, &zeros);
         if let (Op::TypePointer, Some(pointer)) = (line.class.opcode, line.result_id)
             && line.operands.first().is_some_and(|class| own.contains(class))
         {
@@ -29,16 +29,22 @@ pub fn at_start(module: &mut Module) {
         module.spirv.types_global_values.push(line);
     }
     let blocks = module.spirv.functions.iter_mut().flat_map(|function| &mut function.blocks);
-    blocks.flat_map(|block| &mut block.instructions).for_each(|line| start(line, &zeros));
+    for line in blocks.flat_map(|block| &mut block.instructions) {
+        initialize(line, &zeros);
+    }
 }
 
-/// Zeroes what a loop can reach twice: its variables, and `out` parameters. Each is copied from a twin that nothing
-/// writes, which works for any type.
-pub fn each_time(tokens: &mut Tokens) {
+/// Zeroes what a loop can reach twice: its variables, and `out` parameters. Each is copied from a second variable
+/// that nothing writes, which works for any type.
+pub fn on_each_iteration(tokens: &mut Tokens) {
     let structs: Vec<String> = tokens.find("struct").map(|index| tokens.at(index + 1).into()).collect();
-    let (mut index, mut depth, mut after_loop, mut outputs) = (0, 0, false, String::new());
+    let mut index = 0;
+    let mut depth = 0;
+    let mut after_loop = false;
+    let mut outputs = String::new();
     while index < tokens.all().end {
-        let (word, name) = (tokens.at(index), tokens.skip_sizes(index + 1));
+        let word = tokens.at(index);
+        let name = tokens.skip_sizes(index + 1);
         let is_type = is_plain_type(word) || structs.iter().any(|known| known == word);
         match word {
             "struct" => index = tokens.skip(tokens.next_of(index, &["{", ";"])) - 1,
@@ -53,15 +59,16 @@ pub fn each_time(tokens: &mut Tokens) {
             _ if depth == 0 => {
                 after_loop = false;
                 if tokens.before(index) == "out" {
-                    let (ty, sizes) = (tokens.join(index..name), tokens.join(name + 1..tokens.skip_sizes(name + 1)));
+                    let ty = tokens.join(index..name);
+                    let sizes = tokens.join(name + 1..tokens.skip_sizes(name + 1));
                     outputs += &format!("{ty} pupil_zero{name}{sizes}; {} = pupil_zero{name}; ", tokens.at(name));
                 }
             }
             _ if after_loop && tokens.before(index) != "const" => {
                 for bare in tokens.declarators(name).into_iter().filter(|variable| variable.sizes.end == variable.end) {
-                    let twin = format!("pupil_zero{}", bare.name);
-                    tokens.insert(bare.name, &format!(" {twin}{}, ", tokens.join(bare.sizes)));
-                    tokens.insert(bare.end, &format!(" = {twin}"));
+                    let zero = format!("pupil_zero{}", bare.name);
+                    tokens.insert(bare.name, &format!(" {zero}{}, ", tokens.join(bare.sizes)));
+                    tokens.insert(bare.end, &format!(" = {zero}"));
                 }
             }
             _ => {}

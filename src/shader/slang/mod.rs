@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::compiler::MOST_BYTES;
+use super::compiler::MAX_BYTES;
 use super::{Compiler, Module, Stage};
 use crate::child::Leash;
 use crate::diagnostic::{Diagnostic, Result};
@@ -43,8 +43,8 @@ pub fn compile_slang(
     // Pupil's matrices are column-major, and a target has the format that its script gives it.
     command.args(["-matrix-layout-column-major", "-default-image-format-unknown"]);
     command.args(defines.iter().map(|(name, value)| format!("-D{name}={value}")));
-    let marked = staged.sources[0].text.contains("[shader(");
-    if let Some(entry) = entry.or((!marked).then_some("main")) {
+    let marks_entry_points = staged.sources[0].text.contains("[shader(");
+    if let Some(entry) = entry.or((!marks_entry_points).then_some("main")) {
         command.args(["-entry", entry, "-stage", stage_name(stage)]);
     }
     let log = folder.path().join("log");
@@ -56,7 +56,7 @@ pub fn compile_slang(
         }
         _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
     })?;
-    let status = Leash::new(DEADLINE, 4 * MOST_BYTES).wait(process, |_| {});
+    let status = Leash::new(DEADLINE, 4 * MAX_BYTES).wait(process, |_| {});
     let status = status.map_err(|why| Diagnostic::in_file(path, format!("slangc {why}; look for runaway macros")))?;
     staged.check_nothing_else_was_read()?;
     if !status.success() {

@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile, bail};
 use crate::files::Files;
 use crate::plan::limits;
 
-const PLAINLY: &str = "write each import and include plainly, on a line of its own";
+const IMPORT_ADVICE: &str = "write each import and include plainly, on a line of its own";
 
 /// Copies of the files that `slangc` may see, named `source0`, `source1` and so on, with their imports renamed to match.
 pub(super) struct Staged<'a> {
@@ -26,7 +26,8 @@ impl Staged<'_> {
         if self.sources.len() > limits::RESOURCES {
             bail!("a shader may import at most {} files", limits::RESOURCES);
         }
-        let (source, own) = (self.files.source(path)?, name(self.sources.len()));
+        let source = self.files.source(path)?;
+        let own = name(self.sources.len());
         self.sources.push(source.clone());
         let mut text = String::new();
         for (line, number) in source.text.split('\n').zip(1..) {
@@ -67,7 +68,7 @@ impl Staged<'_> {
         };
         match list.split_whitespace().skip(1).find(|path| !is_staged(path) && !path.ends_with(".slang-module")) {
             Some(path) => {
-                bail!("the shader reads {path}, outside the sketch's folder; {PLAINLY}")
+                bail!("the shader reads {path}, outside the sketch's folder; {IMPORT_ADVICE}")
             }
             None => Ok(()),
         }
@@ -113,12 +114,12 @@ impl Staged<'_> {
                 .filter_map(|n| n.trim().parse().ok());
             Some(source.place(numbers.next()?, numbers.next().unwrap_or(1)))
         });
-        // `slangc` lists what it read only when it succeeds, so a hidden import shows just by the place of its error.
+        // `slangc` lists what it read only when it succeeds, so here only the error's place reveals a hidden import.
         let is_elsewhere = lines.iter().take(2).any(|line| line.contains("--> ") || line.contains("): "));
         match place {
             Some(place) => Diagnostic::error(message).at(place),
             None if is_elsewhere => {
-                Diagnostic::in_file(&self.sources[0].path, format!("slangc failed in another file; {PLAINLY}"))
+                Diagnostic::in_file(&self.sources[0].path, format!("slangc failed in another file; {IMPORT_ADVICE}"))
             }
             None => Diagnostic::in_file(&self.sources[0].path, message),
         }
@@ -133,24 +134,25 @@ mod tests {
     use crate::properties::mangled;
 
     proptest::proptest! {
-        #![proptest_config(crate::properties::seeded())]
+            #![proptest_config(crate::properties::seeded())]
 
-        #[test]
-        fn only_the_sketchs_files_are_staged_and_any_log_names_one(
-            text in mangled("import lib;\n#include \"lib.slang\"\n__include \"lib\"; import lib;\n// import \"../secret\";\nint é;"),
-            log in mangled("source0.slang(2): error 30015: no é\nerror[E30015]: no\n --> source1.slang:1:5\n  | ^ there"),
-        ) {
-            let (folder, stage) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-            let root = folder.path().join("s");
-            std::fs::create_dir(&root).unwrap();
-            for (name, content) in [("k.slang", &*text), ("lib.slang", "int x;"), ("../secret.slang", "hidden")] {
-                std::fs::write(root.join(name), content).unwrap();
+            #[test]
+            fn only_the_sketchs_files_are_staged_and_any_log_names_one(
+                text in mangled("import lib;\n#include \"lib.slang\"\n__include \"lib\"; import lib;\n// import \"../secret\";\nint é;"),
+                log in mangled("source0.slang(2): error 30015: no é\nerror[E30015]: no\n --> source1.slang:1:5\n  | ^ there"),
+            ) {
+                let folder = tempfile::tempdir().unwrap();
+    let stage = tempfile::tempdir().unwrap();
+                let root = folder.path().join("s");
+                std::fs::create_dir(&root).unwrap();
+                for (name, content) in [("k.slang", &*text), ("lib.slang", "int x;"), ("../secret.slang", "hidden")] {
+                    std::fs::write(root.join(name), content).unwrap();
+                }
+                let files = Files::new(&root, &[], Default::default());
+                let mut staged = Staged { files: &files, folder: stage.path(), sources: Vec::new() };
+                let error = staged.add(&root.join("k.slang")).err().unwrap_or_else(|| staged.failure(&log));
+                prop_assert!(staged.sources.iter().all(|source| source.text != "hidden"));
+                prop_assert!(error.render().contains(".slang") && error.place.unwrap().file.starts_with(&root));
             }
-            let files = Files::new(&root, &[], Default::default());
-            let mut staged = Staged { files: &files, folder: stage.path(), sources: Vec::new() };
-            let error = staged.add(&root.join("k.slang")).err().unwrap_or_else(|| staged.failure(&log));
-            prop_assert!(staged.sources.iter().all(|source| source.text != "hidden"));
-            prop_assert!(error.render().contains(".slang") && error.place.unwrap().file.starts_with(&root));
         }
-    }
 }
