@@ -12,7 +12,7 @@ impl Allowance {
         self.0.load(Ordering::Relaxed)
     }
 
-    /// To be called before the memory is allocated, where its size is known by then.
+    /// Counts `bytes` against the limit. Call it before allocating, if the size is known in advance.
     pub fn take(&self, bytes: u64) -> Result<(), String> {
         let add = |taken: u64| taken.checked_add(bytes).filter(|&total| total <= limits::HOST_BYTES);
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map(drop).map_err(|_| {

@@ -1,26 +1,13 @@
 //! Images, sounds and meshes, each decoded once for as long as its files stay the same.
 
 use std::any::{Any, TypeId};
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::{Files, Record, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
+use super::asset_cache::{Asset, Decoded};
+use super::{Files, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Mesh, Picture, limits};
-
-/// Decoded images and meshes of the last load, so that saving a shader does not decode them again.
-#[derive(Default)]
-pub struct Decoded(HashMap<(PathBuf, TypeId), Asset>);
-
-#[derive(Clone)]
-struct Asset {
-    value: Arc<dyn Any + Send + Sync>,
-    /// The files that it came from.
-    record: Record,
-    /// What it took from the allowance.
-    bytes: u64,
-}
 
 impl Files {
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
@@ -35,10 +22,10 @@ impl Files {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
             // The decoders assert on some damaged files.
             let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
-            decoded
-                .unwrap_or_else(|_| Err("the file is damaged".into()))
-                .and_then(|sound| files.allowance.take(size_of_val(&sound.samples[..]) as u64).map(|()| sound))
-                .map_err(|cause| Diagnostic::in_file(path, cause))
+            let in_file = |cause: String| Diagnostic::in_file(path, cause);
+            let sound = decoded.unwrap_or_else(|_| Err("the file is damaged".into())).map_err(in_file)?;
+            files.allowance.take(size_of_val(&sound.samples[..]) as u64).map_err(in_file)?;
+            Ok(sound)
         })
     }
 
@@ -66,9 +53,10 @@ impl Files {
             (Some(asset), _) => asset,
             (_, Some(asset)) if self.allowance.take(asset.bytes).is_ok() => asset.clone(),
             _ => {
-                // A reader of its own tells which files this one value came from.
-                let reader = Files::new(&self.root, &self.include_folders, Decoded::default());
-                let (reader, before) = (Files { allowance: self.allowance.clone(), ..reader }, self.allowance.taken());
+                // A separate reader records only the files that this asset comes from.
+                let mut reader = Files::new(&self.root, &self.include_folders, Decoded::default());
+                reader.allowance = self.allowance.clone();
+                let before = self.allowance.taken();
                 let value = decode(&reader).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
                 Asset { value: Arc::new(value), record: reader.record(), bytes: self.allowance.taken() - before }
             }

@@ -15,7 +15,7 @@ use super::{Files, Role, decode_text, picture};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::plan::{Attributes, Filter, Picture, Primitive, Wrap, limits};
 
-/// Required extensions that change only shading, which is the sketch's own business.
+/// Required extensions that change only shading, which the sketch does itself.
 const HARMLESS_EXTENSIONS: [&str; 3] = ["KHR_materials_", "KHR_lights_", "KHR_texture_transform"];
 
 pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>> {
@@ -50,16 +50,19 @@ impl<'a> Reader<'a> {
         json.animations.clear();
         // The specification demands bounds, some exporters leave them out, and nothing here uses them.
         for accessor in &mut json.accessors {
-            (accessor.min, accessor.max) = (Some(serde_json::json!([0, 0, 0])), Some(serde_json::json!([0, 0, 0])));
+            accessor.min = Some(serde_json::json!([0, 0, 0]));
+            accessor.max = Some(serde_json::json!([0, 0, 0]));
         }
         let document = gltf::Document::from_json(json).map_err(invalid)?;
         let mut reader = Self { files, path, document, buffers: Vec::new() };
         let buffers = reader.document.buffers().map(|buffer| match buffer.source() {
             gltf::buffer::Source::Bin => Ok(blob.take().unwrap_or_default()),
-            gltf::buffer::Source::Uri(uri) => reader.fetch(uri, Role::Source).and_then(|bytes| {
+            gltf::buffer::Source::Uri(uri) => {
+                let bytes = reader.fetch(uri, Role::Source)?;
                 // Any number of buffers can name one large file.
-                files.allowance.take(bytes.len() as u64).map(|()| bytes).map_err(Diagnostic::error)
-            }),
+                files.allowance.take(bytes.len() as u64).map_err(Diagnostic::error)?;
+                Ok(bytes)
+            }
         });
         reader.buffers = buffers.collect::<Result<_>>()?;
         Ok(reader)
@@ -78,22 +81,23 @@ impl<'a> Reader<'a> {
         let mut placed = Vec::new();
         match self.document.default_scene().or_else(|| self.document.scenes().next()) {
             Some(scene) => {
-                let mut waiting: Vec<_> = scene.nodes().map(|node| (node, Mat4::IDENTITY)).collect();
-                waiting.reverse();
+                let mut stack: Vec<_> = scene.nodes().map(|node| (node, Mat4::IDENTITY)).collect();
+                stack.reverse();
                 let mut budget = self.document.nodes().len();
-                while let Some((node, parent)) = waiting.pop() {
+                while let Some((node, parent)) = stack.pop() {
                     let Some(left) = budget.checked_sub(1) else { bail!("the nodes do not form a tree") };
                     budget = left;
                     let transform = parent * Mat4::from_cols_array_2d(&node.transform().matrix());
                     placed.extend(node.mesh().map(|mesh| (mesh, transform)));
                     let children: Vec<_> = node.children().collect();
-                    waiting.extend(children.into_iter().rev().map(|child| (child, transform)));
+                    stack.extend(children.into_iter().rev().map(|child| (child, transform)));
                 }
             }
             None => placed.extend(self.document.meshes().map(|mesh| (mesh, Mat4::IDENTITY))),
         }
         self.check_size(placed.iter().flat_map(|(mesh, _)| mesh.primitives())).map_err(Diagnostic::error)?;
-        let (mut primitives, mut pictures) = (Vec::new(), HashMap::new());
+        let mut primitives = Vec::new();
+        let mut pictures = HashMap::new();
         for (mesh, transform) in placed {
             for source in mesh.primitives() {
                 let Some(attributes) = self.attributes(&source)? else { continue };
@@ -106,7 +110,8 @@ impl<'a> Reader<'a> {
         Ok(primitives)
     }
 
-    /// Goes by the counts that the file states. Sparse accessors and repeated nodes need no data to back them.
+    /// Checks the counts that the file states, because sparse accessors and repeated nodes let a small file be a
+    /// huge mesh.
     fn check_size<'b>(&self, primitives: impl Iterator<Item = gltf::Primitive<'b>>) -> Result<(), String> {
         let mut total = 0_usize;
         for source in primitives {

@@ -8,7 +8,7 @@ const BANNER_LINES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Style {
-    /// One quiet line, as wide as its text.
+    /// One grey line, as wide as its text.
     Label,
     /// White on red, across the whole width.
     Banner,
@@ -20,7 +20,7 @@ pub struct Lettering {
     pub style: Style,
     /// Twice the size, for dense displays.
     pub large: bool,
-    /// The room there is, in pixels.
+    /// The available width, in pixels.
     pub width: u32,
 }
 
@@ -28,31 +28,34 @@ impl Lettering {
     pub fn draw(&self) -> RgbaImage {
         let (height, margin) = if self.large { (RasterHeight::Size32, 6) } else { (RasterHeight::Size16, 3) };
         let advance = get_raster_width(FontWeight::Regular, height);
-        let (ink, paper, most_lines) = match self.style {
+        let (foreground, background, max_lines) = match self.style {
             Style::Label => ([200, 205, 215], BACKGROUND, 1),
             Style::Banner => ([255; 3], [176, 32, 40], BANNER_LINES),
         };
         let letters: Vec<char> = self.text.replace('…', "...").replace('→', "->").replace('\n', " ").chars().collect();
         let columns = ((self.width as usize).saturating_sub(2 * margin) / advance).max(1);
-        let lines: Vec<&[char]> = letters.chunks(columns).take(most_lines).collect();
+        let lines: Vec<&[char]> = letters.chunks(columns).take(max_lines).collect();
         let width = if self.style == Style::Banner {
             self.width
         } else {
             (letters.len().min(columns) * advance + 2 * margin) as u32
         };
-        let blend = |share: u8| Rgba([0, 1, 2, 3].map(|at| if at == 3 { 255 } else { mix(paper[at], ink[at], share) }));
+        let blend = |coverage: u8| {
+            let [r, g, b] = [0, 1, 2].map(|channel| mix(background[channel], foreground[channel], coverage));
+            Rgba([r, g, b, 255])
+        };
         let mut image = RgbaImage::from_pixel(width.max(1), (lines.len() * height.val() + 2 * margin) as u32, blend(0));
         for (row, line) in lines.iter().enumerate() {
             for (column, &letter) in line.iter().enumerate() {
                 let glyph =
                     get_raster(letter, FontWeight::Regular, height).or(get_raster('?', FontWeight::Regular, height));
-                for (y, shares) in glyph.map_or(&[][..], |glyph| glyph.raster()).iter().enumerate() {
-                    for (x, &share) in shares.iter().enumerate() {
-                        let (x, y) = (margin + column * advance + x, margin + row * height.val() + y);
-                        image
-                            .get_pixel_mut_checked(x as u32, y as u32)
-                            .into_iter()
-                            .for_each(|pixel| *pixel = blend(share));
+                let left = margin + column * advance;
+                let top = margin + row * height.val();
+                for (y, glyph_row) in glyph.map_or(&[][..], |glyph| glyph.raster()).iter().enumerate() {
+                    for (x, &coverage) in glyph_row.iter().enumerate() {
+                        if let Some(pixel) = image.get_pixel_mut_checked((left + x) as u32, (top + y) as u32) {
+                            *pixel = blend(coverage);
+                        }
                     }
                 }
             }
@@ -61,6 +64,6 @@ impl Lettering {
     }
 }
 
-fn mix(from: u8, to: u8, share: u8) -> u8 {
-    ((u32::from(from) * u32::from(255 - share) + u32::from(to) * u32::from(share)) / 255) as u8
+fn mix(from: u8, to: u8, weight: u8) -> u8 {
+    ((u32::from(from) * u32::from(255 - weight) + u32::from(to) * u32::from(weight)) / 255) as u8
 }

@@ -4,8 +4,10 @@
 pub fn header(dtype: &str, shape: &[usize]) -> Vec<u8> {
     let sides: String = shape.iter().map(|side| format!("{side}, ")).collect();
     let text = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({}), }}", sides.trim_end());
+    // The text follows a 10-byte prefix, and is padded so that the data starts at a multiple of 64.
     let len = (10 + text.len() + 1).next_multiple_of(64) - 10;
-    [b"\x93NUMPY\x01\x00", &(len as u16).to_le_bytes()[..], format!("{text:0$}\n", len - 1).as_bytes()].concat()
+    let padded = format!("{text:0$}\n", len - 1);
+    [b"\x93NUMPY\x01\x00", &(len as u16).to_le_bytes()[..], padded.as_bytes()].concat()
 }
 
 /// The values of a float32 array that must have `shape`.

@@ -27,7 +27,8 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
         tobj::load_mtl_buf(&mut decode_text(&bytes).as_bytes())
     });
     let (models, materials) = loaded.map_err(|cause| {
-        // The parser names no line, but it stops reading at the bad one. Indices are checked later, so they have none.
+        // The parser reports no line number, but it stops reading at the bad line. It checks indices later, so
+        // those errors get no line.
         let read = &text[..text.len() - rest.len()];
         let error = Diagnostic::error(format!("cannot read the OBJ file: {cause}"));
         if cause.to_string().contains("out of bounds") {
@@ -54,7 +55,7 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
 }
 
 fn check_triangles(text: &str) -> Result<(), String> {
-    // Each triangle takes a space or a tab, and those are much quicker to count.
+    // Each triangle needs at least one space or tab, so counting those gives a quick upper bound.
     if text.bytes().filter(|&byte| byte <= b' ').count() <= limits::TRIANGLES {
         return Ok(());
     }

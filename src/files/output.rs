@@ -10,10 +10,9 @@ const TEMPORARY_PREFIX: &str = ".pupil-";
 
 fn unwritable(path: &Path, error: impl std::fmt::Display) -> Diagnostic {
     // tempfile appends its own file's name, which would only confuse.
-    Diagnostic::in_file(
-        path,
-        format!("cannot write here: {}", error.to_string().split(" at path ").next().unwrap_or_default()),
-    )
+    let message = error.to_string();
+    let cause = message.split(" at path ").next().unwrap_or_default();
+    Diagnostic::in_file(path, format!("cannot write here: {cause}"))
 }
 
 fn parent(path: &Path) -> std::path::PathBuf {

@@ -7,7 +7,7 @@ use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
 use super::Allowance;
 use crate::plan::{Picture, Texels, limits};
 
-/// Goes by the content and not by the name, which is often wrong.
+/// Detects the format from the content, because the file's extension is often wrong.
 pub fn decode(bytes: &[u8], allowance: &Allowance) -> Result<Picture, String> {
     let damaged = |error: image::ImageError| format!("cannot decode the image: {error}");
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|error| error.to_string())?;
@@ -21,7 +21,8 @@ pub fn decode(bytes: &[u8], allowance: &Allowance) -> Result<Picture, String> {
     let (width, height) = decoder.dimensions();
     limits::check_image([width, height])?;
     let is_bytes = matches!(decoder.color_type(), ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8);
-    allowance.take(u64::from(width) * u64::from(height) * if is_bytes { 4 } else { 16 })?;
+    let texel_bytes = if is_bytes { 4 } else { 16 };
+    allowance.take(u64::from(width) * u64::from(height) * texel_bytes)?;
     let orientation = decoder.orientation().map_err(damaged)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     image.apply_orientation(orientation);

@@ -59,13 +59,13 @@ impl Pixels {
             let colour = if self.element.components == 1 { [r; 3] } else { [r, g, b] };
             let [r, g, b] =
                 colour.map(|channel| if self.srgb { encode_srgb(channel * scale) } else { channel * scale });
-            [r, g, b, if self.element.components == 4 { a * scale } else { 1.0 }]
-                .map(|channel| (channel * 255.0).round() as u8)
+            let alpha = if self.element.components == 4 { a * scale } else { 1.0 };
+            [r, g, b, alpha].map(|channel| (channel * 255.0).round() as u8)
         };
         self.rgba().flat_map(shown).collect()
     }
 
-    /// The format follows the name's ending.
+    /// The path's extension chooses the format.
     pub fn save(&self, path: &Path) -> Result<()> {
         Self::check_path(path)?;
         let (image, format): (Option<DynamicImage>, _) = match (extension(path).as_str(), self.size) {
@@ -86,7 +86,8 @@ impl Pixels {
     }
 
     fn npy(&self) -> Vec<u8> {
-        let (len, components) = (self.bytes.len() / self.element.stride, self.element.components);
+        let len = self.bytes.len() / self.element.stride;
+        let components = self.element.components;
         let shape = match self.size {
             Some([width, height]) => vec![height as usize, width as usize, components],
             None if components == 1 => vec![len],

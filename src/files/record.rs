@@ -43,9 +43,9 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seen {
     pub role: Role,
-    /// `None` if the file was looked for in vain.
+    /// `None` if the file was not found.
     pub stamp: Option<Stamp>,
-    /// The SHA-256 of what was read; of a text file, after decoding.
+    /// The SHA-256 of the content. A text file is hashed after decoding.
     pub digest: Option<String>,
     /// The names that led to it, or to its folder.
     pub lookups: BTreeSet<Lookup>,

@@ -12,7 +12,7 @@ use crate::plan::limits;
 pub const PACK_NAME: &str = "pupil-pack.json";
 const VERSION: u32 = 1;
 
-/// A name as a file in `folder` wrote it, and what it turned out to mean.
+/// A name written in a file in `folder`, and the path that it resolved to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Lookup {
     pub folder: PathBuf,
@@ -27,14 +27,14 @@ pub struct Redirects {
     paths: BTreeMap<String, BTreeMap<String, String>>,
 }
 
-/// With `/` on every system.
+/// The path as text, with `/` as the separator on every system.
 fn portable(relative: &Path) -> String {
     let parts: Vec<_> = relative.iter().map(|part| part.to_string_lossy()).collect();
     if parts.is_empty() { ".".into() } else { parts.join("/") }
 }
 
 impl Redirects {
-    /// From lookups whose paths are relative to the sketch's folder.
+    /// The lookups' paths must be relative to the sketch's folder.
     pub fn new(lookups: impl IntoIterator<Item = Lookup>) -> Self {
         let mut paths: BTreeMap<String, BTreeMap<_, _>> = BTreeMap::new();
         for Lookup { folder, name, found } in lookups {

@@ -8,7 +8,7 @@ use symphonia::core::formats::probe::Hint;
 use symphonia::core::io::MediaSourceStream;
 
 /// Over an hour and a half at 48 kHz, in 1 GiB.
-const MOST_SAMPLES: usize = 1 << 28;
+const MAX_SAMPLES: usize = 1 << 28;
 const RATES: std::ops::RangeInclusive<u32> = 1000..=768_000;
 
 /// A recording, with its channels averaged.
@@ -26,7 +26,7 @@ impl Sound {
     }
 }
 
-/// Goes by the content and not by the name. Like a player, it skips damaged packets and accepts a cut end.
+/// Detects the format from the content. Like a player, it skips damaged packets and accepts a truncated file.
 pub fn decode(bytes: Vec<u8>) -> Result<Sound, String> {
     let unknown = |why: Error| format!("cannot read this as WAV, MP3, FLAC or Ogg Vorbis: {why}");
     let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
@@ -38,14 +38,18 @@ pub fn decode(bytes: Vec<u8>) -> Result<Sound, String> {
         .ok_or("the file has no sound")?;
     let mut decoder =
         symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default()).map_err(unknown)?;
-    let (mut sound, mut interleaved) = (Sound { rate: 0, samples: Vec::new() }, Vec::<f32>::new());
+    let mut sound = Sound { rate: 0, samples: Vec::new() };
+    let mut interleaved = Vec::<f32>::new();
     while let Ok(Some(packet)) = reader.next_packet() {
-        let Some(Ok(decoded)) = (packet.track_id == id).then(|| decoder.decode(&packet)) else { continue };
+        if packet.track_id != id {
+            continue;
+        }
+        let Ok(decoded) = decoder.decode(&packet) else { continue };
         decoded.copy_to_vec_interleaved(&mut interleaved);
         sound.rate = decoded.spec().rate();
         sound.append_interleaved(&interleaved, decoded.num_planes());
-        if sound.samples.len() > MOST_SAMPLES {
-            return Err(format!("the sound is too long; the limit is {MOST_SAMPLES} samples a channel"));
+        if sound.samples.len() > MAX_SAMPLES {
+            return Err(format!("the sound is too long; the limit is {MAX_SAMPLES} samples a channel"));
         }
     }
     match sound.rate {

@@ -13,9 +13,9 @@ struct Head {
 /// Reads any JSON file, with an error at its line.
 pub fn from_json<T: DeserializeOwned>(source: &SourceFile) -> Result<T> {
     serde_json::from_str(&source.text).map_err(|error| {
-        let (message, mut place) =
-            (error.to_string(), source.place(error.line().max(1) as u32, error.column().max(1) as u32));
-        // The whole file is often one line.
+        let message = error.to_string();
+        let mut place = source.place(error.line().max(1) as u32, error.column().max(1) as u32);
+        // The whole file is often one line, which is too long to quote.
         place.source_line.take_if(|line| line.len() > 200);
         Diagnostic::error(message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause)).at(place)
     })

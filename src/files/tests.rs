@@ -1,8 +1,11 @@
 //! Damaged assets give errors, never panics.
 
+use std::sync::Arc;
+
 use proptest::prelude::*;
 
 use super::*;
+use crate::diagnostic::Result;
 use crate::plan::Mesh;
 use crate::properties::{altered, mangled};
 

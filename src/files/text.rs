@@ -16,7 +16,7 @@ pub fn decode_text(bytes: &[u8]) -> String {
     replace_all(text.into(), &[("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " ")])
 }
 
-/// Looking first is much quicker than replacing nothing, which counts in a large mesh.
+/// Searches before it replaces, because `replace` copies the text even with no match, which is slow for a large mesh.
 pub fn replace_all(text: String, pairs: &[(&str, &str)]) -> String {
     pairs.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
 }
