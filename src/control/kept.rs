@@ -1,4 +1,4 @@
-//! `values.json`: params and MIDI bindings that stay with a sketch. It is no source file, so writing it loads nothing.
+//! `values.json`: params and MIDI bindings that stay with a sketch. Writing it does not reload the sketch.
 
 use std::path::{Path, PathBuf};
 
@@ -101,7 +101,7 @@ impl KeptValues {
         self.params.clone().into_iter().chain(set.clone()).collect()
     }
 
-    /// A warning for each value that does not suit the sketch. It stays in the file, in case the param comes back.
+    /// Warns of each value that does not suit the sketch. The value stays in the file, in case the param comes back.
     pub fn misfits(&self, sketch: &Sketch, path: &Path) -> Vec<Diagnostic> {
         let reasons = self.params.iter().filter_map(|(name, value)| sketch.accept(name, value).err());
         reasons.map(|why| Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(path, why) }).collect()
@@ -124,7 +124,8 @@ mod tests {
         #[test]
         fn a_damaged_file_is_refused_by_name_or_is_written_back_whole(text in prop_oneof![altered(FILE.as_bytes()), mangled(FILE)]) {
             let folder = tempfile::tempdir().unwrap();
-            let (request, path) = (Request { path: folder.path().into(), ..Request::default() }, folder.path().join(VALUES_NAME));
+            let request = Request { path: folder.path().into(), ..Request::default() };
+            let path = folder.path().join(VALUES_NAME);
             std::fs::write(&path, text).unwrap();
             match KeptValues::read(&request) {
                 Ok(kept) => {

@@ -28,36 +28,38 @@ impl fmt::Display for Control {
 
 #[derive(Default)]
 pub struct Decoder {
-    /// It stays in force for further messages, which may leave it out.
+    /// The running status: later messages may leave out their status byte.
     status: u8,
-    first: Option<u8>,
+    first_data_byte: Option<u8>,
 }
 
 impl Decoder {
-    pub fn take(&mut self, byte: u8) -> Option<(Control, Motion)> {
+    pub fn decode(&mut self, byte: u8) -> Option<(Control, Motion)> {
         match byte {
             // Clock ticks and the like may come in the middle of any message.
             0xf8.. => return None,
             0x80.. => {
-                (self.status, self.first) = (byte, None);
+                self.status = byte;
+                self.first_data_byte = None;
                 return None;
             }
             _ => {}
         }
-        let Some(number) = self.first.take() else {
-            self.first = Some(byte);
+        let Some(number) = self.first_data_byte.take() else {
+            self.first_data_byte = Some(byte);
             return None;
         };
-        let share = f64::from(byte) / 127.0;
+        let fraction = f64::from(byte) / 127.0;
         let (kind, number, motion) = match self.status >> 4 {
             0x8 => (Kind::Note, number, Motion::Press(0.0)),
-            0x9 => (Kind::Note, number, Motion::Press(share)),
-            // Higher numbers are orders such as "all notes off".
-            0xb if number < 120 => (Kind::Controller, number, Motion::Share(share)),
+            0x9 => (Kind::Note, number, Motion::Press(fraction)),
+            // Higher numbers are channel mode messages, such as "all notes off".
+            0xb if number < 120 => (Kind::Controller, number, Motion::Share(fraction)),
             0xe => {
                 // The wheel rests at 8192, which must be the exact middle.
                 let offset = f64::from(byte) * 128.0 + f64::from(number) - 8192.0;
-                (Kind::Bend, 0, Motion::Share(0.5 + 0.5 * offset / if offset > 0.0 { 8191.0 } else { 8192.0 }))
+                let max_offset = if offset > 0.0 { 8191.0 } else { 8192.0 };
+                (Kind::Bend, 0, Motion::Share(0.5 + 0.5 * offset / max_offset))
             }
             _ => return None,
         };
@@ -73,7 +75,7 @@ mod tests {
 
     fn decoded(bytes: &[u8]) -> Vec<String> {
         let mut decoder = Decoder::default();
-        let moves = bytes.iter().filter_map(|&byte| decoder.take(byte));
+        let moves = bytes.iter().filter_map(|&byte| decoder.decode(byte));
         moves.map(|(control, motion)| format!("{control}: {motion:?}")).collect()
     }
 
@@ -101,8 +103,10 @@ mod tests {
 
     #[test]
     fn other_messages_move_nothing() {
-        let (stray, exclusive, program, panic) =
-            ([1, 2], [0xb0, 7, 0xf0, 1, 2, 3, 0xf7, 4, 5], [0xc0, 5, 6], [0xb0, 123, 0]);
+        let stray = [1, 2];
+        let exclusive = [0xb0, 7, 0xf0, 1, 2, 3, 0xf7, 4, 5];
+        let program = [0xc0, 5, 6];
+        let panic = [0xb0, 123, 0];
         assert_eq!(decoded(&[&stray[..], &exclusive, &program, &panic, &[0xb0, 7, 0]].concat()).len(), 1);
     }
 
@@ -112,8 +116,8 @@ mod tests {
         #[test]
         fn any_bytes_give_motions_in_range_whatever_ticks_come_between(bytes: Vec<u8>, tick in 0xf8..=0xff_u8) {
             let mut decoder = Decoder::default();
-            for (control, motion) in bytes.iter().filter_map(|&byte| decoder.take(byte)) {
-                let in_range = matches!(motion, Motion::Press(share) | Motion::Share(share) if (0.0..=1.0).contains(&share));
+            for (control, motion) in bytes.iter().filter_map(|&byte| decoder.decode(byte)) {
+                let in_range = matches!(motion, Motion::Press(fraction) | Motion::Share(fraction) if (0.0..=1.0).contains(&fraction));
                 prop_assert!(in_range && (1..=16).contains(&control.channel) && control.number < 128);
             }
             let ticking: Vec<u8> = bytes.iter().flat_map(|&byte| [tick, byte]).collect();

@@ -16,13 +16,13 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 /// Passes on each message, until the socket fails.
-pub fn serve(socket: &UdpSocket, tell: impl Fn(Change)) {
+pub fn serve(socket: &UdpSocket, report: impl Fn(Change)) {
     let mut datagram = vec![0; 1 << 16];
     loop {
         match socket.recv(&mut datagram) {
-            Ok(len) => changes(&datagram[..len]).into_iter().for_each(&tell),
+            Ok(len) => changes(&datagram[..len]).into_iter().for_each(&report),
             Err(why) if matches!(why.kind(), ErrorKind::Interrupted | ErrorKind::ConnectionReset) => {}
-            Err(why) => return tell(Err(format!("the socket failed: {why}"))),
+            Err(why) => return report(Err(format!("the socket failed: {why}"))),
         }
     }
 }
@@ -32,11 +32,12 @@ fn changes(datagram: &[u8]) -> Vec<Change> {
     let Ok((_, packet)) = rosc::decoder::decode_udp(datagram) else {
         return vec![Err("a packet came that is not OSC".into())];
     };
-    let (mut waiting, mut changes) = (vec![packet], Vec::new());
-    while let Some(packet) = waiting.pop() {
+    let mut stack = vec![packet];
+    let mut changes = Vec::new();
+    while let Some(packet) = stack.pop() {
         match packet {
             OscPacket::Message(message) => changes.push(change(&message)),
-            OscPacket::Bundle(bundle) => waiting.extend(bundle.content.into_iter().rev()),
+            OscPacket::Bundle(bundle) => stack.extend(bundle.content.into_iter().rev()),
         }
     }
     changes
@@ -53,7 +54,7 @@ fn change(OscMessage { addr, args }: &OscMessage) -> Change {
 
 fn numbers(argument: &OscType) -> Option<Vec<f64>> {
     Some(match argument {
-        // By way of its shortest digits, so that 0.1 stays 0.1.
+        // Converting through text keeps 0.1 as 0.1, which widening to f64 would not.
         OscType::Float(number) => vec![number.to_string().parse().ok()?],
         OscType::Double(number) => vec![*number],
         OscType::Int(number) => vec![(*number).into()],

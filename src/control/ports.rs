@@ -10,50 +10,55 @@ use super::midi::{Control, Decoder};
 pub enum News {
     Moved(Control, Motion),
     Connected(String),
-    #[cfg_attr(not(feature = "midi"), expect(dead_code, reason = "only the system's ports have troubles that pass"))]
+    #[cfg_attr(not(feature = "midi"), expect(dead_code, reason = "only the system's ports have recoverable errors"))]
     Trouble(String),
     /// Nothing more will come, for this reason.
     Ended(String),
 }
 
-type Tell = Arc<dyn Fn(News) + Send + Sync>;
+type Callback = Arc<dyn Fn(News) + Send + Sync>;
 
 /// Listens to `source`, which is a path or part of a port's name, or else to every port.
-pub fn listen(source: Option<String>, tell: impl Fn(News) + Send + Sync + 'static) {
-    let tell: Tell = Arc::new(tell);
+pub fn listen(source: Option<String>, report: impl Fn(News) + Send + Sync + 'static) {
+    let report: Callback = Arc::new(report);
     std::thread::spawn(move || {
         let cause = match source.unwrap_or_default() {
-            path if path.contains('/') && Path::new(&path).exists() => match read(&path, &tell) {
+            path if path.contains('/') && Path::new(&path).exists() => match read(&path, &report) {
                 Ok(()) => format!("{path} has ended"),
                 Err(why) => format!("{path}: {why}"),
             },
-            part => follow_ports(&part, &tell),
+            name_filter => follow_ports(&name_filter, &report),
         };
-        tell(News::Ended(cause));
+        report(News::Ended(cause));
     });
 }
 
-fn feed(decoder: &mut Decoder, bytes: &[u8], tell: &Tell) {
-    bytes
-        .iter()
-        .filter_map(|&byte| decoder.take(byte))
-        .for_each(|(control, motion)| tell(News::Moved(control, motion)));
+fn feed(decoder: &mut Decoder, bytes: &[u8], report: &Callback) {
+    for &byte in bytes {
+        if let Some((control, motion)) = decoder.decode(byte) {
+            report(News::Moved(control, motion));
+        }
+    }
 }
 
-fn read(path: &str, tell: &Tell) -> std::io::Result<()> {
-    let (device, mut decoder) = (BufReader::new(std::fs::File::open(path)?), Decoder::default());
-    tell(News::Connected(path.into()));
-    device.bytes().try_for_each(|byte| byte.map(|byte| feed(&mut decoder, &[byte], tell)))
+fn read(path: &str, report: &Callback) -> std::io::Result<()> {
+    let device = BufReader::new(std::fs::File::open(path)?);
+    let mut decoder = Decoder::default();
+    report(News::Connected(path.into()));
+    for byte in device.bytes() {
+        feed(&mut decoder, &[byte?], report);
+    }
+    Ok(())
 }
 
 #[cfg(not(feature = "midi"))]
-fn follow_ports(_: &str, _: &Tell) -> String {
+fn follow_ports(_: &str, _: &Callback) -> String {
     "this build of Pupil lacks the `midi` feature; `--midi` can still name a raw device".into()
 }
 
-/// Connects to ports as they are plugged in. It returns only with the reason why it cannot.
+/// Connects to ports as they are plugged in. It returns only on failure, with the reason.
 #[cfg(feature = "midi")]
-fn follow_ports(part: &str, tell: &Tell) -> String {
+fn follow_ports(name_filter: &str, report: &Callback) -> String {
     use std::collections::HashMap;
 
     use midir::{MidiInput, MidiInputPort};
@@ -61,27 +66,33 @@ fn follow_ports(part: &str, tell: &Tell) -> String {
     crate::sound::hush_alsa();
     let client = || MidiInput::new("Pupil").map_err(|why| why.to_string());
     let connect = |port: &MidiInputPort| {
-        let tell = tell.clone();
-        let hear = move |_, bytes: &[u8], decoder: &mut Decoder| feed(decoder, bytes, &tell);
-        client()?.connect(port, "params", hear, Decoder::default()).map_err(|why| why.to_string())
+        let report = report.clone();
+        let on_message = move |_, bytes: &[u8], decoder: &mut Decoder| feed(decoder, bytes, &report);
+        client()?.connect(port, "params", on_message, Decoder::default()).map_err(|why| why.to_string())
     };
     let Ok(lister) = client() else { return "the system's MIDI service cannot be reached".into() };
-    let (mut tried, mut first_look) = (HashMap::new(), true);
+    let mut tried = HashMap::new();
+    let mut is_first_scan = true;
     loop {
         let named = lister.ports().into_iter().filter_map(|port| Some((lister.port_name(&port).ok()?, port)));
         let (ports, others): (Vec<_>, Vec<_>) =
-            named.partition(|(name, _)| name.to_lowercase().contains(&part.to_lowercase()));
-        if std::mem::take(&mut first_look) && ports.is_empty() {
-            let wanted = if part.is_empty() { String::new() } else { format!(" with `{part}` in its name") };
+            named.partition(|(name, _)| name.to_lowercase().contains(&name_filter.to_lowercase()));
+        if is_first_scan && ports.is_empty() {
+            let wanted =
+                if name_filter.is_empty() { String::new() } else { format!(" with `{name_filter}` in its name") };
             let others = crate::diagnostic::listed(others.iter().map(|(name, _)| name));
-            tell(News::Trouble(format!("waiting for a port{wanted}; the system has {others}")));
+            report(News::Trouble(format!("waiting for a port{wanted}; the system has {others}")));
         }
+        is_first_scan = false;
         tried.retain(|id, _| ports.iter().any(|(_, port)| port.id() == *id));
         for (name, port) in ports {
             tried.entry(port.id()).or_insert_with(|| {
-                connect(&port)
-                    .inspect(|_| tell(News::Connected(name.clone())))
-                    .map_err(|why| tell(News::Trouble(format!("{name}: {why}"))))
+                let connection = connect(&port);
+                match &connection {
+                    Ok(_) => report(News::Connected(name)),
+                    Err(why) => report(News::Trouble(format!("{name}: {why}"))),
+                }
+                connection.ok()
             });
         }
         std::thread::sleep(std::time::Duration::from_secs(2));
