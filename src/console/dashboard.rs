@@ -7,50 +7,57 @@ use ratatui::symbols::Marker;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Axis, Block, BorderType, Chart, Dataset, GraphType, Padding, Paragraph};
 
-use super::{Console, Sliders, Tone};
+use super::sliders::Sliders;
+use super::state::{Console, Tone};
 use crate::diagnostic::printable;
 use crate::live::{LearnerStatus, Status, command};
 
 const TRAINING: Color = Color::Cyan;
 const HELD_OUT: Color = Color::Magenta;
-const QUIET: Color = Color::DarkGray;
+const MUTED: Color = Color::DarkGray;
 const SIDE_WIDTH: u16 = 36;
 
 fn boxed<'a>(title: impl Into<Line<'a>>) -> Block<'a> {
     Block::bordered()
         .border_type(BorderType::Rounded)
-        .border_style(QUIET)
+        .border_style(MUTED)
         .padding(Padding::horizontal(1))
         .title(title)
         .title_style(Color::Reset)
 }
 
 pub fn draw(frame: &mut Frame, console: &mut Console) {
-    let (area, status) = (frame.area(), &console.status);
+    let area = frame.area();
+    let status = &console.status;
     let error =
         status.error.as_ref().map(|error| wrapped(&error.render(), area.width.saturating_sub(4))).unwrap_or_default();
     let error_height = if error.is_empty() { 0 } else { (error.len() as u16 + 2).min(area.height / 3) };
-    let mut facts = facts(status);
+    let mut side_rows = status_rows(status);
     let room = (area.height.saturating_sub(2 + error_height) * 3 / 5).min(22);
     let top_height = if console.long_reply.is_some() {
         0
     } else if status.learner.is_some() {
         room
     } else {
-        room.min((facts.len() + Sliders::count(status)).max(status.timings.len()) as u16 + 2)
+        room.min((side_rows.len() + Sliders::count(status)).max(status.timings.len()) as u16 + 2)
     };
-    let heights = [1, top_height, error_height].map(Constraint::Length);
-    let [header, top, alarm, log, prompt] =
-        Layout::vertical([heights[0], heights[1], heights[2], Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+    let heights = [
+        Constraint::Length(1),
+        Constraint::Length(top_height),
+        Constraint::Length(error_height),
+        Constraint::Fill(1),
+        Constraint::Length(1),
+    ];
+    let [header, top, error_area, log, prompt] = Layout::vertical(heights).areas(area);
     let [side, main] = Layout::horizontal([Constraint::Length(SIDE_WIDTH), Constraint::Fill(1)]).areas(top);
     draw_header(frame, header, status);
     let title = status.learner.as_ref().map_or(" sketch ".into(), |learner| format!(" {} ", printable(&learner.name)));
-    // In a tight box the last facts give way to a few sliders.
+    // In a small box, the last status rows are dropped to make room for a few sliders.
     let rows = usize::from(side.height.saturating_sub(2));
-    facts.truncate(rows.saturating_sub(Sliders::count(status).min(3)));
-    let (sliders, caption) = console.sliders.rows(status, rows - facts.len());
-    facts.extend(sliders);
-    frame.render_widget(Paragraph::new(facts).block(boxed(title).title_bottom(caption.fg(QUIET))), side);
+    side_rows.truncate(rows.saturating_sub(Sliders::count(status).min(3)));
+    let (sliders, caption) = console.sliders.rows(status, rows - side_rows.len());
+    side_rows.extend(sliders);
+    frame.render_widget(Paragraph::new(side_rows).block(boxed(title).title_bottom(caption.fg(MUTED))), side);
     match &status.learner {
         Some(learner) => draw_chart(frame, main, learner, status),
         None => frame.render_widget(
@@ -64,7 +71,7 @@ pub fn draw(frame: &mut Frame, console: &mut Console) {
         " error: waiting for a good save "
     };
     let lines: Vec<Line> = error.into_iter().map(Line::from).collect();
-    frame.render_widget(Paragraph::new(lines).block(boxed(title.red().bold()).border_style(Color::Red)), alarm);
+    frame.render_widget(Paragraph::new(lines).block(boxed(title.red().bold()).border_style(Color::Red)), error_area);
     draw_log(frame, log, console);
     draw_prompt(frame, prompt, console);
 }
@@ -76,7 +83,7 @@ fn draw_header(frame: &mut Frame, area: Rect, status: &Status) {
         _ => format!("generation {}", status.generation).green(),
     };
     let name = status.sketch.rsplit(['/', '\\']).next().unwrap_or_default();
-    let dot = " · ".fg(QUIET);
+    let dot = " · ".fg(MUTED);
     let parts = [
         " pupil ".bold().reversed(),
         format!(" {}", printable(name)).bold(),
@@ -89,35 +96,38 @@ fn draw_header(frame: &mut Frame, area: Rect, status: &Status) {
     frame.render_widget(Line::from(parts.to_vec()), area);
 }
 
-fn fact<'a>(name: &str, value: impl Into<Span<'a>>) -> Line<'a> {
+fn status_row<'a>(name: &str, value: impl Into<Span<'a>>) -> Line<'a> {
     Line::from(vec![format!("{name:<9.9} ").fg(Color::Gray).dim(), value.into()])
 }
 
-fn facts(status: &Status) -> Vec<Line<'static>> {
+fn status_rows(status: &Status) -> Vec<Line<'static>> {
     let mut lines = Vec::new();
     if let Some(learner) = &status.learner {
         let (ready, all) = learner.slices;
         let state =
             if learner.learning && ready < all { format!("sampling {ready}/{all}") } else { learner.state().into() };
-        lines.push(fact(
-            "step",
-            format!("{} · {state}", learner.step).fg(if learner.learning { Color::Green } else { Color::Yellow }),
-        ));
+        let colour = if learner.learning { Color::Green } else { Color::Yellow };
+        lines.push(status_row("step", format!("{} · {state}", learner.step).fg(colour)));
         let losses = learner
             .history
             .last()
             .map(|point| [point.losses.training, point.losses.held_out].map(|loss| format!("{loss:.2e}")));
         let [training, held_out] = losses.unwrap_or_else(|| ["–".into(), "–".into()]);
-        lines.extend([fact("loss", training.fg(TRAINING)), fact("held-out", held_out.fg(HELD_OUT))]);
-        lines.push(fact("back end", format!("{} · {}", learner.backend, learner.recipe)));
+        lines.extend([status_row("loss", training.fg(TRAINING)), status_row("held-out", held_out.fg(HELD_OUT))]);
+        lines.push(status_row("back end", format!("{} · {}", learner.backend, learner.recipe)));
     }
-    lines.push(fact("frame", format!("{:.1} ms · {}", 1e3 * status.frame_seconds, printable(&status.view))));
-    lines.push(fact("time", format!("{:.2} s{}", status.time, if status.paused { " · paused" } else { "" })));
-    lines.push(fact("parameter", format!("{:+.3}{}", status.parameter, if status.pinned { " · held" } else { "" })));
+    lines.push(status_row("frame", format!("{:.1} ms · {}", 1e3 * status.frame_seconds, printable(&status.view))));
+    lines.push(status_row("time", format!("{:.2} s{}", status.time, if status.paused { " · paused" } else { "" })));
+    lines.push(status_row(
+        "parameter",
+        format!("{:+.3}{}", status.parameter, if status.pinned { " · held" } else { "" }),
+    ));
     let speed = (status.speed != 1.0 && status.generation > 0).then(|| format!("×{}", status.speed));
     let clock: Vec<_> =
         speed.into_iter().chain(status.span.map(|[start, end]| format!("loop {start}…{end} s"))).collect();
-    lines.extend((!clock.is_empty()).then(|| fact("clock", clock.join(" · "))));
+    if !clock.is_empty() {
+        lines.push(status_row("clock", clock.join(" · ")));
+    }
     lines
 }
 
@@ -129,7 +139,8 @@ fn draw_chart(frame: &mut Frame, area: Rect, learner: &LearnerStatus, status: &S
     let curve = |loss: fn(&crate::engine::Point) -> f64| -> Vec<(f64, f64)> {
         learner.history.iter().map(|point| (point.step as f64, loss(point).max(1e-12).log10())).collect()
     };
-    let (training, held_out) = (curve(|point| point.losses.training), curve(|point| point.losses.held_out));
+    let training = curve(|point| point.losses.training);
+    let held_out = curve(|point| point.losses.held_out);
     let levels = || training.iter().chain(&held_out).map(|&(_, level)| level);
     let low = levels().reduce(f64::min).unwrap_or(-4.0).floor();
     let high = levels().reduce(f64::max).unwrap_or(0.0).ceil().max(low + 1.0);
@@ -145,13 +156,13 @@ fn draw_chart(frame: &mut Frame, area: Rect, learner: &LearnerStatus, status: &S
         times.pop();
     }
     let block =
-        boxed(format!(" loss · {} ", learner.network)).title_bottom(format!(" {} ", times.join(" · ")).fg(QUIET));
+        boxed(format!(" loss · {} ", learner.network)).title_bottom(format!(" {} ", times.join(" · ")).fg(MUTED));
     let chart = Chart::new(vec![line(&training, TRAINING), line(&held_out, HELD_OUT)])
         .block(block)
         .x_axis(Axis::default().bounds([0.0, learner.step.max(1) as f64]))
         .y_axis(
             Axis::default()
-                .style(QUIET)
+                .style(MUTED)
                 .bounds([low, high])
                 .labels(decades.into_iter().map(|decade| format!("1e{decade}"))),
         );
@@ -160,7 +171,8 @@ fn draw_chart(frame: &mut Frame, area: Rect, learner: &LearnerStatus, status: &S
 
 /// Breaks lines at spaces where it can.
 fn wrapped(text: &str, width: u16) -> Vec<String> {
-    let (mut rows, width) = (Vec::new(), usize::from(width.max(1)));
+    let width = usize::from(width.max(1));
+    let mut rows = Vec::new();
     for mut rest in text.lines() {
         while let Some((limit, _)) = rest.char_indices().nth(width) {
             let cut = rest[..limit].rfind(' ').filter(|&space| space > limit / 2).map_or(limit, |space| space + 1);
@@ -192,7 +204,7 @@ fn draw_log(frame: &mut Frame, area: Rect, console: &mut Console) {
     let mut shown: Vec<Line> = rows.into_iter().skip(console.scroll).take(height).collect();
     shown.reverse();
     frame.render_widget(
-        Paragraph::new(shown).block(boxed(" log ").title(Line::from(more.fg(QUIET)).right_aligned())),
+        Paragraph::new(shown).block(boxed(" log ").title(Line::from(more.fg(MUTED)).right_aligned())),
         area,
     );
 }
@@ -208,7 +220,7 @@ fn draw_prompt(frame: &mut Frame, area: Rect, console: &Console) {
     let [mark, text] = Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]).areas(area);
     frame.render_widget("> ".cyan().bold(), mark);
     frame.render_widget(
-        Paragraph::new(Line::from(vec![input.value().into(), hint.fg(QUIET)])).scroll((0, scroll as u16)),
+        Paragraph::new(Line::from(vec![input.value().into(), hint.fg(MUTED)])).scroll((0, scroll as u16)),
         text,
     );
     frame.set_cursor_position((text.x + input.visual_cursor().saturating_sub(scroll) as u16, text.y));

@@ -32,7 +32,7 @@ pub fn say(line: &str) {
     }
 }
 
-/// JSON leaves the control characters above ASCII's first 32 as they are, and some terminals obey those.
+/// Also escapes DEL and the C1 control characters, which JSON allows unescaped and some terminals act on.
 pub fn say_json(object: &serde_json::Value) {
     let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     say(&object.to_string().chars().map(escaped).collect::<String>());
@@ -43,7 +43,10 @@ pub fn read(session: Sender<Input>, then_end: bool) {
     std::thread::spawn(move || {
         for bytes in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
             let line = crate::files::decode_text(&bytes).trim().to_owned();
-            if !line.is_empty() && !line.starts_with('#') && session.send(Input::Line(line)).is_err() {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            if session.send(Input::Line(line)).is_err() {
                 return;
             }
         }

@@ -4,25 +4,21 @@ mod dashboard;
 pub mod lines;
 mod prompt;
 mod sliders;
+mod state;
 
-use std::collections::VecDeque;
 use std::io::stdout;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 
-use crossterm::event::{self, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{self, KeyEventKind};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 
-use crate::diagnostic::{Diagnostic, Kind, Result, printable};
-use crate::live::{Event, Input, Status};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::live::{Event, Input};
 
-use prompt::Prompt;
-use sliders::Sliders;
-
-const LOG_LINES: usize = 2000;
-const LONG_REPLY: usize = 6;
+use state::{Console, Tone};
 
 static HAS_TERMINAL: AtomicBool = AtomicBool::new(false);
 
@@ -33,41 +29,21 @@ pub enum Message {
     End,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Tone {
-    Typed,
-    Plain,
-    Good,
-    Warning,
-    Error,
-}
-
-/// What is on the screen.
-#[derive(Default)]
-struct Console {
-    status: Status,
-    log: VecDeque<(Tone, String)>,
-    /// Rows that the log is scrolled back by.
-    scroll: usize,
-    /// The lines of a long reply, which takes the panels' room until the next key.
-    long_reply: Option<usize>,
-    prompt: Prompt,
-    sliders: Sliders,
-}
-
 /// Puts the terminal back as it was, however the console ends.
-struct Modes;
+struct TerminalGuard;
 
-impl Modes {
+impl TerminalGuard {
     fn enter() -> std::io::Result<Self> {
         terminal::enable_raw_mode()?;
         HAS_TERMINAL.store(true, Ordering::SeqCst);
-        let modes = Self;
-        crossterm::execute!(stdout(), EnterAlternateScreen).map(|()| modes)
+        // The guard comes first, so that a failure below still leaves raw mode.
+        let guard = Self;
+        crossterm::execute!(stdout(), EnterAlternateScreen)?;
+        Ok(guard)
     }
 }
 
-impl Drop for Modes {
+impl Drop for TerminalGuard {
     fn drop(&mut self) {
         restore_terminal();
     }
@@ -85,10 +61,16 @@ pub fn restore_terminal() {
 /// Runs until `Message::End`. `keys` is the sending end of `messages`.
 pub fn run(messages: &Receiver<Message>, keys: Sender<Message>, session: &Sender<Input>) -> Result<()> {
     let failed = |why: std::io::Error| Diagnostic::error(format!("the terminal failed: {why}"));
-    let _modes = Modes::enter().map_err(failed)?;
-    // Dropping a terminal prints to one that may have gone, and `Modes` does its work.
+    let _guard = TerminalGuard::enter().map_err(failed)?;
+    // ratatui's destructor prints to a terminal that may have closed, so it is skipped. The guard cleans up instead.
     let mut screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(stdout())).map_err(failed)?);
-    std::thread::spawn(move || while event::read().is_ok_and(|event| keys.send(Message::Terminal(event)).is_ok()) {});
+    std::thread::spawn(move || {
+        while let Ok(event) = event::read() {
+            if keys.send(Message::Terminal(event)).is_err() {
+                break;
+            }
+        }
+    });
     let mut console = Console::default();
     console.write(Tone::Plain, "Save a file to reload. `help` lists the commands.");
     loop {
@@ -97,61 +79,13 @@ pub fn run(messages: &Receiver<Message>, keys: Sender<Message>, session: &Sender
             match message {
                 Message::Event(event) => console.show(event),
                 Message::Terminal(event::Event::Key(key)) if key.kind != KeyEventKind::Release => {
-                    console.press(key).into_iter().for_each(|input| drop(session.send(input)));
+                    if let Some(input) = console.press(key) {
+                        let _ = session.send(input);
+                    }
                 }
                 Message::Terminal(_) => {}
                 Message::End => return Ok(()),
             }
         }
-    }
-}
-
-impl Console {
-    fn write(&mut self, tone: Tone, text: &str) {
-        self.log.extend(printable(text).lines().map(|line| (tone, line.replace('\t', "    "))));
-        self.log.drain(..self.log.len().saturating_sub(LOG_LINES));
-    }
-
-    fn show(&mut self, event: Event) {
-        match event {
-            Event::Status(status) => self.status = *status,
-            Event::Problem(problem) if problem.kind == Kind::Warning => self.write(Tone::Warning, &problem.to_string()),
-            // The excerpt of a failed load is in its own box.
-            Event::Problem(problem) => problem.all().for_each(|one| self.write(Tone::Error, &one.to_string())),
-            Event::Reply { outcome: Err(_), .. } => self.write(Tone::Error, &event.text()),
-            Event::Reply { .. } if event.text().lines().count() > LONG_REPLY => {
-                self.write(Tone::Plain, &event.text());
-                (self.long_reply, self.scroll) = (Some(event.text().lines().count()), usize::MAX / 2);
-            }
-            Event::Loaded { .. } => self.write(Tone::Good, &event.text()),
-            _ => self.write(Tone::Plain, &event.text()),
-        }
-    }
-
-    fn press(&mut self, key: KeyEvent) -> Option<Input> {
-        if !matches!(key.code, KeyCode::PageUp | KeyCode::PageDown) && self.long_reply.take().is_some() {
-            self.scroll = 0;
-        }
-        if let Some(input) = self.prompt.text().is_empty().then(|| self.sliders.press(key, &self.status)).flatten() {
-            return input;
-        }
-        let control = key.modifiers.contains(KeyModifiers::CONTROL);
-        match key.code {
-            KeyCode::Char('c') if control && !self.prompt.text().is_empty() => self.prompt.clear(),
-            KeyCode::Char('c' | 'd') if control && self.prompt.text().is_empty() => return Some(Input::Quit),
-            KeyCode::PageUp => self.scroll += 5,
-            KeyCode::PageDown => self.scroll = self.scroll.saturating_sub(5),
-            KeyCode::Tab => {
-                let choices = self.prompt.complete(&self.status);
-                self.write(Tone::Plain, &choices.join("  "));
-            }
-            _ => {
-                let line = self.prompt.press(key)?;
-                self.write(Tone::Typed, &format!("> {line}"));
-                self.scroll = 0;
-                return Some(Input::Line(line));
-            }
-        }
-        None
     }
 }

@@ -10,7 +10,7 @@ use crate::live::{Status, command};
 pub struct Prompt {
     pub input: Input,
     history: Vec<String>,
-    /// While an old line is shown: which, and the line that was being typed.
+    /// While a line from the history is shown, this holds its index and the line that was being typed.
     recalled: Option<(usize, String)>,
 }
 
@@ -20,7 +20,8 @@ impl Prompt {
     }
 
     pub fn clear(&mut self) {
-        (self.input, self.recalled) = Default::default();
+        self.input = Input::default();
+        self.recalled = None;
     }
 
     /// Gives the line once it is entered.
@@ -60,7 +61,8 @@ impl Prompt {
         let shared =
             ends.take_while(|&end| choices.iter().all(|choice| choice.starts_with(&first[..end]))).last().unwrap_or(0);
         let before = &self.text()[..self.text().rfind(' ').map_or(0, |space| space + 1)];
-        self.input = Input::new(format!("{before}{}{}", &first[..shared], if choices.len() == 1 { " " } else { "" }));
+        let separator = if choices.len() == 1 { " " } else { "" };
+        self.input = Input::new(format!("{before}{}{separator}", &first[..shared]));
         if choices.len() == 1 { Vec::new() } else { choices }
     }
 }
