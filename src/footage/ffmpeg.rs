@@ -13,7 +13,7 @@ fn command() -> Command {
     let named = std::env::var_os("PUPIL_FFMPEG").filter(|name| !name.is_empty()).map_or("ffmpeg".into(), PathBuf::from);
     let mut command = Command::new(if named.components().count() > 1 { absolute(&named) } else { named });
     command.args(["-hide_banner", "-loglevel", "error"]);
-    // Ctrl-C is for Pupil, which then finishes or removes the file.
+    // A separate process group keeps Ctrl-C from reaching ffmpeg. Pupil then finishes or removes the file.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command

@@ -19,7 +19,7 @@ use video::{Container, Video};
 const GIF_FPS: f64 = 50.0;
 
 pub struct Footage {
-    /// `None` is the end. Without it, a video is thrown away.
+    /// Sending `None` marks the end. If the channel closes without it, a video is discarded.
     frames: Option<SyncSender<Option<Pixels>>>,
     writer: Option<JoinHandle<Result<()>>>,
 }
@@ -69,10 +69,12 @@ fn numbered(out: &Path, frame: u32) -> Option<PathBuf> {
 
 /// Fails now for whatever can be known before the first frame.
 pub fn check_path(path: &Path) -> Result<()> {
-    match (is_video(path), ["png", "exr", "npy"].contains(&extension(path).as_str())) {
-        (true, _) => video::check_path(path),
-        (_, true) => Pixels::check_path(&numbered(path, 0).unwrap_or_else(|| path.into())),
-        _ => Err(Diagnostic::in_file(path, "the name must end in .png, .exr, .npy, .mp4, .webm or .gif")),
+    if is_video(path) {
+        video::check_path(path)
+    } else if ["png", "exr", "npy"].contains(&extension(path).as_str()) {
+        Pixels::check_path(&numbered(path, 0).unwrap_or_else(|| path.into()))
+    } else {
+        Err(Diagnostic::in_file(path, "the name must end in .png, .exr, .npy, .mp4, .webm or .gif"))
     }
 }
 
@@ -81,7 +83,8 @@ impl Footage {
     pub fn start(path: &Path, fps: f64, first_number: u32, soundtrack: Option<Soundtrack>) -> Result<Self> {
         check_path(path)?;
         let mut video = container(path).map(|container| Video::new(path, container, fps, soundtrack)).transpose()?;
-        let (path, (frames, queue)) = (path.to_owned(), sync_channel::<Option<Pixels>>(1));
+        let path = path.to_owned();
+        let (frames, queue) = sync_channel::<Option<Pixels>>(1);
         let writer = std::thread::spawn(move || {
             for (frame, number) in queue.iter().zip(first_number..=u32::MAX) {
                 match (frame, &mut video) {
@@ -118,7 +121,7 @@ impl Footage {
 
 impl Drop for Footage {
     fn drop(&mut self) {
-        // Waiting lets the writer remove its temporary files. Whoever drops it has an error of their own.
+        // Waiting lets the writer remove its temporary files. Its error is ignored, as the caller has one already.
         let _ = self.join();
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::{Size, named_enum};
 
 named_enum!(Container { Mp4 = "mp4", Webm = "webm", Gif = "gif" });
 
-/// Untagged video is guessed at by players, which shifts its colours.
+/// Tags the colour space. Without tags, players guess it and the colours shift.
 const COLOUR: &str = "-vf scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd+full_chroma_int \
     -color_range tv -colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1";
 /// Leaves out version strings and random ids.
@@ -32,7 +32,7 @@ pub struct Soundtrack {
 }
 
 pub struct Video {
-    /// From the first frame on, with that frame's size. It must end before `scratch` is removed.
+    /// The first frame starts the encoder and sets the size. It is declared first, to be dropped before `scratch`.
     encoder: Option<(Ffmpeg, Size)>,
     scratch: TempDir,
     path: PathBuf,
@@ -42,7 +42,7 @@ pub struct Video {
 }
 
 impl Container {
-    /// For the picture, and for sound.
+    /// The names of ffmpeg's video encoder and audio encoder.
     fn encoders(self) -> (&'static str, Option<&'static str>) {
         match self {
             Self::Mp4 => ("libx264", Some("aac")),
@@ -77,21 +77,23 @@ impl Soundtrack {
     fn arguments(&self, encoder: &str) -> Vec<OsString> {
         let mut input = OsString::from("file:");
         input.push(absolute(&self.path));
-        let (start, delay, seconds) = (self.start.max(0.0), 1e3 * (-self.start).max(0.0), self.seconds);
+        let start = self.start.max(0.0);
+        let delay = 1e3 * (-self.start).max(0.0);
+        let seconds = self.seconds;
         let cut = format!(
             "asetpts=N/SR/TB,atrim=start={start:.6},asetpts=N/SR/TB,adelay=delays={delay:.3}:all=1,atrim=end={seconds:.6}"
         );
-        // The lists keep ffmpeg from following a playlist that is named like a sound.
+        // The whitelists keep ffmpeg from following a playlist that is named like a sound.
         let before = words("-protocol_whitelist file -format_whitelist wav,mp3,flac,ogg -stream_loop -1 -i");
-        [before, vec![input], words(&format!("-map 0:v -map 1:a:0 -af {cut} -ac 2 -ar 48000 -c:a {encoder} -b:a 192k"))]
-            .concat()
+        let after = words(&format!("-map 0:v -map 1:a:0 -af {cut} -ac 2 -ar 48000 -c:a {encoder} -b:a 192k"));
+        [before, vec![input], after].concat()
     }
 }
 
 impl Video {
     pub fn new(path: &Path, container: Container, fps: f64, soundtrack: Option<Soundtrack>) -> Result<Self> {
-        let (found, (picture, sound)) =
-            (ffmpeg::encoders().map_err(|why| Diagnostic::in_file(path, why))?, container.encoders());
+        let found = ffmpeg::encoders().map_err(|why| Diagnostic::in_file(path, why))?;
+        let (picture, sound) = container.encoders();
         let mut needed = std::iter::once(picture).chain(sound.filter(|_| soundtrack.is_some()));
         if let Some(lacking) = needed.find(|name| !found.iter().any(|known| known == name)) {
             return Err(Diagnostic::in_file(path, format!("this ffmpeg was built without the encoder {lacking}")));
@@ -120,10 +122,13 @@ impl Video {
         let failed = |why: String| Diagnostic::in_file(&self.path, why);
         let frame = pixels.size.and_then(|[width, height]| RgbaImage::from_raw(width, height, pixels.rgba8()));
         let mut frame = frame.ok_or_else(|| failed("a buffer can only be saved as .npy".into()))?;
-        let own: Size = frame.dimensions().into();
-        let running = self.encoder.take().map_or_else(|| self.start(own).map(|encoder| (encoder, own)), Ok);
-        let (encoder, size) = self.encoder.insert(running.map_err(failed)?);
-        if own != *size {
+        let frame_size: Size = frame.dimensions().into();
+        let running = match self.encoder.take() {
+            Some(running) => running,
+            None => (self.start(frame_size).map_err(failed)?, frame_size),
+        };
+        let (encoder, size) = self.encoder.insert(running);
+        if frame_size != *size {
             frame = imageops::resize(&frame, size[0], size[1], imageops::FilterType::Triangle);
         }
         encoder.write(&frame).map_err(failed)
@@ -134,8 +139,10 @@ impl Video {
         let failed = |why: String| Diagnostic::in_file(&self.path, why);
         let Some((encoder, _)) = &mut self.encoder else { return Ok(()) };
         encoder.finish().map_err(failed)?;
-        for step in GIF_STEPS.iter().filter(|_| self.container == Container::Gif) {
-            Ffmpeg::start(self.scratch.path(), words(step)).and_then(|mut step| step.finish()).map_err(failed)?;
+        if self.container == Container::Gif {
+            for step in GIF_STEPS {
+                Ffmpeg::start(self.scratch.path(), words(step)).and_then(|mut step| step.finish()).map_err(failed)?;
+            }
         }
         let moved = std::fs::rename(self.scratch.path().join("video"), &self.path);
         moved.map_err(|why| failed(format!("cannot write here: {why}")))
