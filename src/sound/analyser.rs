@@ -9,12 +9,12 @@ use crate::plan::Size;
 
 /// Row 0 is the spectrum, and row 1 the waveform.
 pub const SIZE: Size = [512, 2];
-/// Columns mean the same at any sample rate: those of a transform of `WINDOW` samples at `RATE`.
+/// At any sample rate, the columns match the bins of an FFT of `WINDOW` samples at `RATE`.
 const RATE: f64 = 44_100.0;
 const WINDOW: f64 = 2048.0;
 /// The levels that give 0 and 255.
 const DECIBELS: [f32; 2] = [-100.0, -30.0];
-/// The share of the spectrum that is left after a sixtieth of a second.
+/// The fraction of the spectrum that is left after a sixtieth of a second.
 const SMOOTHING: f32 = 0.8;
 /// Smoothing sums this many earlier spectra and keeps no state, so a frame does not depend on those before it.
 const HISTORY: i64 = 40;
@@ -26,17 +26,20 @@ pub fn texture(rate: u32, now: i64, sample: impl Fn(i64) -> f32) -> Vec<u8> {
     let magnitudes = smoothed_magnitudes(len, rate, now, &sample);
     let spectrum = (0..SIZE[0]).map(|column| {
         let bin = f64::from(column) * len as f64 / (WINDOW * stretch);
-        let magnitude = between(bin, |bin| magnitudes.get(bin as usize).copied().unwrap_or(0.0));
+        let magnitude = interpolate(bin, |bin| magnitudes.get(bin as usize).copied().unwrap_or(0.0));
         255.0 * (20.0 * magnitude.log10() - DECIBELS[0]) / (DECIBELS[1] - DECIBELS[0])
     });
-    let wave = (0..SIZE[0])
-        .map(|column| 128.0 * (1.0 + between((f64::from(column) - WINDOW) * stretch, |offset| sample(now + offset))));
+    let wave = (0..SIZE[0]).map(|column| {
+        let position = (f64::from(column) - WINDOW) * stretch;
+        128.0 * (1.0 + interpolate(position, |offset| sample(now + offset)))
+    });
     spectrum.chain(wave).flat_map(|level| [level as u8, 0, 0, 255]).collect()
 }
 
-fn between(place: f64, value: impl Fn(i64) -> f32) -> f32 {
-    let (below, share) = (place.floor() as i64, (place - place.floor()) as f32);
-    value(below) * (1.0 - share) + value(below + 1) * share
+fn interpolate(position: f64, value: impl Fn(i64) -> f32) -> f32 {
+    let below = position.floor() as i64;
+    let weight = (position - position.floor()) as f32;
+    value(below) * (1.0 - weight) + value(below + 1) * weight
 }
 
 fn smoothed_magnitudes(len: usize, rate: u32, now: i64, sample: impl Fn(i64) -> f32) -> Vec<f32> {
@@ -44,12 +47,14 @@ fn smoothed_magnitudes(len: usize, rate: u32, now: i64, sample: impl Fn(i64) -> 
         let angle = TAU * at as f32 / len as f32;
         (0.42 - 0.5 * angle.cos() + 0.08 * (2.0 * angle).cos()) / len as f32
     };
-    let (window, hop): (Vec<f32>, _) = ((0..len).map(blackman).collect(), i64::from(rate / 60));
+    let window: Vec<f32> = (0..len).map(blackman).collect();
+    let hop = i64::from(rate / 60);
     let recent: Vec<f32> = (now - (HISTORY - 1) * hop - len as i64..now).map(sample).collect();
-    let (mut fft, mut smoothed) = (Fft::new(len), vec![0.0; len / 2]);
+    let mut fft = Fft::new(len);
+    let mut smoothed = vec![0.0; len / 2];
     for block in recent.windows(len).step_by(hop.max(1) as usize) {
         let mut bins: Vec<_> =
-            block.iter().zip(&window).map(|(level, share)| Complex::new(level * share, 0.0)).collect();
+            block.iter().zip(&window).map(|(level, weight)| Complex::new(level * weight, 0.0)).collect();
         fft.fft_inplace(&mut bins);
         for (level, bin) in smoothed.iter_mut().zip(bins) {
             *level = SMOOTHING * *level + (1.0 - SMOOTHING) * bin.norm_sqr().sqrt();

@@ -5,26 +5,31 @@ use std::sync::mpsc::{Sender, channel};
 use cpal::traits::{DeviceTrait, HostTrait, StreamTrait};
 use cpal::{Device, ErrorKind, FromSample, SampleFormat, SizedSample, Stream, StreamConfig};
 
-use super::microphone::HEARD;
+use super::captured::CAPTURED;
 use crate::files::lock;
 
 /// The microphone is open until this is dropped.
 pub struct Listener(Sender<Option<String>>);
 
 impl Listener {
-    /// `tell` hears that the microphone is open, and of a failure then or later.
-    pub fn start(tell: impl Fn(Result<(), String>) + Send + 'static) -> Self {
+    /// `report` gets `Ok` once the microphone is open, and `Err` if it fails to open or fails later.
+    pub fn start(report: impl Fn(Result<(), String>) + Send + 'static) -> Self {
         let (end, ended) = channel();
         let on_failure = end.clone();
         // Opening can take long, and on some systems a stream must stay on its thread.
         std::thread::spawn(move || {
             super::hush_alsa();
-            let failure = open(on_failure).map_or_else(Some, |_stream| {
-                tell(Ok(()));
-                ended.recv().ok().flatten()
-            });
-            lock(&HEARD).samples.clear();
-            failure.into_iter().for_each(|why| tell(Err(why)));
+            let failure = match open(on_failure) {
+                Ok(_stream) => {
+                    report(Ok(()));
+                    ended.recv().ok().flatten()
+                }
+                Err(why) => Some(why),
+            };
+            lock(&CAPTURED).samples.clear();
+            if let Some(why) = failure {
+                report(Err(why));
+            }
         });
         Self(end)
     }
@@ -58,15 +63,17 @@ fn stream<T: SizedSample>(
 where
     f32: FromSample<T>,
 {
-    let (rate, channels, mut floats) = (config.sample_rate, usize::from(config.channels), Vec::new());
-    let hear = move |samples: &[T], _: &_| {
+    let rate = config.sample_rate;
+    let channels = usize::from(config.channels);
+    let mut floats = Vec::new();
+    let on_samples = move |samples: &[T], _: &_| {
         floats.clear();
         floats.extend(samples.iter().map(|sample| sample.to_sample::<f32>()));
-        let mut heard = lock(&HEARD);
-        heard.rate = rate;
-        heard.append_interleaved(&floats, channels);
-        if let Some(old) = heard.samples.len().checked_sub(2 * rate as usize) {
-            heard.samples.drain(..old + rate as usize);
+        let mut captured = lock(&CAPTURED);
+        captured.rate = rate;
+        captured.append_interleaved(&floats, channels);
+        if let Some(old) = captured.samples.len().checked_sub(2 * rate as usize) {
+            captured.samples.drain(..old + rate as usize);
         }
     };
     let failed = move |why: cpal::Error| {
@@ -74,5 +81,5 @@ where
             let _ = on_failure.send(Some(why.to_string()));
         }
     };
-    device.build_input_stream(config, hear, failed, None)
+    device.build_input_stream(config, on_samples, failed, None)
 }

@@ -3,6 +3,7 @@
 mod analyser;
 #[cfg(feature = "microphone")]
 mod capture;
+mod captured;
 pub mod microphone;
 
 use std::sync::{Arc, Mutex};
@@ -16,12 +17,12 @@ pub use analyser::SIZE;
 #[derive(Debug)]
 pub struct Track {
     sound: Arc<Sound>,
-    texture: Latest<f64>,
+    texture: TextureCache<f64>,
 }
 
 impl Track {
     pub fn new(sound: Arc<Sound>) -> Self {
-        Self { sound, texture: Latest::default() }
+        Self { sound, texture: TextureCache::default() }
     }
 }
 
@@ -36,13 +37,17 @@ impl Signal for Track {
 
 /// The last texture made, since a frame asks for it several times.
 #[derive(Debug, Default)]
-struct Latest<K>(Mutex<Option<(K, Vec<u8>)>>);
+struct TextureCache<K>(Mutex<Option<(K, Vec<u8>)>>);
 
-impl<K: PartialEq> Latest<K> {
+impl<K: PartialEq> TextureCache<K> {
     fn get(&self, key: K, make: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
         let mut latest = lock(&self.0);
-        let bytes = latest.take().filter(|(known, _)| *known == key).map_or_else(make, |(_, bytes)| bytes);
-        latest.insert((key, bytes)).1.clone()
+        let bytes = match latest.take() {
+            Some((known, bytes)) if known == key => bytes,
+            _ => make(),
+        };
+        *latest = Some((key, bytes.clone()));
+        bytes
     }
 }
 

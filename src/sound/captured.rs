@@ -1,0 +1,8 @@
+//! The samples that the capture thread writes and the microphone's texture reads.
+
+use std::sync::Mutex;
+
+use crate::files::Sound;
+
+/// The last second or two of input.
+pub static CAPTURED: Mutex<Sound> = Mutex::new(Sound { rate: 44_100, samples: Vec::new() });
