@@ -9,7 +9,7 @@ use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 use crate::live::command::{Command, Learning, VIEWS};
 use crate::live::{self, Input};
 
-/// Keys by their place, in runs of consecutive codes.
+/// Physical keys, in runs of consecutive codes. Each run has the code of its first key.
 const RUNS: &[(u8, &[KeyCode])] = {
     use KeyCode::*;
     &[
@@ -34,7 +34,7 @@ const RUNS: &[(u8, &[KeyCode])] = {
     ]
 };
 
-/// As in browsers, a Latin letter follows the layout, and any other key its place.
+/// As in browsers, a Latin letter follows the layout, and any other key follows its physical position.
 fn code(key: &Key, place: PhysicalKey) -> Option<u8> {
     match key.to_text().map(str::as_bytes) {
         Some(&[letter]) if letter.is_ascii_alphabetic() => Some(letter.to_ascii_uppercase()),
@@ -49,7 +49,10 @@ fn shortcut(key: &Key) -> Option<Command> {
         Key::Character("f") => Command::Fullscreen(None),
         Key::Character("l") => Command::Learn(Learning::Toggle),
         Key::Character("r") => Command::Reset { all: false },
-        Key::Character(digit) => Command::View((*VIEWS.get(digit.parse::<usize>().ok()?.checked_sub(1)?)?).into()),
+        Key::Character(digit) => {
+            let index = digit.parse::<usize>().ok()?.checked_sub(1)?;
+            Command::View((*VIEWS.get(index)?).into())
+        }
         _ => return None,
     })
 }
@@ -78,7 +81,9 @@ impl Keys {
             _ => {}
         }
         let code = code(&plain, event.physical_key);
-        self.held.extend(code.map(|code| (event.physical_key, code)));
+        if let Some(code) = code {
+            self.held.insert(event.physical_key, code);
+        }
         Some(Input::Key(live::Key::Down { code, shortcut, control: self.control }))
     }
 }

@@ -1,8 +1,8 @@
 //! The window: it sends input to the session, which draws in it through a `Painter`.
 
+mod frame_callback;
 mod keys;
 mod painter;
-mod pulse;
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -21,9 +21,9 @@ use crate::live::guard::guarded;
 use crate::live::{Input, Key, Pointer};
 use crate::plan::Size;
 
-use pulse::Pulse;
+use frame_callback::FrameCallback;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(400);
+const VISIBILITY_POLL: Duration = Duration::from_millis(400);
 
 /// A connection to the display. It must be made and run on the main thread.
 pub struct Display(EventLoop<Close>);
@@ -31,14 +31,10 @@ pub struct Display(EventLoop<Close>);
 struct Close;
 
 fn failed(why: impl std::fmt::Display) -> Diagnostic {
-    // winit puts the place in its own source first.
-    Diagnostic::error(
-        why.to_string()
-            .rsplit(".rs:")
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c)),
-    )
+    // winit's messages start with a file and line of its own source, which mean nothing to a user.
+    let message = why.to_string();
+    let after_file = message.rsplit(".rs:").next().unwrap_or_default();
+    Diagnostic::error(after_file.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c)))
 }
 
 impl Display {
@@ -65,7 +61,7 @@ impl Display {
         fullscreen: bool,
         session: Sender<Input>,
     ) -> Result<()> {
-        let mut front = Front {
+        let mut app = App {
             instance,
             title,
             size,
@@ -73,29 +69,29 @@ impl Display {
             session,
             keys: keys::Keys::default(),
             hidden: false,
-            next_look: Instant::now(),
+            next_poll: Instant::now(),
             window: None,
             outcome: Ok(()),
         };
-        self.0.run_app(&mut front).map_err(failed).and(front.outcome)
+        self.0.run_app(&mut app).map_err(failed).and(app.outcome)
     }
 }
 
-struct Front {
+struct App {
     instance: Arc<Instance>,
     title: String,
     size: Size,
     fullscreen: bool,
     session: Sender<Input>,
     keys: keys::Keys,
-    /// What the session was last told of a window that is minimised or covered.
+    /// Whether the session was last told that the window is minimised or covered.
     hidden: bool,
-    next_look: Instant,
-    window: Option<(Arc<Window>, Arc<Pulse>)>,
+    next_poll: Instant,
+    window: Option<(Arc<Window>, Arc<FrameCallback>)>,
     outcome: Result<()>,
 }
 
-impl Front {
+impl App {
     fn send(&self, input: Input) {
         // A session that has ended also closes the window.
         let _ = self.session.send(input);
@@ -103,7 +99,7 @@ impl Front {
 
     fn send_refresh(&self, window: &Window) {
         let millihertz = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
-        // Virtual displays report anything.
+        // Virtual displays can report implausible rates.
         if let Some(millihertz) = millihertz.filter(|rate| (20_000..=1_000_000).contains(rate)) {
             self.send(Input::Refresh(Duration::from_secs(1000) / millihertz));
         }
@@ -115,16 +111,17 @@ impl Front {
         let attributes = attributes.with_fullscreen(self.fullscreen.then_some(Fullscreen::Borderless(None)));
         // Focus stays with the terminal or the editor, where the user is typing.
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
-        let (surface, pulse) = (Surface::new(&self.instance, window.clone())?, Arc::new(Pulse::of(&window)));
+        let surface = Surface::new(&self.instance, window.clone())?;
+        let frame_callback = Arc::new(FrameCallback::of(&window));
         self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
         self.send_refresh(&window);
-        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone(), pulse.clone()))));
-        self.window = Some((window, pulse));
+        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone(), frame_callback.clone()))));
+        self.window = Some((window, frame_callback));
         Ok(())
     }
 }
 
-impl ApplicationHandler<Close> for Front {
+impl ApplicationHandler<Close> for App {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         if self.window.is_none() {
             self.outcome = self.open(event_loop);
@@ -136,14 +133,17 @@ impl ApplicationHandler<Close> for Front {
 
     /// Neither X11 nor Wayland sends an event when a window is minimised.
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
-        if let Some((window, pulse)) = self.window.as_ref().filter(|_| Instant::now() >= self.next_look) {
-            let hidden = window.is_minimized() == Some(true) || pulse.has_stopped();
-            self.next_look = Instant::now() + LOOK_INTERVAL;
-            if std::mem::replace(&mut self.hidden, hidden) != hidden {
+        if let Some((window, frame_callback)) = &self.window
+            && Instant::now() >= self.next_poll
+        {
+            let hidden = window.is_minimized() == Some(true) || frame_callback.has_stopped();
+            self.next_poll = Instant::now() + VISIBILITY_POLL;
+            if self.hidden != hidden {
+                self.hidden = hidden;
                 self.send(Input::Visible(!hidden));
             }
         }
-        event_loop.set_control_flow(ControlFlow::wait_duration(LOOK_INTERVAL));
+        event_loop.set_control_flow(ControlFlow::wait_duration(VISIBILITY_POLL));
     }
 
     fn user_event(&mut self, event_loop: &ActiveEventLoop, _: Close) {
@@ -151,7 +151,7 @@ impl ApplicationHandler<Close> for Front {
     }
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
-        let Some((window, pulse)) = &self.window else { return };
+        let Some((window, frame_callback)) = &self.window else { return };
         // Wayland names the display only after the window has been shown, and reports no moves.
         if matches!(event, WindowEvent::Moved(_) | WindowEvent::Resized(_) | WindowEvent::Focused(_)) {
             self.send_refresh(window);
@@ -163,7 +163,7 @@ impl ApplicationHandler<Close> for Front {
                 Input::Resized(window.inner_size().into(), scale_factor)
             }
             WindowEvent::Occluded(hidden) => Input::Visible(!hidden),
-            WindowEvent::RedrawRequested if pulse.take_answer() => match self.hidden {
+            WindowEvent::RedrawRequested if frame_callback.take_pending() => match self.hidden {
                 true => Input::Visible(true),
                 false => return,
             },
@@ -188,7 +188,9 @@ impl ApplicationHandler<Close> for Front {
             _ => return,
         };
         // The session takes both to mean that the window can be seen.
-        self.hidden &= !matches!(input, Input::Resized(..) | Input::Visible(true));
+        if matches!(input, Input::Resized(..) | Input::Visible(true)) {
+            self.hidden = false;
+        }
         self.send(input);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use winit::window::{Fullscreen, Window};
 
-use super::pulse::Pulse;
+use super::frame_callback::FrameCallback;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lettering::{Lettering, Style};
 use crate::gpu::{
@@ -25,22 +25,22 @@ const MODE_OVERLAY: u32 = 2;
 
 pub struct Painter {
     surface: Arc<Surface>,
-    attached: Option<(Swapchain, Brushes)>,
+    attached: Option<(Swapchain, DrawResources)>,
     window: Arc<Window>,
-    pulse: Arc<Pulse>,
+    frame_callback: Arc<FrameCallback>,
 }
 
-struct Brushes {
+struct DrawResources {
     gpu: Gpu,
-    /// By the type that the picture's sampler gives.
+    /// There is one pipeline for each scalar type that a sampler can return.
     pipelines: HashMap<Scalar, Arc<Pipeline>>,
     /// The texts of the last scene.
     texts: HashMap<Lettering, Arc<Image>>,
 }
 
 impl Painter {
-    pub fn new(surface: Surface, window: Arc<Window>, pulse: Arc<Pulse>) -> Self {
-        Self { surface: Arc::new(surface), attached: None, window, pulse }
+    pub fn new(surface: Surface, window: Arc<Window>, frame_callback: Arc<FrameCallback>) -> Self {
+        Self { surface: Arc::new(surface), attached: None, window, frame_callback }
     }
 }
 
@@ -56,7 +56,8 @@ impl Screen for Painter {
         let swapchain = Swapchain::new(&kernels.gpu, self.surface.clone())?;
         let vertex =
             Glsl::built_in("full_screen.vert", include_str!("../../shaders/draw/full_screen.vert"), Stage::Vertex);
-        let (vertex, mut pipelines) = (vertex.words(&kernels.compiler)?, HashMap::new());
+        let vertex = vertex.words(&kernels.compiler)?;
+        let mut pipelines = HashMap::new();
         for scalar in [Scalar::F32, Scalar::U32, Scalar::I32] {
             let mut fragment =
                 Glsl::built_in("panel.frag", include_str!("../../shaders/window/panel.frag"), Stage::Fragment);
@@ -74,67 +75,61 @@ impl Screen for Painter {
                 blend: Blend::None,
                 cull: Cull::None,
             };
-            pipelines.insert(
-                scalar,
-                kernels.gpu.graphics_pipeline(
-                    &graphics,
-                    &Layout { descriptors: vec![Descriptor::Sampled; 2], push_bytes: 20 },
-                )?,
-            );
+            let layout = Layout { descriptors: vec![Descriptor::Sampled; 2], push_bytes: 20 };
+            pipelines.insert(scalar, kernels.gpu.graphics_pipeline(&graphics, &layout)?);
         }
-        self.attached = Some((swapchain, Brushes { gpu: kernels.gpu.clone(), pipelines, texts: HashMap::new() }));
+        self.attached = Some((swapchain, DrawResources { gpu: kernels.gpu.clone(), pipelines, texts: HashMap::new() }));
         Ok(())
     }
 
     fn present(&mut self, scene: &Scene) -> Result<bool> {
-        let (swapchain, brushes) =
+        let (swapchain, resources) =
             self.attached.as_mut().ok_or_else(|| Diagnostic::error("the window has no device"))?;
-        let texts = brushes.letter(scene)?;
+        let texts = resources.text_overlays(scene)?;
         swapchain.present(scene.size, |commands, window| {
-            self.pulse.ask(&self.window);
+            self.frame_callback.request(&self.window);
             commands.render(window, None, Some(BACKGROUND), |canvas| {
                 for panel in &scene.panels {
                     let mode = if panel.content.teacher.is_some() { MODE_ERROR } else { MODE_PICTURE };
-                    brushes.paint(canvas, window.size, panel.rect, &panel.content, mode)?;
+                    resources.paint(canvas, window.size, panel.rect, &panel.content, mode)?;
                 }
                 texts
                     .iter()
-                    .try_for_each(|(rect, content)| brushes.paint(canvas, window.size, *rect, content, MODE_OVERLAY))
+                    .try_for_each(|(rect, content)| resources.paint(canvas, window.size, *rect, content, MODE_OVERLAY))
             })
         })
     }
 }
 
-impl Brushes {
+impl DrawResources {
     /// The scene's labels and banner as images, each with its place.
-    fn letter(&mut self, scene: &Scene) -> Result<Vec<(Rect, Content)>> {
-        let (large, mut earlier) = (scene.display_scale >= 1.5, std::mem::take(&mut self.texts));
+    fn text_overlays(&mut self, scene: &Scene) -> Result<Vec<(Rect, Content)>> {
+        let large = scene.display_scale >= 1.5;
+        let [width, height] = scene.size;
         let labels = scene.panels.iter().filter_map(|panel| panel.label.as_ref()).map(|(text, corner)| {
-            (
-                Lettering {
-                    text: text.clone(),
-                    style: Style::Label,
-                    large,
-                    width: scene.size[0].saturating_sub(corner[0]),
-                },
-                Some(*corner),
-            )
+            let width = width.saturating_sub(corner[0]);
+            (Lettering { text: text.clone(), style: Style::Label, large, width }, Some(*corner))
         });
         let banner = scene
             .banner
             .iter()
-            .map(|text| (Lettering { text: text.clone(), style: Style::Banner, large, width: scene.size[0] }, None));
-        let place = |(lettering, corner): (Lettering, Option<[u32; 2]>)| {
-            let image = earlier.remove(&lettering).map(Ok).unwrap_or_else(|| {
-                let drawn = lettering.draw();
-                self.gpu.image(drawn.dimensions().into(), ImageFormat::Color(Format::Rgba8), false, Some(&drawn))
-            })?;
-            let rect =
-                Rect { corner: corner.unwrap_or([0, scene.size[1].saturating_sub(image.size[1])]), size: image.size };
+            .map(|text| (Lettering { text: text.clone(), style: Style::Banner, large, width }, None));
+        let mut cached = std::mem::take(&mut self.texts);
+        let mut overlays = Vec::new();
+        for (lettering, corner) in labels.chain(banner) {
+            let image = match cached.remove(&lettering) {
+                Some(image) => image,
+                None => {
+                    let drawn = lettering.draw();
+                    self.gpu.image(drawn.dimensions().into(), ImageFormat::Color(Format::Rgba8), false, Some(&drawn))?
+                }
+            };
+            let bottom_left = [0, height.saturating_sub(image.size[1])];
+            let rect = Rect { corner: corner.unwrap_or(bottom_left), size: image.size };
             self.texts.insert(lettering, image.clone());
-            Ok((rect, Content { extent: image.size, image, srgb: false, teacher: None }))
-        };
-        labels.chain(banner).map(place).collect()
+            overlays.push((rect, Content { extent: image.size, image, srgb: false, teacher: None }));
+        }
+        Ok(overlays)
     }
 
     fn paint(&self, canvas: &mut Canvas, window: Size, rect: Rect, content: &Content, mode: u32) -> Result<()> {
