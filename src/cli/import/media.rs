@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use super::draft::{Draft, safe_name};
 use super::json::Input;
-use super::{Draft, safe_name, stand_ins};
+use super::stand_ins;
 use crate::files::{Files, Role};
 use crate::plan::limits;
 use crate::script::quoted;
@@ -14,19 +15,26 @@ pub struct Library<'a> {
     pub json: &'a Path,
 }
 
+/// How the script declares an input.
+pub struct Declaration {
+    /// The variable's name, before any number is added to make it unique.
+    pub stem: &'static str,
+    pub call: String,
+    /// The wrap mode that the call gives by default.
+    pub wrap: &'static str,
+}
+
 impl Library<'_> {
-    /// Adds an input's files to the draft. Gives a name for it, the call that declares it, and that call's own
-    /// `wrap`; or `None` for an unknown type.
-    pub fn declare(
-        &self,
-        input: &Input,
-        draft: &mut Draft,
-    ) -> Result<Option<(&'static str, String, &'static str)>, String> {
-        let (kind, path) = (input.kind(), input.path());
+    /// Adds an input's files to the draft. Gives `None` for an input of an unknown type.
+    pub fn declare(&self, input: &Input, draft: &mut Draft) -> Result<Option<Declaration>, String> {
+        let kind = input.kind();
+        let path = input.path();
         let file = path.rsplit(['/', '\\']).next().unwrap_or_default();
-        let (stem, ending) = file.rsplit_once('.').unwrap_or((file, "png"));
-        let (stem, ending) = (safe_name(stem), safe_name(ending));
-        let (upright, srgb) = (input.sampler.vflip != "false", input.sampler.srgb == "true");
+        let (stem, extension) = file.rsplit_once('.').unwrap_or((file, "png"));
+        let stem = safe_name(stem);
+        let extension = safe_name(extension);
+        let upright = input.sampler.vflip != "false";
+        let srgb = input.sampler.srgb == "true";
         let image = |paths: String, flip: bool, more: &str| {
             let options = [(flip, "flip: true"), (srgb, "srgb: true"), (!more.is_empty(), more)];
             let options: Vec<&str> = options.into_iter().filter_map(|(on, option)| on.then_some(option)).collect();
@@ -35,49 +43,51 @@ impl Library<'_> {
                 options => format!("image({paths}, #{{ {options} }})"),
             }
         };
-        let copy_of = format!("replace it with Shadertoy's {path}");
+        let replace_hint = format!("replace it with Shadertoy's {path}");
         Ok(Some(match kind {
-            "keyboard" => ("keys", "keyboard()".into(), "clamp"),
+            "keyboard" => Declaration { stem: "keys", call: "keyboard()".into(), wrap: "clamp" },
             "texture" => {
-                let name = format!("{stem}.{ending}");
-                let file = self.supply(draft, &name, &copy_of, || stand_ins::texture(&name))?;
-                ("texture", image(file, !upright, ""), "repeat")
+                let name = format!("{stem}.{extension}");
+                let file = self.supply(draft, &name, &replace_hint, || stand_ins::texture(&name))?;
+                Declaration { stem: "texture", call: image(file, !upright, ""), wrap: "repeat" }
             }
             "video" | "webcam" => {
                 let name = format!("{stem}.png");
-                let cure = format!("a {kind} cannot be played, so replace it with a still picture");
-                let file = self.supply(draft, &name, &cure, || stand_ins::texture(&name))?;
-                ("still", image(file, !upright, ""), "repeat")
+                let hint = format!("a {kind} cannot be played, so replace it with a still picture");
+                let file = self.supply(draft, &name, &hint, || stand_ins::texture(&name))?;
+                Declaration { stem: "still", call: image(file, !upright, ""), wrap: "repeat" }
             }
             "cubemap" => {
                 let face = |face: usize| {
-                    let name = format!("{stem}{}.{ending}", if face == 0 { String::new() } else { format!("_{face}") });
-                    let cure = format!("replace it with face {face} of Shadertoy's {path}, which has the same name");
-                    self.supply(draft, &name, &cure, || stand_ins::cube_face(&name, face))
+                    let suffix = if face == 0 { String::new() } else { format!("_{face}") };
+                    let name = format!("{stem}{suffix}.{extension}");
+                    let hint = format!("replace it with face {face} of Shadertoy's {path}, which has the same name");
+                    self.supply(draft, &name, &hint, || stand_ins::cube_face(&name, face))
                 };
                 let faces = (0..6).map(face).collect::<Result<Vec<_>, _>>()?;
                 let list = format!("[\n    {},\n]", faces.join(",\n    "));
-                ("cube_map", image(list, input.sampler.vflip == "true", ""), "repeat")
+                Declaration { stem: "cube_map", call: image(list, input.sampler.vflip == "true", ""), wrap: "repeat" }
             }
             "volume" => {
-                let (name, original) = (format!("{stem}.png"), format!("{stem}.{ending}"));
+                let name = format!("{stem}.png");
+                let original = format!("{stem}.{extension}");
                 if let Some(bytes) = self.find(&original).filter(|_| !draft.has(&format!("media/{name}"))) {
                     let slices =
                         volume(&bytes).ok_or(format!("{original} is no volume of bytes with square slices"))?;
                     draft.add(&format!("media/{name}"), stand_ins::encode(&name, slices)?);
                 }
-                let cure = format!("put Shadertoy's {path} beside the JSON file, and import it again");
-                let file = self.supply(draft, &name, &cure, || stand_ins::volume(&name))?;
-                ("volume", image(file, false, "shape: \"volume\""), "repeat")
+                let hint = format!("put Shadertoy's {path} beside the JSON file, and import it again");
+                let file = self.supply(draft, &name, &hint, || stand_ins::volume(&name))?;
+                Declaration { stem: "volume", call: image(file, false, "shape: \"volume\""), wrap: "repeat" }
             }
             "music" | "musicstream" | "mic" => {
                 // An imported shader does not get to switch the microphone on.
-                let cure = match kind {
+                let hint = match kind {
                     "mic" => "to listen instead, write `microphone()` for its `audio(…)` in the script".into(),
                     _ => format!("replace it with {path} as a WAV file"),
                 };
-                let file = self.supply(draft, &format!("{stem}.wav"), &cure, || Ok(stand_ins::sound()))?;
-                ("sound", format!("audio({file})"), "clamp")
+                let file = self.supply(draft, &format!("{stem}.wav"), &hint, || Ok(stand_ins::sound()))?;
+                Declaration { stem: "sound", call: format!("audio({file})"), wrap: "clamp" }
             }
             _ => return Ok(None),
         }))
@@ -89,19 +99,19 @@ impl Library<'_> {
         places.find_map(|path| self.files.bytes(&path, Role::Texture, limits::ASSET_BYTES).ok())
     }
 
-    /// Sees to it that the sketch has the file `name`, and gives its path as the script writes it.
+    /// Adds the file `name` to the draft, or a stand-in if it is not found. Gives its path, quoted for the script.
     fn supply(
         &self,
         draft: &mut Draft,
         name: &str,
-        cure: &str,
+        hint: &str,
         stand_in: impl FnOnce() -> Result<Vec<u8>, String>,
     ) -> Result<String, String> {
         let path = format!("media/{name}");
         if !draft.has(&path) {
             let found = self.find(name);
             if found.is_none() {
-                draft.warn(&path, format!("this is a stand-in; {cure}"));
+                draft.warn(&path, format!("this is a stand-in; {hint}"));
             }
             draft.add(&path, found.map_or_else(stand_in, Ok)?);
         }
@@ -114,7 +124,9 @@ impl Library<'_> {
 fn volume(bytes: &[u8]) -> Option<image::RgbaImage> {
     let (header, texels) = bytes.split_first_chunk::<20>()?;
     let side = |at: usize| u32::from_le_bytes(header.as_chunks().0[at]);
-    let (width, height, channels) = (side(1), side(2).checked_mul(side(3))?, usize::from(header[16]));
+    let width = side(1);
+    let height = side(2).checked_mul(side(3))?;
+    let channels = usize::from(header[16]);
     let is_whole = (width as usize * height as usize).checked_mul(channels) == Some(texels.len());
     if !header.starts_with(b"BIN") || width != side(2) || !(1..=4).contains(&channels) || !is_whole || texels.is_empty()
     {

@@ -1,17 +1,20 @@
 //! `pupil import`.
 
+mod draft;
 mod json;
 mod media;
 mod script;
 mod stand_ins;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::console::lines::{Printer, say};
 use crate::diagnostic::{Diagnostic, Kind, Result, printable, shown};
 use crate::files::{self, Decoded, Files, output};
 use crate::live::Event;
 use crate::plan::limits;
+
+use draft::{Draft, safe_name};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,37 +26,13 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-/// A sketch that is yet to be written.
-#[derive(Default)]
-struct Draft {
-    files: Vec<(PathBuf, Vec<u8>)>,
-    /// Each with the file of the sketch that it is about.
-    warnings: Vec<(PathBuf, String)>,
-}
-
-impl Draft {
-    fn has(&self, name: &str) -> bool {
-        self.files.iter().any(|(known, _)| known == Path::new(name))
-    }
-
-    fn add(&mut self, name: &str, content: impl Into<Vec<u8>>) {
-        self.files.push((name.into(), content.into()));
-    }
-
-    fn warn(&mut self, name: &str, message: String) {
-        let warning = (name.into(), message);
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-}
-
 pub fn import(Arguments { file, out }: &Arguments) -> Result<()> {
     let shaders = json::read(file, &files::read_limited(file, limits::ASSET_BYTES)?)?;
     output::check_new_folder(out)?;
     let file = files::absolute(file);
     let beside = Files::new(file.parent().unwrap_or(&file), &[], Decoded::default());
-    let (mut all, mut folders) = (Draft::default(), Vec::new());
+    let mut all = Draft::default();
+    let mut folders = Vec::new();
     for shader in &shaders {
         let folder = if shaders.len() == 1 { PathBuf::new() } else { free_folder(&shader.info.name, &folders) };
         let draft = script::draft(shader, &media::Library { files: &beside, json: &file })
@@ -74,13 +53,6 @@ pub fn import(Arguments { file, out }: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Only what every file system takes, and nothing that could lead out of a folder.
-fn safe_name(name: &str) -> String {
-    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-    let name: String = words.collect::<Vec<_>>().join("-").chars().take(80).collect();
-    if name.is_empty() { "untitled".into() } else { name }
-}
-
 fn free_folder(title: &str, taken: &[PathBuf]) -> PathBuf {
     let name = safe_name(title).to_lowercase();
     let numbered = (2..).map(|number| format!("{name}-{number}"));
@@ -90,6 +62,8 @@ fn free_folder(title: &str, taken: &[PathBuf]) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use proptest::prelude::*;
 
     use super::*;
@@ -113,7 +87,8 @@ mod tests {
         #[test]
         fn an_altered_export_cannot_write_elsewhere_or_put_code_in_the_script(text in prop_oneof![altered(EXPORT.as_bytes()), mangled(EXPORT)]) {
             let folder = tempfile::tempdir().unwrap();
-            let (files, json) = (Files::new(folder.path(), &[], Decoded::default()), folder.path().join("a.json"));
+            let files = Files::new(folder.path(), &[], Decoded::default());
+            let json = folder.path().join("a.json");
             for shader in json::read(&json, text.as_bytes()).unwrap_or_default() {
                 let Ok(draft) = script::draft(&shader, &media::Library { files: &files, json: &json }) else { continue };
                 for (name, content) in &draft.files {

@@ -1,8 +1,8 @@
 //! A shader's passes as files, and the script that joins them.
 
-use super::Draft;
+use super::draft::Draft;
 use super::json::{Input, Pass, Shader};
-use super::media::Library;
+use super::media::{Declaration, Library};
 use crate::files::decode_text;
 use crate::script::quoted;
 use crate::sketch::SCRIPT_NAME;
@@ -11,9 +11,9 @@ use crate::sketch::SCRIPT_NAME;
 struct Slot {
     name: &'static str,
     kind: &'static str,
-    /// In the API's form and in the export's.
+    /// The slot's id in JSON from the API, and in an export.
     ids: [&'static str; 2],
-    /// The picture that stands for it among the inputs.
+    /// The end of the preview image's path, which also identifies the slot in an input.
     icon: &'static str,
     options: &'static str,
 }
@@ -62,9 +62,13 @@ pub fn draft(shader: &Shader, library: &Library) -> Result<Draft, String> {
         draft.add(&file, [include, &code(pass)].concat());
         draft.warn(&file, why);
     }
-    let (mut used, mut media, mut draws) = (placed.map(|pass| pass.is_some()), Vec::new(), String::new());
-    for (at, pass) in placed.iter().enumerate().filter_map(|(at, pass)| Some((at, (*pass)?))) {
-        let (name, file) = (SLOTS[at].name, format!("{}.glsl", SLOTS[at].name));
+    let mut used = placed.map(|pass| pass.is_some());
+    let mut media = Vec::new();
+    let mut draws = String::new();
+    for (at, pass) in placed.iter().enumerate() {
+        let Some(pass) = *pass else { continue };
+        let name = SLOTS[at].name;
+        let file = format!("{name}.glsl");
         draft.add(&file, [include, &code(pass)].concat());
         let mut bind = std::collections::BTreeMap::new();
         for input in &pass.inputs {
@@ -77,21 +81,25 @@ pub fn draft(shader: &Shader, library: &Library) -> Result<Draft, String> {
                 }
                 None => library
                     .declare(input, &mut draft)?
-                    .map(|(stem, call, wrap)| (name_for(&mut media, stem, call), wrap)),
+                    .map(|Declaration { stem, call, wrap }| (name_for(&mut media, stem, call), wrap)),
             };
             match resource {
-                Some((resource, wrap)) => drop(bind.insert(&input.channel, sampled(resource, input, wrap))),
+                Some((resource, wrap)) => {
+                    bind.insert(&input.channel, sampled(resource, input, wrap));
+                }
                 None => {
-                    let (kind, channel) = (one_line(input.kind()), one_line(&input.channel));
+                    let kind = one_line(input.kind());
+                    let channel = one_line(&input.channel);
                     draft.warn(&file, format!("the input of type `{kind}` on channel {channel} is not supported"));
                 }
             }
         }
         draws += &format!("\ndraw({name}, #{{\n    fragment: \"{file}\",\n    dialect: \"shadertoy\",\n");
         draws += &format!("    opaque: {},\n", at == IMAGE);
+        let discards = pass.code.contains("discard") || common.iter().any(|common| common.code.contains("discard"));
         // A pixel that is discarded keeps what it held.
-        if pass.code.contains("discard") || common.iter().any(|common| common.code.contains("discard")) {
-            draws += if at == IMAGE { "" } else { "    clear: false,\n" };
+        if discards && at != IMAGE {
+            draws += "    clear: false,\n";
         }
         if !bind.is_empty() {
             let lines: String =
@@ -113,7 +121,8 @@ fn code(pass: &Pass) -> String {
 
 /// Gives each pass its slot, and lists those that have none.
 fn place(shader: &Shader) -> (Placed<'_>, Vec<&Pass>) {
-    let (mut placed, mut left_out): (Placed, _) = (Default::default(), Vec::new());
+    let mut placed: Placed = Default::default();
+    let mut left_out = Vec::new();
     let own_slot = |pass: &Pass| {
         let by_id = SLOTS.iter().position(|slot| pass.outputs.iter().any(|output| slot.ids.contains(&&*output.id)));
         let letter = pass.name.to_lowercase().rsplit_once(' ').map(|(_, letter)| format!("buffer_{letter}"));
@@ -124,8 +133,8 @@ fn place(shader: &Shader) -> (Placed<'_>, Vec<&Pass>) {
     for pass in passes {
         // The oldest shaders have one pass, with no type.
         let kind = if pass.kind.is_empty() { "image" } else { &pass.kind };
-        let mut wishes = own_slot(pass).into_iter().chain(0..SLOTS.len());
-        match wishes.find(|&at| SLOTS[at].kind == kind && placed[at].is_none()) {
+        let mut candidates = own_slot(pass).into_iter().chain(0..SLOTS.len());
+        match candidates.find(|&at| SLOTS[at].kind == kind && placed[at].is_none()) {
             Some(at) => placed[at] = Some(pass),
             None => left_out.push(pass),
         }
@@ -157,7 +166,8 @@ fn name_for(declared: &mut Vec<(String, String)>, stem: &str, call: String) -> S
 
 /// Names only the settings that differ from the resource's own.
 fn sampled(resource: String, input: &Input, own_wrap: &str) -> String {
-    let (filter, wrap) = (&*input.sampler.filter, &*input.sampler.wrap);
+    let filter = input.sampler.filter.as_str();
+    let wrap = input.sampler.wrap.as_str();
     let is_keyboard = input.kind() == "keyboard";
     let options: Vec<String> = [
         (filter == "nearest" && !is_keyboard).then(|| "filter: \"nearest\"".into()),
@@ -171,7 +181,7 @@ fn sampled(resource: String, input: &Input, own_wrap: &str) -> String {
     if options.is_empty() { resource } else { format!("sampled({resource}, #{{ {} }})", options.join(", ")) }
 }
 
-/// Text that cannot leave a comment.
+/// Joins the text into one line, so that it cannot break out of a `//` comment.
 fn one_line(text: &str) -> String {
     text.split(|c: char| c.is_control() || c.is_whitespace())
         .filter(|word| !word.is_empty())
@@ -183,7 +193,9 @@ fn heading(shader: &Shader) -> String {
     let info = &shader.info;
     let or = |text: &str, otherwise: &str| one_line(if text.trim().is_empty() { otherwise } else { text });
     let mut lines = vec![format!("{}, by {}", or(&info.name, "Untitled"), or(&info.username, "an unnamed author"))];
-    lines.extend((!info.id.is_empty()).then(|| format!("https://www.shadertoy.com/view/{}", one_line(&info.id))));
+    if !info.id.is_empty() {
+        lines.push(format!("https://www.shadertoy.com/view/{}", one_line(&info.id)));
+    }
     lines.push(match stated_licence(shader) {
         _ if !info.license.is_empty() => format!("Licence: {}", one_line(&info.license)),
         Some(line) => format!("Licence: see the code, which says \"{line}\""),
@@ -198,11 +210,13 @@ fn heading(shader: &Shader) -> String {
 
 /// The first line of the code that speaks of a licence.
 fn stated_licence(shader: &Shader) -> Option<String> {
-    let signs = ["license", "licence", "creative commons", "cc0", "cc by", "cc-by", "public domain", "rights reserved"];
+    let keywords =
+        ["license", "licence", "creative commons", "cc0", "cc by", "cc-by", "public domain", "rights reserved"];
     let mut lines = shader.passes.iter().flat_map(|pass| pass.code.lines());
     let line = lines.find(|line| {
-        let (line, is_word) = (line.to_lowercase(), |c: char| c.is_alphanumeric() || c == '_');
-        signs.iter().any(|sign| line.match_indices(sign).any(|(at, _)| !line[..at].ends_with(is_word)))
+        let line = line.to_lowercase();
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        keywords.iter().any(|keyword| line.match_indices(keyword).any(|(at, _)| !line[..at].ends_with(is_word)))
     })?;
     Some(one_line(line.trim_matches(|c: char| c.is_whitespace() || "/*".contains(c))).chars().take(160).collect())
 }
