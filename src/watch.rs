@@ -1,7 +1,7 @@
 //! Tells the session when a file that the sketch read, or failed to find, has been saved.
 //!
-//! Editors replace files, so it watches folders. An event only prompts a look at the files' stamps, and a save is a
-//! stamp that has changed: editors' litter, reads and Pupil's own output count for nothing.
+//! Editors replace files, so it watches folders. An event only triggers a check of the files' stamps, and only a
+//! changed stamp counts as a save. That ignores editors' temporary files, reads and Pupil's own output.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -15,9 +15,9 @@ use crate::files::{Record, Stamp};
 use crate::live::Input;
 
 /// A save is over when the files have stayed the same for this long.
-const QUIET: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 6 } else { 40 });
+const DEBOUNCE: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 6 } else { 40 });
 /// The time allowed for a save that is plainly half done: a file is gone, empty or still open.
-const HALF_DONE: Duration = Duration::from_millis(250);
+const PARTIAL_SAVE_DEBOUNCE: Duration = Duration::from_millis(250);
 /// Network drives and some containers send no events.
 const POLL: Duration = Duration::from_millis(500);
 
@@ -48,7 +48,7 @@ type Stamps = BTreeMap<PathBuf, Option<Stamp>>;
 struct Watch {
     watcher: Option<notify::RecommendedWatcher>,
     folders: BTreeSet<PathBuf>,
-    /// As they were at the last load.
+    /// The files' stamps at the last load.
     loaded: Stamps,
     /// Files that have been written to and not closed.
     open: BTreeSet<PathBuf>,
@@ -58,38 +58,43 @@ impl Watch {
     fn run(mut self, messages: &Receiver<Message>, session: &Sender<Input>) {
         let mut changed: Option<(Stamps, Instant)> = None;
         loop {
-            match messages.recv_timeout(if changed.is_some() { QUIET / 3 } else { POLL }) {
+            match messages.recv_timeout(if changed.is_some() { DEBOUNCE / 3 } else { POLL }) {
                 Ok(message) => {
-                    std::iter::once(message).chain(messages.try_iter()).for_each(|message| self.take(message))
+                    std::iter::once(message).chain(messages.try_iter()).for_each(|message| self.handle(message))
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             let now: Stamps = self.loaded.keys().map(|path| (path.clone(), Stamp::of(path))).collect();
-            let since = changed.take().filter(|(seen, _)| *seen == now).map_or_else(Instant::now, |(_, since)| since);
+            let since = match changed.take() {
+                Some((seen, since)) if seen == now => since,
+                _ => Instant::now(),
+            };
             if now == self.loaded {
                 continue;
             }
-            if since.elapsed() < if self.is_half_done(&now) { HALF_DONE } else { QUIET } {
+            let delay = if self.is_partial_save(&now) { PARTIAL_SAVE_DEBOUNCE } else { DEBOUNCE };
+            if since.elapsed() < delay {
                 changed = Some((now, since));
                 continue;
             }
-            (self.loaded, self.open) = (now, BTreeSet::new());
+            self.loaded = now;
+            self.open.clear();
             if session.send(Input::Saved).is_err() {
                 return;
             }
         }
     }
 
-    fn is_half_done(&self, now: &Stamps) -> bool {
+    fn is_partial_save(&self, now: &Stamps) -> bool {
         let mut changed = now.iter().filter(|(path, stamp)| self.loaded[*path] != **stamp);
         changed.any(|(path, stamp)| stamp.is_none_or(|stamp| stamp.len == 0) || self.open.contains(path))
     }
 
-    fn take(&mut self, message: Message) {
+    fn handle(&mut self, message: Message) {
         match message {
             Message::Files(record) => {
-                // A stamp already known is newer than the load's, if anything: its save has been reported.
+                // A known stamp is kept, because it may be newer than the load's and its save has been reported.
                 self.loaded = record
                     .into_iter()
                     .map(|(path, seen)| (path.clone(), self.loaded.get(&path).copied().unwrap_or(seen.stamp)))
@@ -104,7 +109,7 @@ impl Watch {
                         self.open.extend(ours.cloned())
                     }
                     EventKind::Access(_) => self.open.retain(|path| !event.paths.contains(path)),
-                    // A watch dies with its folder, and one of the same name may already be there.
+                    // A watch ends when its folder is removed, even if a new folder already has the same name.
                     _ => self.folders.retain(|folder| !event.paths.contains(folder)),
                 }
             }
@@ -121,12 +126,14 @@ impl Watch {
         for gone in self.folders.difference(&folders) {
             let _ = watcher.unwatch(gone);
         }
-        // Where a watch cannot be set, polling still sees the save.
-        self.folders = folders
-            .into_iter()
-            .filter(|folder| {
-                self.folders.contains(folder) || watcher.watch(folder, RecursiveMode::NonRecursive).is_ok()
-            })
-            .collect();
+        let mut watched = BTreeSet::new();
+        for folder in folders {
+            if !self.folders.contains(&folder) && watcher.watch(&folder, RecursiveMode::NonRecursive).is_err() {
+                // Polling still sees the saves in this folder.
+                continue;
+            }
+            watched.insert(folder);
+        }
+        self.folders = watched;
     }
 }
