@@ -36,12 +36,14 @@ def main() -> int:
     arguments = parser.parse_args()
     for name in set(arguments.sections) - set(SECTIONS):
         parser.error(f"there is no section `{name}`; the sections are {', '.join(SECTIONS)}")
-    rows, failed, began = list[Row](), list[str](), time.monotonic()
+    rows: list[Row] = []
+    failed: list[str] = []
+    began = time.monotonic()
     print(hardware())
     sections = arguments.sections or [name for name in SECTIONS if name != "gpu" or not is_software()]
     if not arguments.sections and is_software():
         print("SKIPPED: the section `gpu`, for lack of one")
-    # That section names its own machine.
+    # The section `gpu` names its machine in its own table.
     if arguments.write and sections != ["gpu"]:
         rewrite(DOCUMENT, "hardware", hardware())
     for name in sections:
@@ -57,7 +59,8 @@ def main() -> int:
             continue
         if arguments.write:
             rewrite(DOCUMENT, name, "\n".join([HEAD, *map(str, rows[first:])]))
-    met, missed = (sum(row.met is verdict for row in rows) for verdict in (True, False))
+    met = sum(row.met is True for row in rows)
+    missed = sum(row.met is False for row in rows)
     print(f"\n{met} met, {missed} missed, in {time.monotonic() - began:.0f} s")
     if failed:
         print(f"These sections failed to run: {', '.join(failed)}")

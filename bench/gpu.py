@@ -111,7 +111,7 @@ def plainer_devices() -> Iterator[Row]:
 
 
 def swap() -> Iterator[Row]:
-    """A sketch of its own calls the fit. That pass is timed as any teacher is, so both times have one method."""
+    """Times the fit as the teacher of a second sketch, so that both times are measured the same way."""
     fitted = learn(striped(), "auto")
     folder = striped()
     shutil.copytree(fitted["path"], folder / "fit")
@@ -119,14 +119,15 @@ def swap() -> Iterator[Row]:
     (folder / "teacher.comp").write_text(f"{head}vec3 rgb = stripes(xy, p.state.z);\n{STRIPED_CALL}\n}}\n")
     (folder / "sketch.rhai").write_text(script("", 'fits: #{ stripes: frozen("fit") },'))
 
-    def called(without: str) -> float:
+    def called_ms(without: str) -> float:
         return min(learn(folder, variables={"PUPIL_WITHOUT": without}, steps=1)["teacher_ms"] for _ in range(ROUNDS))
 
-    teacher, fit = fitted["teacher_ms"], called("")
+    teacher = fitted["teacher_ms"]
+    fit = called_ms("")
     times = f"{duration(fit / 1e3)}, where `measure` says {duration(fitted['fit_ms'] / 1e3)}"
     yield at_least("The striped fit through `fits`", f"{times}; teacher {duration(teacher / 1e3)}", teacher / fit, 6)
-    yield at_most("The same in plain code", "f16", 1e3 * called("coopvec"), 450, " µs")
-    yield Row("The same in plain code", "f32", duration(called("coopvec,f16") / 1e3))
+    yield at_most("The same in plain code", "f16", 1e3 * called_ms("coopvec"), 450, " µs")
+    yield Row("The same in plain code", "f32", duration(called_ms("coopvec,f16") / 1e3))
 
 
 def wait_for_kernels(session: Session) -> None:
@@ -149,7 +150,8 @@ def time_save(session: Session, shader: Path, text: str, losses: tuple[float, ..
 
 
 def from_a_save() -> Iterator[Row]:
-    shader, rounds = striped() / "teacher.comp", list[list[float]]()
+    shader = striped() / "teacher.comp"
+    rounds: list[list[float]] = []
     text = shader.read_text()
     with Session(shader.parent) as session:
         wait_for_kernels(session)
@@ -183,7 +185,8 @@ def compiling() -> Iterator[Row]:
 
 
 def photograph() -> Iterator[Row]:
-    what, photo = "The photograph, after 250 ms of training", os.environ.get("PUPIL_BENCH_PHOTO")
+    what = "The photograph, after 250 ms of training"
+    photo = os.environ.get("PUPIL_BENCH_PHOTO")
     if photo is None:
         yield Row(what, "**not measured:** PUPIL_BENCH_PHOTO names no file", "")
         return

@@ -24,14 +24,16 @@ def cold_launch(starter: Path) -> tuple[float, float]:
 
 def saves(folder: Path, constant: str, commands: tuple[str, ...] = ()) -> tuple[float, float]:
     """Median seconds from a save to its first finished frame, and from the start of its load."""
-    shader, waits, loads = folder / "teacher.frag", list[float](), list[float]()
+    shader = folder / "teacher.frag"
+    waits: list[float] = []
+    loads: list[float] = []
     text = shader.read_text()
     with Session(folder) as session:
         session.status_once_training()
         for command in commands:
             session.ask(command)
         for save in range(SAVES):
-            # Saves meet the fit at every age up to a second, and each is a shader that no cache has seen.
+            # The delay varies the age of the fit, up to a second. The random digits defeat every shader cache.
             time.sleep(0.2 + 0.8 * save / SAVES)
             began = time.perf_counter()
             shader.write_text(text.replace(constant, f"{constant}{secrets.randbelow(10**6):06}"))

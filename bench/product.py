@@ -23,7 +23,7 @@ PROGRAM = os.environ.get("PUPIL_BENCH_PROGRAM", "pupil")
 STRIPED = ROOT / "sketches" / "striped" / "teacher.frag"
 TEACHERS = ROOT / "bench" / "teachers"
 FULL_HD = (1920, 1080)
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
 Event = dict[str, Any]
 Size = tuple[int, int]
@@ -55,7 +55,8 @@ class Run:
 
 
 def run(*command: object, variables: dict[str, str] | None = None) -> Run:
-    words, began = [str(word) for word in command], time.perf_counter()
+    words = [str(word) for word in command]
+    began = time.perf_counter()
     done = subprocess.run(words, env=environment(variables), capture_output=True, encoding="utf-8", check=False)
     if done.returncode != 0:
         raise Failure(f"{' '.join(words)} ended with status {done.returncode}\n{done.stdout}{done.stderr}")
@@ -73,11 +74,13 @@ def peak_bytes(*arguments: object) -> int:
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    return int(run(sys.executable, "-S", "-c", watch, PROGRAM, *arguments).output) << 10 * (sys.platform != "darwin")
+    max_rss = int(run(sys.executable, "-S", "-c", watch, PROGRAM, *arguments).output)
+    # macOS counts in bytes, and other systems in KiB.
+    return max_rss if sys.platform == "darwin" else max_rss * 1024
 
 
 def peer_events(name: str, *arguments: object) -> list[Event]:
-    # These hold OpenBLAS to old kernels.
+    # These variables are unset because they would restrict OpenBLAS to old, slower kernels.
     plain = ["env", "-u", "OPENBLAS_CORETYPE", "-u", "OPENBLAS_L2_SIZE"]
     command = [*plain, sys.executable, "-m", f"bench.peers.train_{name}", *arguments]
     output = run(*command, variables={"PYTHONPATH": str(ROOT)}).output
@@ -130,9 +133,8 @@ def device() -> dict[str, str]:
     """What `pupil devices` says of the device that Pupil takes by default."""
     listed = re.split(r"^\d+: ", pupil("devices").output, flags=re.MULTILINE)[1:]
     kinds = ("(discrete GPU)", "(integrated GPU)", "(virtual or other)", "(software)")
-    name, *rows = next(
-        text for kind in kinds for text in listed if kind in text and "unusable" not in text
-    ).splitlines()
+    usable = (text for kind in kinds for text in listed if kind in text and "unusable" not in text)
+    name, *rows = next(usable).splitlines()
     return {"name": name, **{row[:16].strip(): row[16:] for row in rows}}
 
 
@@ -153,7 +155,8 @@ class Session:
     def __init__(self, folder: Path, variables: dict[str, str] | None = None) -> None:
         self.events: queue.Queue[tuple[float, Event]] = queue.Queue()
         self.began = time.perf_counter()
-        command, pipe = [PROGRAM, "run", str(folder), "--headless", "--json"], subprocess.PIPE
+        command = [PROGRAM, "run", str(folder), "--headless", "--json"]
+        pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, env=environment(variables), stdin=pipe, stdout=pipe, encoding="utf-8")
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -173,7 +176,7 @@ class Session:
         """The next event of that kind, and when it came."""
         while True:
             try:
-                when, event = self.events.get(timeout=PATIENCE_SECONDS)
+                when, event = self.events.get(timeout=TIMEOUT_SECONDS)
             except queue.Empty:
                 raise Failure(f"no `{kind}` event came") from None
             if event["event"] == "error" or event.get("ok") is False:
@@ -188,7 +191,7 @@ class Session:
         return self.wait_for("reply")[1]
 
     def status_once_training(self) -> Event:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while (status := self.ask("status"))["loss"] is None:
             if time.monotonic() > deadline:
                 raise Failure("the session reported no loss")

@@ -28,8 +28,11 @@ def number(value: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{number(seconds * scale)} {unit}"
+    if seconds >= 1:
+        return f"{number(seconds)} s"
+    if seconds >= 1e-3:
+        return f"{number(seconds * 1e3)} ms"
+    return f"{number(seconds * 1e6)} µs"
 
 
 def at_most(what: str, measured: str, value: float, limit: float, unit: str = "") -> Row:

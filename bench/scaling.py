@@ -12,23 +12,25 @@ from .product import TEACHERS, learn, new_folder, peak_bytes, pupil, sketch, upd
 from .report import Row, at_most, duration
 
 # Work that is exactly linear measures a little above 10× as often as below it.
-MOST_TIME_GROWTH = 12
-MOST_MEMORY_GROWTH = 10
+MAX_TIME_GROWTH = 12
+MAX_MEMORY_GROWTH = 10
 ROUNDS = 3
 
 
 def time_growth(what: str, small: Callable[[], float], large: Callable[[], float]) -> tuple[Row, float]:
-    """Also gives the larger work's seconds."""
-    few, many = map(median, zip(*((small(), large()) for _ in range(ROUNDS)), strict=True))
-    return at_most(f"Time, {what}", f"{duration(few)} to {duration(many)}", many / few, MOST_TIME_GROWTH, "×"), many
+    """The row that compares the two times, and the seconds that `large` takes."""
+    rounds = [(small(), large()) for _ in range(ROUNDS)]
+    few, many = map(median, zip(*rounds, strict=True))
+    return at_most(f"Time, {what}", f"{duration(few)} to {duration(many)}", many / few, MAX_TIME_GROWTH, "×"), many
 
 
 def memory_growth(what: str, few: int, many: int) -> Row:
-    return at_most(f"Memory, {what}", f"{few >> 20} MiB to {many >> 20} MiB", many / few, MOST_MEMORY_GROWTH, "×")
+    return at_most(f"Memory, {what}", f"{few >> 20} MiB to {many >> 20} MiB", many / few, MAX_MEMORY_GROWTH, "×")
 
 
 def batches(backend: str, samples: int) -> Iterator[Row]:
-    source, what = sketch(TEACHERS / "ripples.frag", (320, 180)), f"`{backend}`, a batch of 4,096 to 40,960"
+    source = sketch(TEACHERS / "ripples.frag", (320, 180))
+    what = f"`{backend}`, a batch of 4,096 to 40,960"
 
     def seconds(batch: int) -> float:
         return update_seconds(learn(source, backend, recipe="classic", batch=batch, steps=samples // batch))
@@ -76,7 +78,8 @@ def growth() -> Iterator[Row]:
     yield from batches("portable", 500_000)
     yield from batches("cpu", 5_000_000)
     yield from pixels()
-    few, many, what = chain(100), chain(1000), "loading and 30 frames of 100 to 1,000 passes"
+    few, many = chain(100), chain(1000)
+    what = "loading and 30 frames of 100 to 1,000 passes"
     yield time_growth(what, lambda: pupil(*few).seconds, lambda: pupil(*many).seconds)[0]
     yield memory_growth(what, peak_bytes(*few), peak_bytes(*many))
 
@@ -126,7 +129,8 @@ def write_glb(path: Path, triangles: int) -> None:
 def mesh_loader(ending: str, triangles: int) -> Callable[[], float]:
     """Gives a function that times `pupil check` on a sketch with such a mesh."""
     folder = new_folder()
-    {"obj": write_obj, "glb": write_glb}[ending](folder / f"sheet.{ending}", triangles)
+    write = {"obj": write_obj, "glb": write_glb}[ending]
+    write(folder / f"sheet.{ending}", triangles)
     (folder / "white.frag").write_text("layout(location = 0) out vec4 colour;\nvoid main() { colour = vec4(1.0); }\n")
     (folder / "sketch.rhai").write_text(
         f'draw(target("scene", #{{}}), #{{ fragment: "white.frag", mesh: mesh("sheet.{ending}") }});\n'

@@ -40,7 +40,8 @@ def load(folder: Path) -> Layers:
         sys.exit(f"{folder}: not a schema-1 fit")
     if hashlib.sha256(data).hexdigest() != manifest["sha256"]:
         sys.exit(f"{folder}: checksum differs")
-    shape, offsets = manifest["shape"], manifest["offsets"]
+    shape = manifest["shape"]
+    offsets = manifest["offsets"]
 
     def section(index: int, *dims: int) -> np.ndarray:
         values = np.frombuffer(data, "<f2", int(np.prod(dims)), offsets[index])

@@ -11,15 +11,18 @@ BATCHES = (256, 4096)
 
 
 def timed_updates(backend: str, batch: int, samples: int, variables: dict[str, str] | None = None) -> Event:
-    """A run of `classic` over that many samples. The pool has its full size whatever the teacher's."""
+    """A run of `classic` over that many samples. The sample pool has its full size even for a small teacher."""
     source = sketch(TEACHERS / "ripples.frag", (320, 180))
     return learn(source, backend, variables, recipe="classic", batch=batch, steps=max(8, samples // batch))
 
 
 def portable() -> Iterator[Row]:
-    full_hd, pictures, slang_pictures = sketch(STRIPED, FULL_HD, "slices: 1"), list[Event](), list[float]()
+    full_hd = sketch(STRIPED, FULL_HD, "slices: 1")
+    pictures: list[Event] = []
+    slang_pictures: list[float] = []
     for batch in BATCHES:
-        ours, slang = list[float](), list[Event]()
+        ours: list[float] = []
+        slang: list[Event] = []
         for _ in range(ROUNDS):
             ours.append(update_seconds(timed_updates("portable", batch, 1_000_000)))
             slang.append(peer("slang", batch))
@@ -43,14 +46,18 @@ def portable() -> Iterator[Row]:
 
 def cpu() -> Iterator[Row]:
     for batch in BATCHES:
-        ours, theirs = dict[str, list[float]](), dict[str, list[float]]()
+        ours: dict[str, list[float]] = {}
+        theirs: dict[str, list[float]] = {}
         for _ in range(ROUNDS):
             for capped, name in (("0", "jax"), ("1", "torch")):
                 done = timed_updates("cpu", batch, 8_000_000, {"PUPIL_NO_AVX512": capped})
                 ours.setdefault(done["simd"], []).append(update_seconds(done))
                 event = peer(name, batch)
                 theirs.setdefault(event["peer"], []).append(event["seconds"])
-        (fastest, best), (slower, other) = sorted((median(times), name) for name, times in theirs.items())
+        ranked = sorted((median(times), name) for name, times in theirs.items())
+        (best_seconds, best_peer), (other_seconds, other_peer) = ranked
         for simd, times in ours.items():
-            what, least = f"`cpu` with {simd}, an update of {batch:,}", 3 if simd == "avx512" else 2
-            yield faster(what, median(times), f"{other} {duration(slower)}; {best}", fastest, least, 6)
+            what = f"`cpu` with {simd}, an update of {batch:,}"
+            least = 3 if simd == "avx512" else 2
+            peers = f"{other_peer} {duration(other_seconds)}; {best_peer}"
+            yield faster(what, median(times), peers, best_seconds, least, 6)

@@ -47,7 +47,7 @@ def grid_features(xp: ModuleType, points: Array, table: Array, cells: Array, to_
 
 
 def seconds(work: Callable[[], object], on_gpu: bool) -> float:
-    """Of five rounds after a first: the best on a GPU, whose times can double for a while, and else the median."""
+    """Times five rounds after a warm-up. A GPU's times can double for a while, so it gets the best, not the median."""
     rounds = list[float]()
     for _ in range(6):
         began = time.perf_counter()

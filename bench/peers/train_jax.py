@@ -23,7 +23,8 @@ def uniform(bound: float, *shape: int) -> jax.Array:
 
 def seeded(network: str) -> Weights:
     layers = [(uniform((6 / (i + o)) ** 0.5, i, o), jnp.zeros(o)) for i, o in pairwise(networks.WIDTHS[network])]
-    return layers, uniform(1e-4, len(networks.CELLS) * networks.TABLE, 2) if network == "hash" else None
+    table = uniform(1e-4, len(networks.CELLS) * networks.TABLE, 2) if network == "hash" else None
+    return layers, table
 
 
 def predict(weights: Weights, points: jax.Array, dtype: Any) -> jax.Array:
@@ -33,7 +34,9 @@ def predict(weights: Weights, points: jax.Array, dtype: Any) -> jax.Array:
     else:
         h = networks.grid_features(jnp, points, table, jnp.array(networks.CELLS), jnp.int32)
     for n, (matrix, bias) in enumerate(layers):
-        h = (jnp.maximum(h, 0) if n else h).astype(dtype) @ matrix.astype(dtype) + bias.astype(dtype)
+        if n > 0:
+            h = jnp.maximum(h, 0)
+        h = h.astype(dtype) @ matrix.astype(dtype) + bias.astype(dtype)
     return h.astype(jnp.float32)
 
 
@@ -59,9 +62,8 @@ def time_update(network: str, batch: int, on_gpu: bool) -> float:
         losses = train((start, zeros, zeros, 1.0), data)
         if not losses[-1] < losses[0]:
             raise SystemExit(f"{network} does not learn")
-        return networks.seconds(lambda: train((start, zeros, zeros, 1.0), data).block_until_ready(), on_gpu) / len(
-            points
-        )
+        seconds = networks.seconds(lambda: train((start, zeros, zeros, 1.0), data).block_until_ready(), on_gpu)
+        return seconds / len(points)
 
 
 def time_picture(network: str) -> float:

@@ -64,7 +64,8 @@ def draw(encoder: spy.CommandEncoder) -> None:
     image.dispatch([1920, 1080, 1], vars={"weights": weights, "pixels": pixels}, command_encoder=encoder)
 
 
-update_us, image_ms = median_seconds(train) / UPDATES * 1e6, median_seconds(draw) * 1e3
+update_us = median_seconds(train) / UPDATES * 1e6
+image_ms = median_seconds(draw) * 1e3
 red = pixels.to_numpy().view(np.float32).reshape(1080, 1920, 4)[..., 0]
 wanted = 0.5 + 0.3 * np.cos(2 * ((np.arange(1920) + 0.5) / 960 - 1))
 print(
