@@ -23,7 +23,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def knot() -> str:
     """A tube around a trefoil, with no normals: Pupil makes them up."""
-    angle, turn = np.arange(ALONG) * 2 * np.pi / ALONG, np.arange(AROUND)[:, None] * 2 * np.pi / AROUND
+    angle = np.arange(ALONG) * 2 * np.pi / ALONG
+    turn = np.arange(AROUND)[:, None] * 2 * np.pi / AROUND
     ahead = unit(trefoil(angle + 1e-3) - trefoil(angle))
     side = unit(np.cross(ahead, [0, 0, 1]))
     rings = np.cos(turn) * side[:, None] + np.sin(turn) * np.cross(ahead, side)[:, None]
@@ -31,7 +32,9 @@ def knot() -> str:
     lines += [f"vt {8 * i / ALONG:.4g} {j / AROUND:.4g}" for i in range(ALONG + 1) for j in range(AROUND + 1)]
     for i, j in np.ndindex(ALONG, AROUND):
         corners = [(i, j), (i, j + 1), (i + 1, j + 1), (i + 1, j)]
-        lines.append("f " + " ".join(f"{a % ALONG * AROUND + b % AROUND + 1}/{a * (AROUND + 1) + b + 1}" for a, b in corners))
+        vertices = [a % ALONG * AROUND + b % AROUND + 1 for a, b in corners]
+        uvs = [a * (AROUND + 1) + b + 1 for a, b in corners]
+        lines.append("f " + " ".join(f"{vertex}/{uv}" for vertex, uv in zip(vertices, uvs, strict=True)))
     return "\n".join(lines) + "\n"
 
 
