@@ -18,7 +18,7 @@ macro_rules! shader {
 }
 pub(crate) use shader;
 
-/// What building kernels needs.
+/// The device and the compiler that kernels are built with.
 #[derive(Clone)]
 pub struct KernelContext {
     pub gpu: Gpu,
@@ -42,10 +42,10 @@ impl KernelContext {
     }
 }
 
-/// Gives what `work` makes of each item, on several threads. A driver takes most of a kernel's time to build.
+/// Maps `work` over `items` on several threads. This pays because most of a kernel's build time is spent in the driver.
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     use rayon::prelude::*;
-    // A pool of its own, since waiting for the driver must not hold up training on the CPU.
+    // It has a pool of its own, because waiting for the driver must not hold up training on the CPU.
     match rayon::ThreadPoolBuilder::new().num_threads(threads.clamp(1, items.len().max(1))).build() {
         Ok(pool) => pool.install(|| items.par_iter().with_max_len(1).map(&work).collect()),
         Err(_) => items.iter().map(work).collect(),

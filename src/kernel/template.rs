@@ -1,4 +1,4 @@
-//! GLSL with names to fill in, and with loops that can be written out.
+//! GLSL with names to fill in, and with loops that can be unrolled.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -23,7 +23,7 @@ impl Template {
         self.with(name, u8::from(value))
     }
 
-    /// Replaces whole names outside comments. What it puts in is not looked at again.
+    /// Replaces whole names outside comments. The inserted text is not scanned again.
     pub fn fill(&self, text: &str) -> String {
         let mut filled = String::with_capacity(text.len());
         for line in text.lines() {
@@ -44,13 +44,15 @@ impl Template {
 pub fn expand_loops(text: &str, unroll: bool) -> String {
     let mut expanded = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some((before, index, count, after)) = next_loop(rest) {
+    while let Some(Loop { before, index, count, after }) = next_loop(rest) {
         let (statement, after) = after.split_at(statement_len(after));
         let body = expand_loops(statement, unroll);
         expanded += before;
         if unroll {
             expanded += "{\n";
-            (0..count).for_each(|value| expanded += &format!("{{ const int {index} = {value}; {body} }}\n"));
+            for value in 0..count {
+                expanded += &format!("{{ const int {index} = {value}; {body} }}\n");
+            }
             expanded += "}";
         } else {
             expanded += &format!("for (int {index} = 0; {index} < {count}; {index}++) {body}");
@@ -60,15 +62,22 @@ pub fn expand_loops(text: &str, unroll: bool) -> String {
     expanded + rest
 }
 
-/// The text before the first loop, its index, its count, and the text from its statement on.
-fn next_loop(text: &str) -> Option<(&str, &str, usize, &str)> {
+/// A text, split around the header `EACH(index, count)` of its first loop.
+struct Loop<'a> {
+    before: &'a str,
+    index: &'a str,
+    count: usize,
+    after: &'a str,
+}
+
+fn next_loop(text: &str) -> Option<Loop<'_>> {
     let (before, rest) = text.split_once("EACH(")?;
     let (index, rest) = rest.split_once(", ")?;
     let (count, after) = rest.split_once(')')?;
-    Some((before, index, count.parse().ok()?, after))
+    Some(Loop { before, index, count: count.parse().ok()?, after })
 }
 
-/// Up to the first `;` or `}` that is inside no brackets.
+/// A statement ends at the first `;` or `}` that is outside all brackets.
 fn statement_len(text: &str) -> usize {
     let mut depth = 0;
     for (at, c) in text.char_indices() {
