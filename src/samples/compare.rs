@@ -8,7 +8,7 @@ use crate::gpu::{Binding, Commands, Descriptor, Image, Pipeline};
 use crate::kernel::{KernelContext, shader};
 use crate::plan::Sampling;
 
-/// Over the pixels that could be samples.
+/// The errors of a learned picture, over the pixels that could be samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Comparison {
     pub mse: f64,
@@ -17,10 +17,11 @@ pub struct Comparison {
     pub max_error_at: [u32; 2],
 }
 
-/// `Run` in `compare.comp`.
+/// The errors of up to 1,024 pixels of one row: `Run` in `compare.comp`.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 struct Run {
+    /// The sum of the squared errors, and the number of pixels. `held_out` has the same form.
     all: [f32; 2],
     held_out: [f32; 2],
     worst: f32,
@@ -33,22 +34,24 @@ pub struct Comparer {
 }
 
 impl Comparer {
-    pub fn new(kernels: &KernelContext, holdout: f32) -> Result<Self> {
+    pub fn new(context: &KernelContext, holdout: f32) -> Result<Self> {
         let descriptors = [Descriptor::Sampled, Descriptor::Sampled, Descriptor::Storage];
         let source = [shader!("samples/common.glsl"), shader!("samples/pixels.glsl"), shader!("samples/compare.comp")];
-        let kernel = kernels.pipeline("compare.comp", &source.concat(), &descriptors, 4)?;
+        let kernel = context.pipeline("compare.comp", &source.concat(), &descriptors, 4)?;
         Ok(Self { kernel, threshold: threshold(holdout) })
     }
 
-    /// The images have one size. Waits for the device.
+    /// The images must have the same size. Waits for the device.
     pub fn compare(&self, commands: &mut Commands, teacher: &Arc<Image>, learned: &Arc<Image>) -> Result<Comparison> {
-        let (height, across) = (teacher.size[1], teacher.size[0].div_ceil(1024));
+        let height = teacher.size[1];
+        let across = teacher.size[0].div_ceil(1024);
         let runs = commands.gpu().buffer(u64::from(height * across) * size_of::<Run>() as u64)?;
         let [teacher, learned] = [teacher, learned].map(|image| Binding::Image(image, Sampling::EXACT));
         let bindings = commands.bind(&self.kernel, &[teacher, learned, Binding::Buffer(&runs)])?;
         commands.dispatch(&bindings, bytemuck::bytes_of(&self.threshold), [height.div_ceil(64), across, 1]);
         let runs = commands.read_buffer(&runs, 0..runs.bytes)?;
-        let runs: Vec<Run> = commands.flush().map(|_| runs.read())?;
+        commands.flush()?;
+        let runs: Vec<Run> = runs.read();
         let mean = |part: fn(&Run) -> [f32; 2]| {
             let [sum, count] = [0, 1].map(|at| runs.iter().map(|run| f64::from(part(run)[at])).sum::<f64>());
             (count > 0.0).then_some(sum / count)

@@ -43,7 +43,7 @@ impl PoolShape {
 pub struct Row<'a> {
     pub inputs: &'a [f32],
     pub outputs: &'a [f32],
-    /// Multiplies its loss. 0 where the source found nothing usable.
+    /// Multiplies the row's loss. It is 0 where the source found nothing usable.
     pub weight: f32,
 }
 
@@ -92,7 +92,8 @@ impl Samples {
         let PoolShape { slices, per_slice, .. } = self.shape;
         (0..slices * HELD_OUT_PER_SLICE).map(move |index| {
             let nth = index / slices;
-            self.row(index % slices, if held_out { per_slice + nth } else { below(hash(nth), per_slice) })
+            let entry = if held_out { per_slice + nth } else { below(hash(nth), per_slice) };
+            self.row(index % slices, entry)
         })
     }
 }
@@ -102,6 +103,11 @@ pub fn hash(value: u32) -> u32 {
     let state = value.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
     let word = ((state >> ((state >> 28) + 4)) ^ state).wrapping_mul(277_803_737);
     (word >> 22) ^ word
+}
+
+/// A pseudo-random value from −1 to 1.
+pub fn signed_noise(seed: u32) -> f32 {
+    hash(seed) as i32 as f32 / i32::MAX as f32
 }
 
 /// Maps a hash onto `0..count` with no division.

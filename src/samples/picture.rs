@@ -9,10 +9,10 @@ use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Pipeline};
 use crate::kernel::{KernelContext, Template, shader};
 use crate::plan::{Coordinates, Sampling, Training};
 
-/// Pixels among which a sample is picked by contrast.
+/// How many pixels compete, by their contrast, to become one sample.
 const CANDIDATES: u32 = 16;
 
-/// For a learner with `inputs` inputs beyond x, y and the parameter.
+/// The pool's shape for a learner with `inputs` inputs beyond x, y and the parameter.
 pub fn pool_shape(training: &Training, inputs: usize) -> PoolShape {
     PoolShape { inputs: 3 + inputs, outputs: 3, slices: training.slices, per_slice: training.per_slice }
 }
@@ -38,7 +38,7 @@ struct Fill {
 
 pub struct PictureSource {
     pub pool: Pool,
-    /// Where each slice lies.
+    /// For each slice, the values of the inputs after x and y.
     pub slices: Vec<Coordinates>,
     rejections: Arc<Buffer>,
     kernel: Arc<Pipeline>,
@@ -47,7 +47,7 @@ pub struct PictureSource {
 
 impl PictureSource {
     /// `pool` has the shape that `pool_shape` gives.
-    pub fn new(kernels: &KernelContext, training: &Training, pool: Pool) -> Result<Self> {
+    pub fn new(context: &KernelContext, training: &Training, pool: Pool) -> Result<Self> {
         let PoolShape { inputs, outputs, slices, .. } = pool.shape;
         let main = Template::default().with("INPUTS", inputs).fill(shader!("samples/picture.comp"));
         let source = [&row_glsl(inputs, outputs), shader!("samples/pixels.glsl"), &main].concat();
@@ -55,8 +55,8 @@ impl PictureSource {
         Ok(Self {
             pool,
             slices: slice_coordinates(training, inputs - 3),
-            rejections: kernels.gpu.buffer(8 * u64::from(slices))?,
-            kernel: kernels.pipeline("picture.comp", &source, &descriptors, size_of::<Fill>())?,
+            rejections: context.gpu.buffer(8 * u64::from(slices))?,
+            kernel: context.pipeline("picture.comp", &source, &descriptors, size_of::<Fill>())?,
             training: *training,
         })
     }
@@ -69,7 +69,7 @@ impl PictureSource {
         Ok(())
     }
 
-    /// Picks no sample. Drivers compile a kernel when it first runs, and that is not to be timed as sampling.
+    /// Runs the kernel on no samples. Drivers compile a kernel on its first run, which must not be timed as sampling.
     pub fn warm_up(&self, commands: &mut Commands, teacher: &Arc<Image>) -> Result<()> {
         self.dispatch(commands, teacher, Fill::default())
     }
@@ -103,7 +103,7 @@ impl PictureSource {
     }
 }
 
-/// The shares of the pixels tried that were refused.
+/// The fractions of the tried pixels that were rejected, for each reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rejections {
     pub not_finite: f64,
@@ -142,16 +142,19 @@ pub fn slice_coordinates(training: &Training, inputs: usize) -> Vec<Coordinates>
     let even = |n: usize| if count == 1 { 0.0 } else { (2.0 * n as f64 / (count - 1) as f64 - 1.0) as f32 };
     let mut order: Vec<usize> = (0..count).collect();
     if !training.is_classic() {
-        // Farthest first, so that a pool that is still filling already spans the range.
+        // Each next slice is the farthest from those before it, so that a partly filled pool spans the range.
         order.swap(0, count / 2);
         let mut nearest = vec![usize::MAX; count];
         for placed in 1..count {
-            (0..count).for_each(|n| nearest[n] = nearest[n].min(n.abs_diff(order[placed - 1])));
+            let latest = order[placed - 1];
+            for (n, distance) in nearest.iter_mut().enumerate() {
+                *distance = (*distance).min(n.abs_diff(latest));
+            }
             let farthest = (placed..count).max_by_key(|&at| nearest[order[at]]).unwrap_or(placed);
             order.swap(placed, farthest);
         }
     }
-    // Stretched a little, so that the ends of each range, where sliders are often left, get samples.
+    // `with_inputs` overshoots a little, so clamping puts samples at the ends of each range, where sliders often rest.
     order.into_iter().map(|n| with_inputs(even(n), n, inputs).map(|value| value.clamp(-1.0, 1.0))).collect()
 }
 

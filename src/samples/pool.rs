@@ -33,7 +33,7 @@ impl Pool {
         &self.versions
     }
 
-    /// For a source, once it has recorded the commands that write a slice.
+    /// A source calls this once it has recorded the commands that write a slice.
     pub fn note_filled(&mut self, slice: usize) {
         self.versions[slice] += 1;
     }
@@ -43,7 +43,8 @@ impl Pool {
         let bytes = 4 * self.shape.slice_len() as u64;
         let start = slice as u64 * bytes;
         let copy = commands.read_buffer(&self.rows, start..start + bytes)?;
-        commands.flush().map(|_| copy.read())
+        commands.flush()?;
+        Ok(copy.read())
     }
 
     /// Waits for the device.
