@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Each takes a range of the inputs, which lie in −1…1.
+/// Each encoding takes a range of the inputs, which lie in −1…1.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Encoding {
     Identity(Range<usize>),
@@ -31,7 +31,7 @@ pub struct GridDesc {
     pub depth: Option<u32>,
     /// The most entries in a level. A level with more corners than this is hashed.
     pub table: u32,
-    /// In each entry, from 1 to 8.
+    /// Features in each entry, from 1 to 8.
     pub features: usize,
 }
 
@@ -70,7 +70,7 @@ impl Level {
         self.entries as usize * self.features
     }
 
-    /// Where the next level starts: on 32 bytes, which a GPU moves at once.
+    /// Where the next level starts. It is aligned to 32 bytes, which a GPU moves at once.
     pub fn end(&self) -> usize {
         (self.offset + self.len()).next_multiple_of(8)
     }
@@ -79,7 +79,8 @@ impl Level {
         if self.depth == 0 { 4 } else { 8 }
     }
 
-    /// The entries around a point, as in `shaders/nn/grid.glsl`: where each is among the grid's weights, and its share.
+    /// The entries around a point, as in `shaders/nn/grid.glsl`. Gives each one's index among the grid's weights, and
+    /// its interpolation weight.
     #[inline(always)]
     pub fn corners(&self, input: impl Fn(usize) -> f32) -> impl Iterator<Item = (usize, f32)> {
         let level = *self;
@@ -126,7 +127,8 @@ pub(super) fn lay_out(encodings: &[Encoding]) -> (Vec<Feature>, Vec<Level>) {
             Encoding::Grid(grid) => {
                 for n in 0..grid.levels {
                     let level = levels.len();
-                    levels.push(grid.level(n, levels.last().map_or(0, Level::end), features.len()));
+                    let offset = levels.last().map_or(0, Level::end);
+                    levels.push(grid.level(n, offset, features.len()));
                     features.extend((0..grid.features).map(|component| Feature::Grid { level, component }));
                 }
             }

@@ -13,7 +13,7 @@ use crate::plan::limits::DeviceLimits;
 use crate::shader::Stage;
 
 /// A larger network keeps its outer loops, or it would compile slowly and outgrow the instruction cache.
-const MOST_UNROLLED_WEIGHTS: usize = 4096;
+const MAX_UNROLLED_WEIGHTS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
@@ -32,7 +32,7 @@ impl Arithmetic {
     }
 }
 
-/// What shapes the code for one device. It is plain data, so that a sketch can load with none.
+/// The properties of a device that shape the code. It is plain data, so that a sketch can load without a device.
 #[derive(Clone, Copy, Debug)]
 pub struct ShaderTarget {
     pub limits: DeviceLimits,
@@ -45,7 +45,7 @@ pub struct ShaderTarget {
 }
 
 impl ShaderTarget {
-    /// For a check with no device.
+    /// The target for checking a sketch without a device.
     pub const GENEROUS: Self =
         Self { limits: DeviceLimits::GENEROUS, unrolls: false, uniform_bytes: 0, has_fast_f16: false, vectors: None };
 
@@ -64,7 +64,7 @@ impl ShaderTarget {
 pub struct Function<'a> {
     pub model: &'a Model,
     pub target: ShaderTarget,
-    /// What the weights are packed for. Whatever that is, they can be read in f32 too.
+    /// The arithmetic that the weights are packed for. The buffer always holds them in f32 as well.
     packed_for: Arithmetic,
     pub arithmetic: Arithmetic,
 }
@@ -101,25 +101,30 @@ impl<'a> Function<'a> {
         }
     }
 
-    /// The buffer that it reads. `flat` holds `weights` now.
-    pub fn weights(&self, kernels: &KernelContext, flat: &Arc<Buffer>, weights: &[f32]) -> Result<PackedWeights> {
+    /// Makes the buffer that the function reads. `weights` must be the present contents of `flat`.
+    pub fn weights(&self, context: &KernelContext, flat: &Arc<Buffer>, weights: &[f32]) -> Result<PackedWeights> {
         let packing: Option<Packing> = match self.packed_for {
             Arithmetic::F32 => None,
             Arithmetic::F16 => Some(plain::f16_packing(self.model)),
-            Arithmetic::Vectors(vectors) => Some(self.vector_layers(vectors).packing(&kernels.gpu)?),
+            Arithmetic::Vectors(vectors) => Some(self.vector_layers(vectors).packing(&context.gpu)?),
         };
-        PackedWeights::new(kernels, packing.as_ref(), flat, weights)
+        PackedWeights::new(context, packing.as_ref(), flat, weights)
     }
 
     fn plain(&self, points: usize) -> Plain {
         let in_f16 = self.arithmetic == Arithmetic::F16;
         let bytes = self.flat_at() + if in_f16 { 0 } else { 4 * self.model.dense_len };
-        let small = self.model.dense_len <= MOST_UNROLLED_WEIGHTS;
-        let unrolls = [self.target.unrolls, self.target.unrolls && small];
-        Plain { in_f16, uniform: bytes <= self.target.uniform_bytes as usize, unrolls, points }
+        let small = self.model.dense_len <= MAX_UNROLLED_WEIGHTS;
+        Plain {
+            in_f16,
+            uniform: bytes <= self.target.uniform_bytes as usize,
+            unrolls_inner: self.target.unrolls,
+            unrolls_outer: self.target.unrolls && small,
+            points,
+        }
     }
 
-    /// For its two bindings, both of which take the one buffer.
+    /// The descriptors of its two bindings. The same buffer is bound to both.
     pub fn descriptors(&self) -> [Descriptor; 2] {
         let uniform = !matches!(self.arithmetic, Arithmetic::Vectors(_)) && self.plain(1).uniform;
         [if uniform { Descriptor::Uniform } else { Descriptor::Storage }, Descriptor::Storage]

@@ -1,4 +1,4 @@
-//! The `cpu` back end beside a device: samples come back once, and the weights go up each frame.
+//! The `cpu` back end beside a device: samples are read back once, and the weights are uploaded each frame.
 
 use super::{Run, TrainerDesc, cpu};
 use crate::diagnostic::Result;

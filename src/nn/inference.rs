@@ -11,7 +11,7 @@ use crate::plan::{Format, Named, Sampling, Size};
 use crate::samples::{HELD_OUT_PER_SLICE, Pool, row_glsl};
 
 /// For a larger network, taking four points at once compiles too slowly.
-const MOST_COLUMN_WEIGHTS: usize = 8192;
+const MAX_WEIGHTS_FOR_FOUR_POINTS: usize = 8192;
 
 /// Where the points come from and the outputs go. Its text defines `NET_read`, `NET_write` and `NET_job.extent`.
 struct Io<'a> {
@@ -33,11 +33,12 @@ struct Inference {
 
 impl Inference {
     fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource, io: &Io) -> Result<Self> {
-        let (device, model) = (context.gpu.info(), source.model);
+        let device = context.gpu.info();
+        let model = source.model;
         let io_text = glsl::sizes(model).fill(&io.text);
         let (text, descriptors, weights, footprint);
         if let Kernel::Tiled(tiling) = kernel {
-            let geometry = Geometry::new(device, model, tiling).ok_or_else(|| kernel.misfit())?;
+            let geometry = Geometry::new(device, model, tiling).ok_or_else(|| kernel.unsupported_error())?;
             let (extensions, main) = tiled::inference_source(&geometry, device.tuning.unrolls);
             text = [extensions, io_text, expand_loops(&main, device.tuning.unrolls)].concat();
             descriptors = [Descriptor::Storage; 2];
@@ -45,13 +46,14 @@ impl Inference {
             footprint = [geometry.rows as u32, tiled::LINES];
         } else {
             let arithmetic = match kernel {
-                Kernel::Vectors => Arithmetic::Vectors(device.vectors.ok_or_else(|| kernel.misfit())?),
+                Kernel::Vectors => Arithmetic::Vectors(device.vectors.ok_or_else(|| kernel.unsupported_error())?),
                 _ => Arithmetic::F32,
             };
             let function = Function::new(model, ShaderTarget::of(device), arithmetic);
-            // Four points share each weight that is read, which a software driver pays dearly for.
-            let is_small = io.is_large && kernel == Kernel::PerSample && model.dense_len <= MOST_COLUMN_WEIGHTS;
-            let points = if is_small && !device.tuning.gpu_kernels { 4 } else { 1 };
+            // Reading a weight is slow on a software driver, so there four points share each read.
+            let can_group_points =
+                io.is_large && kernel == Kernel::PerSample && model.dense_len <= MAX_WEIGHTS_FOR_FOUR_POINTS;
+            let points = if can_group_points && !device.tuning.gpu_kernels { 4 } else { 1 };
             footprint = if device.tuning.gpu_kernels { [16, 8] } else { [8, 8] };
             let main = glsl::sizes(model)
                 .with("POINTS", points)
@@ -90,7 +92,7 @@ pub struct WeightSource<'a> {
 struct View {
     extent: Size,
     size: Size,
-    others: [f32; Model::MOST_CHANNELS - 2],
+    others: [f32; Model::MAX_CHANNELS - 2],
 }
 
 /// Draws the plane of a network's first two inputs.
@@ -100,7 +102,7 @@ pub struct Painter {
 }
 
 impl Painter {
-    /// For pictures of `format`.
+    /// The painter can draw only into pictures of `format`.
     pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource, format: Format) -> Result<Self> {
         let io = Io {
             name: "picture.comp",
@@ -134,7 +136,7 @@ pub struct Losses {
 }
 
 impl Losses {
-    /// From the weighted error and the weight of each row. `None` if no training row was usable.
+    /// Each row is a weighted error and its weight. Gives `None` if no training row was usable.
     pub(super) fn mean(training: &[[f32; 2]], held_out: &[[f32; 2]]) -> Option<Self> {
         let mean = |rows: &[[f32; 2]]| {
             let [errors, weights] = [0, 1].map(|part| rows.iter().map(|row| f64::from(row[part])).sum::<f64>());
@@ -152,10 +154,11 @@ impl Losses {
     }
 }
 
+/// Measures a network's losses on a pool.
 pub struct Scorer(Inference);
 
 impl Scorer {
-    /// Rows in a line of the rectangle.
+    /// The rows to score are laid out as a rectangle of points, with this width.
     const WIDTH: u32 = 256;
 
     pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource) -> Result<Self> {

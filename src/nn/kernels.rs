@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::packing::Packing;
 use super::tiled::{self, Tiling};
 use super::{Layer, Model};
 use crate::diagnostic::{Diagnostic, Result, bail};
@@ -27,7 +26,7 @@ pub fn offered(device: &DeviceInfo) -> Vec<Backend> {
 }
 
 /// Why `backend` cannot run `model` on this device.
-fn obstacle(device: &DeviceInfo, backend: Backend, model: &Model) -> Option<String> {
+fn unsupported_reason(device: &DeviceInfo, backend: Backend, model: &Model) -> Option<String> {
     let lacks = |extension: &str| Some(format!("{} lacks {extension}", device.name));
     let widest = model.layers.iter().map(Layer::stride).max().unwrap_or(0);
     match (backend, device.vectors) {
@@ -64,13 +63,14 @@ impl Kernel {
             Backend::Coopvec => vec![Self::Vectors],
             Backend::Coopmat => tiled(true).collect(),
             _ if device.tuning.gpu_kernels => {
-                Some(tiled(false).collect::<Vec<_>>()).filter(|all| !all.is_empty()).unwrap_or(vec![Self::PerSample])
+                let kernels: Vec<Self> = tiled(false).collect();
+                if kernels.is_empty() { vec![Self::PerSample] } else { kernels }
             }
             _ => vec![Self::PerSample],
         })
     }
 
-    /// The same for inference.
+    /// The kernels of a device back end that can run inference on `model`, best guess first.
     pub fn for_inference(device: &DeviceInfo, backend: Backend, model: &Model) -> Result<Vec<Self>> {
         let tiled = |cooperative| tiled::inference_tilings(device, model, cooperative).into_iter().map(Self::Tiled);
         Self::checked(device, backend, model, || match backend {
@@ -87,15 +87,20 @@ impl Kernel {
         model: &Model,
         list: impl Fn() -> Vec<Self>,
     ) -> Result<Vec<Self>> {
-        let why = match obstacle(device, backend, model).map_or_else(|| Ok(list()), Err) {
-            Ok(kernels) if !kernels.is_empty() => return Ok(kernels),
-            Ok(_) => format!("no kernel for this network fits the workgroups of {}", device.name),
-            Err(why) => why,
+        let why = match unsupported_reason(device, backend, model) {
+            Some(why) => why,
+            None => {
+                let kernels = list();
+                if !kernels.is_empty() {
+                    return Ok(kernels);
+                }
+                format!("no kernel for this network fits the workgroups of {}", device.name)
+            }
         };
         bail!("the `{}` back end cannot run: {why}; use `auto` or `portable`", backend.name())
     }
 
-    pub(super) fn misfit(self) -> Diagnostic {
+    pub(super) fn unsupported_error(self) -> Diagnostic {
         Diagnostic::error(format!("the kernel ({self}) does not fit this network and device"))
     }
 
@@ -114,33 +119,4 @@ impl std::fmt::Display for Kernel {
             _ => write!(out, "{}", self.backend().name()),
         }
     }
-}
-
-/// How a gradient kernel covers a batch.
-pub(super) enum Launch {
-    /// A workgroup takes one tile of samples, so a large batch takes several dispatches.
-    TileEach,
-    /// Each workgroup loops over its share of the tiles.
-    Strided,
-    /// One workgroup takes every tile, makes the step itself, and goes on to the next update.
-    Resident,
-    /// A workgroup takes one tile, and spills what a second kernel needs. That has `source`, and takes `rows` at a time.
-    Spilled { source: String, rows: u32, bytes_per_sample: u64 },
-}
-
-/// A kernel's part of training. The schedule, the loss, the grid's gradient and the step are the same for all.
-pub(super) struct GradientDesign {
-    pub extensions: String,
-    pub main: String,
-    /// Samples in a tile.
-    pub rows: u32,
-    pub launch: Launch,
-    /// Floats in a sample's row of deltas for the grid.
-    pub feature_stride: usize,
-    pub packing: Packing,
-    /// For each flat weight of the layers, its place in a partial gradient; −1 for padding.
-    pub gradient_places: Vec<i32>,
-    pub partial_len: usize,
-    /// Such partials are added to atomically, and the step clears them.
-    pub partials_in_f16: bool,
 }

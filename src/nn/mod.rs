@@ -3,13 +3,16 @@
 
 pub mod autotune;
 pub mod cpu;
+mod device_state;
 mod encoding;
 mod function;
 pub mod glsl;
+mod gradient_design;
 mod host;
 mod inference;
 mod kernels;
 mod model;
+mod packer;
 mod packing;
 mod per_sample;
 mod precision;
@@ -19,21 +22,24 @@ mod schedule;
 mod tests;
 mod tiled;
 mod trainer;
+mod trainer_desc;
 mod training_kernels;
 mod training_source;
 #[cfg(test)]
 mod validity_tests;
 mod vectors;
 
+pub use device_state::CheckpointRead;
 pub use encoding::{Feature, Level};
 pub use function::{Arithmetic, Function, ShaderTarget};
 pub use inference::{Losses, Painter, Scorer, WeightSource};
 pub use kernels::{Kernel, offered};
 pub use model::{Layer, Model, OutputActivation, Section, published};
-pub use packing::PackedWeights;
+pub use packer::PackedWeights;
 pub use precision::survives_f16;
 pub use schedule::{Checkpoint, Progress, Run, Update};
-pub use trainer::{CheckpointRead, LoopCount, Trainer, TrainerDesc};
+pub use trainer::Trainer;
+pub use trainer_desc::{LoopCount, TrainerDesc};
 pub use training_kernels::{TrainingKernels, TrainingPlan};
 #[cfg(test)]
 use {encoding::Encoding, encoding::GridDesc, model::ModelDesc};

@@ -15,13 +15,13 @@ pub enum OutputActivation {
     Sigmoid,
 }
 
-/// Describes a network completely, but for its weights.
+/// Describes all of a network except its weights.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ModelDesc {
-    /// Each from 1 to `Model::MOST_CHANNELS`.
+    /// Both counts are from 1 to `Model::MAX_CHANNELS`.
     pub inputs: usize,
     pub outputs: usize,
-    /// Together they give at most 192 features, which is what the least shared memory holds.
+    /// Together they give at most 192 features, which fit in the shared memory that Vulkan guarantees.
     pub encodings: Vec<Encoding>,
     pub hidden: Vec<u32>,
     pub activation: Activation,
@@ -73,6 +73,7 @@ impl From<&Architecture> for ModelDesc {
 pub struct Layer {
     pub inputs: usize,
     pub outputs: usize,
+    /// Where its matrix starts in the flat weights.
     pub matrix: usize,
     /// Whether its inputs are added to its activated outputs.
     pub skips: bool,
@@ -123,7 +124,7 @@ pub struct Model {
 
 impl Model {
     /// The most inputs, and the most outputs.
-    pub const MOST_CHANNELS: usize = 16;
+    pub const MAX_CHANNELS: usize = 16;
 
     pub fn new(desc: ModelDesc) -> Self {
         let (features, levels) = encoding::lay_out(&desc.encodings);

@@ -1,7 +1,7 @@
 //! Gradients in f32 with a sample for each thread, which is the shape that a software driver runs best.
 
 use super::glsl::plain::{flat_block, flat_buffer};
-use super::kernels::{GradientDesign, Launch};
+use super::gradient_design::{GradientDesign, Launch};
 use super::packing::Packing;
 use super::{Model, glsl};
 use crate::kernel::{Template, shader};
@@ -30,7 +30,7 @@ pub(super) fn gradient_design(model: &Model, uniform: bool) -> GradientDesign {
     }
 }
 
-/// Whether the activations' derivatives in layer `n`, counted from 1, cannot be told from its values.
+/// Whether the derivatives of layer `n`, counted from 1, must be kept, because its values do not give them.
 fn keeps_derivatives(model: &Model, n: usize) -> bool {
     glsl::leak(model).is_none() || model.layers[n - 1].skips
 }
@@ -39,8 +39,11 @@ fn keeps_derivatives(model: &Model, n: usize) -> bool {
 fn forward(model: &Model) -> String {
     let mut code = String::new();
     for (below, layer) in model.layers.iter().enumerate() {
-        let (n, outputs, inputs) = (below + 1, layer.rows() / 4, layer.stride() / 4);
-        let (bias, block) = (layer.bias() / 4, flat_block(layer, "o", "i"));
+        let n = below + 1;
+        let outputs = layer.rows() / 4;
+        let inputs = layer.stride() / 4;
+        let bias = layer.bias() / 4;
+        let block = flat_block(layer, "o", "i");
         let each_output = format!("for (int o = 0; o < {outputs}; o++)");
         code += &format!(
             "vec4 a{n}[{outputs}];\n{each_output} {{\n\
@@ -65,7 +68,9 @@ fn backward(model: &Model) -> String {
     let last = model.layers.len();
     let mut code = format!("vec4 d{last}[OUTPUT_QUADS] = a{last};\nNET_output_deltas(row, 1.0, d{last});\n");
     for (below, layer) in model.layers.iter().enumerate().rev() {
-        let (n, outputs, inputs) = (below + 1, layer.rows() / 4, layer.stride() / 4);
+        let n = below + 1;
+        let outputs = layer.rows() / 4;
+        let inputs = layer.stride() / 4;
         code += &format!("GATHER(a{below}, d{n}, {inputs}, {outputs}, {}, {})\n", layer.matrix / 4, layer.bias() / 4);
         let derivative = match below {
             0 if !model.has_grid() => break,
@@ -80,7 +85,9 @@ fn backward(model: &Model) -> String {
              for (int o = 0; o < {outputs}; o++) sum += {block} * d{n}[o];\n\
              STORE(g{below}, {inputs}, i, sum)\n}}\n"
         );
-        code.extend(layer.skips.then(|| format!("{each_input} g{below}[i] += g{n}[i];\n")));
+        if layer.skips {
+            code += &format!("{each_input} g{below}[i] += g{n}[i];\n");
+        }
         code += &format!("{each_input} d{below}[i] = g{below}[i] * {derivative};\n");
     }
     code

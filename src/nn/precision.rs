@@ -3,17 +3,17 @@
 use half::f16;
 
 use super::{Model, published, reference};
-use crate::samples::hash;
+use crate::samples::signed_noise;
 
 const PROBES: u32 = 256;
-/// As a root mean square: half a step of 8-bit colour, or that share of a larger output. Single points may be off by
-/// more, since rounding an input moves a sharp edge a little.
+/// The largest RMS error: half a step of 8-bit colour, or that fraction of an output above 1. Single points may be
+/// off by more, since rounding an input moves a sharp edge a little.
 const LARGEST_ERROR: f32 = 1.0 / 512.0;
 
-/// Imitates f16 at points spread over the inputs. Sums are rounded after every `terms` products.
+/// Emulates f16 at points spread over the inputs. Sums are rounded after every `terms` products.
 pub fn survives_f16(model: &Model, weights: &[f32], terms: usize) -> bool {
     let squared_error = |probe: u32| {
-        let input = |n: usize| hash(probe << 4 | n as u32) as i32 as f32 / i32::MAX as f32;
+        let input = |n: usize| signed_noise(probe << 4 | n as u32);
         let inputs: Vec<f32> = (0..model.desc.inputs).map(input).collect();
         let exact = reference::infer(model, weights, &inputs);
         let pairs = infer_in_f16(model, weights, &inputs, terms).into_iter().zip(exact);
@@ -60,8 +60,9 @@ mod tests {
             layer.weights().for_each(|(at, ..)| large[at] *= factor);
         }
         assert!(!survives_f16(&model, &large, 16));
-        // Two units at 1,000, of which the output takes the difference.
-        let (mut cancelling, last) = (seeded, model.layers[2]);
+        // Here the output is the difference of two units that are both near 1,000.
+        let mut cancelling = seeded;
+        let last = model.layers[2];
         cancelling[model.layers[1].bias()..][..2].fill(1000.0);
         cancelling[last.matrix..][..2].copy_from_slice(&[1.0, -1.0]);
         assert!(!survives_f16(&model, &cancelling, 16));

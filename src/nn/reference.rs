@@ -1,4 +1,4 @@
-//! The network in plain f64: slow and obvious, the reference that every back end is held to.
+//! The network in plain f64: slow and obvious, the reference that every back end is checked against.
 
 use std::f64::consts::PI;
 
@@ -95,7 +95,7 @@ pub fn gradient<W: Copy + Into<f64>>(model: &Model, weights: &[W], loss: Loss, b
     for sample in batch {
         let units = forward(model, weights, sample.inputs);
         let share = f64::from(sample.weight) / (model.desc.outputs * batch.len()) as f64;
-        // With respect to the values of the units above the layer in hand.
+        // The loss's gradient with respect to the outputs of the current layer.
         let mut above = Vec::new();
         for (predicted, &wanted) in units[model.layers.len()].iter().zip(sample.outputs) {
             let (value, gradient) = output_loss(loss, predicted.0, wanted.into());
@@ -153,19 +153,22 @@ pub mod tests {
     const DEEP: Grid = Grid { levels: 2, coarsest: 2, finest: 7, table: 64, depth: 2 };
 
     fn encodings() -> Vec<Vec<plan::Encoding>> {
-        let (classic, frequency) = (plan::Encoding::Classic, plan::Encoding::Frequency { octaves: 3 });
-        let (flat, deep) = (plan::Encoding::Grid(FLAT), plan::Encoding::Grid(DEEP));
+        let classic = plan::Encoding::Classic;
+        let frequency = plan::Encoding::Frequency { octaves: 3 };
+        let flat = plan::Encoding::Grid(FLAT);
+        let deep = plan::Encoding::Grid(DEEP);
         vec![vec![classic], vec![frequency], vec![flat], vec![classic, deep], vec![frequency, flat, classic, deep]]
     }
 
-    /// For pictures: every encoding with every activation and loss, while shapes and inputs take turns.
+    /// For pictures: every encoding with every activation and loss, cycling through the shapes and input counts.
     pub fn architectures() -> Vec<(Architecture, Loss)> {
         let shapes: [&[u32]; 7] = [&[16], &[32, 32], &[17, 22], &[40], &[16, 16, 16], &[20, 36], &[16, 18]];
         let mut all = Vec::new();
         for encoding in encodings() {
             for &(_, activation) in Activation::ALL {
                 for &(_, loss) in Loss::ALL {
-                    let (hidden, inputs) = (shapes[all.len() % 7].to_vec(), all.len() % 5);
+                    let hidden = shapes[all.len() % 7].to_vec();
+                    let inputs = all.len() % 5;
                     all.push((Architecture { encoding: encoding.clone(), hidden, activation, inputs }, loss));
                 }
             }
@@ -209,7 +212,7 @@ pub mod tests {
         hash(index as u32) as f32 / u32::MAX as f32 * 2.0 - 1.0
     }
 
-    /// Seeded weights with biases and grid entries of a size that makes mistakes in them show.
+    /// Seeded weights, with biases and grid entries large enough for a mistake in them to show.
     pub fn lively_weights(model: &Model, training: &Training) -> Vec<f32> {
         let mut weights = model.seeded_weights(&Training { recipe: Recipe::Classic, ..*training });
         for section in model.sections().iter().filter(|section| !section.name.ends_with("weight")) {
@@ -246,7 +249,8 @@ pub mod tests {
                         loss
                     };
                     let estimate = (loss_at(1e-7) - loss_at(-1e-7)) / 2e-7;
-                    let (name, wanted) = (&section.name, exact[index]);
+                    let name = &section.name;
+                    let wanted = exact[index];
                     assert!(
                         (estimate - wanted).abs() < 1e-5 * (1.0 + wanted.abs()),
                         "{model:?} {name}: {estimate} {wanted}"

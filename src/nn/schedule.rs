@@ -23,16 +23,18 @@ pub struct Run {
     pub count: u32,
     pub batch: u32,
     key: u32,
-    /// Of the first update.
+    /// The step number of the first update.
     step: u32,
     slices: u32,
-    /// How many updates stay on one slice, or 0 where each batch mixes all; and how far the first is into that round.
+    /// How many updates stay on one slice, or 0 where each batch mixes all slices.
     dwell: u32,
+    /// How far the first update is into the cycle through the slices.
     turn: u32,
-    /// The peak. It is reached after `warm_up` updates, and divided by 1 + age × `decay`.
+    /// The peak learning rate. It is reached after `warm_up` updates, and divided by 1 + age × `decay`.
     pub rate: f32,
     warm_up: f32,
     decay: f32,
+    /// `Progress::age` and `Progress::history` at the first update.
     age: f32,
     history: f32,
     /// The updates until the rate is zero, and over how many it falls.
@@ -41,7 +43,7 @@ pub struct Run {
     /// The average of the weights reaches back over about this share of the fit's age.
     memory: f32,
     betas: [f32; 2],
-    /// A GPU's own logarithm is coarse near 1.
+    /// These are computed on the host, because a GPU's logarithm is imprecise near 1.
     log2_betas: [f32; 2],
 }
 
@@ -51,7 +53,7 @@ pub struct Update {
     pub draw: Draw,
     pub rate: f32,
     pub betas: [f32; 2],
-    /// What undoes the moments' bias towards zero.
+    /// Adam's bias corrections for the two moments.
     pub corrections: [f32; 2],
     /// How far the averaged weights move towards the new ones.
     pub averaging: f32,
@@ -89,18 +91,19 @@ pub struct Progress {
     pub step: u64,
     /// Updates since the teacher last changed.
     age: u64,
-    /// Updates that Adam remembers.
+    /// Updates that have gone into Adam's moments.
     history: u64,
     /// The steps between which the rate falls to zero.
     wind_down: Option<(u64, u64)>,
     /// The age and held-out loss at the last improvement.
     best: Option<(u64, f32)>,
+    /// Whether the wind-down began because the loss stopped improving, so that the fit converges at its end.
     settling: bool,
     pub converged: bool,
 }
 
 impl Progress {
-    /// For weights from a file, which are already good and must be moved gently.
+    /// The progress for weights from a file. They are already good, so they get a low rate.
     pub fn resumed(step: u64) -> Self {
         Self { step, age: RESUMED_AGE, ..Self::default() }
     }
@@ -113,7 +116,8 @@ impl Progress {
 
     /// Goes on after convergence, at the rate that the fit's age gives.
     pub fn resume(&mut self) {
-        (self.converged, self.best) = (false, None);
+        self.converged = false;
+        self.best = None;
     }
 
     /// Exactly `count` more updates will follow, or with `None`, any number.
@@ -122,13 +126,14 @@ impl Progress {
         self.settling = false;
     }
 
-    /// Takes note of a held-out loss, in a run with no last step.
+    /// Records a held-out loss. Where no last step is planned, a plateau starts the wind-down.
     pub fn observe(&mut self, training: &Training, held_out: f32) {
         match self.best {
             _ if training.is_classic() || self.wind_down.is_some() || self.converged => {}
             Some((age, best)) if held_out >= IMPROVEMENT * best => {
                 if self.age - age >= PATIENCE {
-                    (self.wind_down, self.settling) = (Some((self.step, self.step + self.age / 4)), true);
+                    self.wind_down = Some((self.step, self.step + self.age / 4));
+                    self.settling = true;
                 }
             }
             _ => self.best = Some((self.age, held_out)),
@@ -162,7 +167,8 @@ impl Progress {
         self.history += count;
         if count == left {
             self.wind_down = None;
-            self.converged |= std::mem::take(&mut self.settling);
+            self.converged |= self.settling;
+            self.settling = false;
         }
         if training.is_classic() {
             let steady = Run { dwell: CLASSIC_DWELL, warm_up: 1.0, decay: 0.0, left: 1e30, memory: 0.0, ..run };
@@ -227,7 +233,8 @@ mod tests {
 
     #[test]
     fn a_live_fit_settles_on_a_plateau_and_wakes_quickly() {
-        let (training, mut progress) = (training(Recipe::Standard), Progress::default());
+        let training = training(Recipe::Standard);
+        let mut progress = Progress::default();
         let mut rate = 1.0;
         while !progress.converged {
             let run = progress.advance(&training, 25, 300);
@@ -242,7 +249,8 @@ mod tests {
 
     #[test]
     fn a_fit_that_still_improves_goes_on() {
-        let (training, mut progress) = (training(Recipe::Standard), Progress::default());
+        let training = training(Recipe::Standard);
+        let mut progress = Progress::default();
         for step in 1..30_000 {
             progress.advance(&training, 25, 1);
             progress.observe(&training, 1.0 / step as f32);

@@ -1,4 +1,4 @@
-//! Holds every kernel to the reference. `coopvec` runs through its stand-in where the device lacks it.
+//! Checks every kernel against the reference. `coopvec` runs through its stand-in where the device lacks it.
 
 use super::reference::tests::{case, combinations, general_shapes, lively_weights, random_samples};
 use super::*;
@@ -20,11 +20,11 @@ pub(super) fn context_with(change: impl FnOnce(&mut DeviceInfo)) -> Option<Kerne
     gpu.map(|gpu| KernelContext { gpu, compiler: Compiler::start() })
 }
 
-fn least_device() -> Option<KernelContext> {
+fn with_minimum_limits() -> Option<KernelContext> {
     context_with(|device| device.limits = DeviceLimits::GUARANTEED)
 }
 
-/// With the kernels that a GPU gets, whatever the driver.
+/// A context with the kernels that a GPU gets, whatever the driver.
 fn as_a_gpu(change: impl FnOnce(&mut DeviceInfo)) -> Option<KernelContext> {
     context_with(|device| {
         device.tuning = if device.software { Tuning::GPU_ON_SOFTWARE } else { Tuning::GPU };
@@ -33,7 +33,7 @@ fn as_a_gpu(change: impl FnOnce(&mut DeviceInfo)) -> Option<KernelContext> {
 }
 
 /// Those of `backends` that the device has. In CI, only the older driver may lack `coopmat`.
-fn able(context: &KernelContext, backends: &[Backend]) -> Vec<Backend> {
+fn available_backends(context: &KernelContext, backends: &[Backend]) -> Vec<Backend> {
     let offered = offered(context.gpu.info());
     if backends.contains(&Backend::Coopmat) && !offered.contains(&Backend::Coopmat) {
         let excused =
@@ -83,7 +83,9 @@ fn avoid_kinks(model: &Model, training: &Training, weights: &[f32], draw: &Draw,
                 nudged.each_ref().map(|side| reference::gradient(model, side, training.loss, &[row]).1);
             let jumps = |at: usize| below[at].abs().max(above[at].abs()) > 50.0 * below[at].abs().min(above[at].abs());
             let turns = |at: usize| layer == last && below[at] * above[at] < 0.0;
-            near.extend(biases.clone().any(|at| jumps(at) || turns(at)).then_some(row.inputs[0]));
+            if biases.clone().any(|at| jumps(at) || turns(at)) {
+                near.push(row.inputs[0]);
+            }
         }
     }
     assert!(2 * near.len() < training.batch as usize, "most samples must stay");
@@ -95,17 +97,19 @@ fn avoid_kinks(model: &Model, training: &Training, weights: &[f32], draw: &Draw,
 fn guesses(context: &KernelContext, backends: &[Backend], model: &Model, training: &Training) -> Vec<TrainingPlan> {
     let guess =
         |backend| TrainingPlan::guess(context.gpu.info(), backend, &TrainerDesc::plain(model, training)).unwrap();
-    able(context, backends).into_iter().map(guess).collect()
+    available_backends(context, backends).into_iter().map(guess).collect()
 }
 
 /// Every kernel of `backends` that autotuning would try at any batch. Three partials make each workgroup loop.
 fn candidates(context: &KernelContext, backends: &[Backend], model: &Model, training: &Training) -> Vec<TrainingPlan> {
     let mut plans = Vec::new();
-    for backend in able(context, backends) {
+    for backend in available_backends(context, backends) {
         let offers = [256, 4096, 1 << 18].map(|batch| Kernel::for_training(context.gpu.info(), backend, model, batch));
         for kernel in offers.into_iter().flat_map(Result::unwrap) {
             let plan = TrainingPlan { kernel, batch: training.batch, partials: 3 };
-            plans.extend((!plans.contains(&plan)).then_some(plan));
+            if !plans.contains(&plan) {
+                plans.push(plan);
+            }
         }
     }
     plans
@@ -163,12 +167,13 @@ fn check_first_update(context: &KernelContext, plans: &[TrainingPlan], model: &M
 
 /// Checks the picture and the losses of the first `most` kernels of each of `backends`.
 fn check_inference(context: &KernelContext, backends: &[Backend], most: usize, model: &Model, training: &Training) {
-    let (gpu, size) = (&context.gpu, [139, 11]);
+    let gpu = &context.gpu;
+    let size = [139, 11];
     let weights = published(&lively_weights(model, training));
     let others: Vec<f32> = (2..model.desc.inputs).map(|n| (n as f32 * 0.618).fract() * 2.0 - 1.0).collect();
     let pixel = |index: u32| {
-        let centre =
-            [0, 1].map(|axis| (2 * [index % size[0], index / size[0]][axis] + 1) as f32 / size[axis] as f32 - 1.0);
+        let at = [index % size[0], index / size[0]];
+        let centre = [0, 1].map(|axis| (2 * at[axis] + 1) as f32 / size[axis] as f32 - 1.0);
         let outputs = reference::infer(model, &weights, &[&centre[..], &others].concat());
         [0, 1, 2, 3].map(|n| outputs.get(n).copied().unwrap_or(f32::from(n == 3)))
     };
@@ -179,7 +184,7 @@ fn check_inference(context: &KernelContext, backends: &[Backend], most: usize, m
     let flat = gpu.buffer_with(bytemuck::cast_slice(&weights)).unwrap();
     let source = WeightSource { model, flat: &flat, weights: &weights };
     let kernels = |backend| Kernel::for_inference(gpu.info(), backend, model).unwrap().into_iter().take(most);
-    for kernel in able(context, backends).into_iter().flat_map(kernels) {
+    for kernel in available_backends(context, backends).into_iter().flat_map(kernels) {
         let picture = gpu.image(size, ImageFormat::Color(Format::Rgba32f), false, None).unwrap();
         let mut commands = gpu.commands().unwrap();
         Painter::new(context, kernel, &source, Format::Rgba32f)
@@ -191,7 +196,8 @@ fn check_inference(context: &KernelContext, backends: &[Backend], most: usize, m
         let scorer = Scorer::new(context, kernel, &WeightSource { weights: &vec![0.0; model.len], ..source }).unwrap();
         let errors = scorer.score(&mut commands, &pool, u32::MAX).unwrap();
         commands.finish().unwrap();
-        let (what, share) = (format!("{kernel} {:?}", model.desc), tolerance(kernel.backend()));
+        let what = format!("{kernel} {:?}", model.desc);
+        let share = tolerance(kernel.backend());
         assert_close(&format!("picture of {what}"), &copy.read(), &wanted, share);
         let [found, wanted] =
             [Losses::read(&errors).unwrap(), losses].map(|it| [it.training as f32, it.held_out as f32]);
@@ -212,15 +218,15 @@ fn check_candidates(context: &KernelContext, backends: &[Backend], (model, train
 #[test]
 fn the_classic_recipe_matches_the_reference() {
     let training = Training { per_slice: 500, ..Choices::of(Recipe::Classic).training(&Architecture::classic()) };
-    for context in [context_with(|_| {}), least_device()].into_iter().flatten() {
+    for context in [context_with(|_| {}), with_minimum_limits()].into_iter().flatten() {
         check_best_guesses(&context, &[Backend::Portable], &(Model::of_picture(&Architecture::classic()), training));
     }
 }
 
-/// The losses take turns, since a kernel's loss knows nothing of its layers.
+/// Each network gets only one of the losses, since a kernel's loss is independent of its layers.
 #[test]
 fn every_encoding_with_every_activation_matches_the_reference() {
-    let Some(context) = least_device() else { return };
+    let Some(context) = with_minimum_limits() else { return };
     let every = if compiles_slowly(&context) { 7 } else { 1 };
     for (n, with_each_loss) in combinations().chunks(3).enumerate().step_by(every) {
         let (model, training) = &with_each_loss[n % 3];
@@ -231,7 +237,7 @@ fn every_encoding_with_every_activation_matches_the_reference() {
 
 #[test]
 fn every_general_shape_matches_the_reference() {
-    let Some(context) = least_device() else { return };
+    let Some(context) = with_minimum_limits() else { return };
     let every = if compiles_slowly(&context) { 4 } else { 1 };
     general_shapes().iter().step_by(every).for_each(|shape| check_best_guesses(&context, &ON_DEVICE, shape));
 }
@@ -274,7 +280,7 @@ fn every_kernel_matches_the_reference_on_networks_of_every_kind() {
 }
 
 fn check_the_largest_network(backend: Backend) {
-    let Some(context) = least_device() else { return };
+    let Some(context) = with_minimum_limits() else { return };
     // Further layers take a software driver minutes, and only repeat the same code.
     let depth = if context.gpu.info().software { 2 } else { 6 };
     let largest = Architecture {
@@ -310,7 +316,7 @@ fn a_batch_of_several_passes_loses_no_precision() {
     }
 }
 
-/// Through the warm-up, the wind-down and `classic`'s turns of slices, in runs of several lengths.
+/// Covers the warm-up, the wind-down and `classic`'s cycle through the slices, in runs of several lengths.
 #[test]
 fn the_device_follows_the_schedule() {
     let Some(context) = as_a_gpu(|_| {}) else { return };
@@ -334,7 +340,8 @@ fn the_device_follows_the_schedule() {
         let moved = |to: &[f32]| to.iter().zip(&start.weights).map(|(to, from)| to - from).collect::<Vec<_>>();
         for plan in plans {
             let found = trained(&context, &TrainerDesc::plain(&model, &training), plan, &start, &samples, &runs);
-            let (what, share) = (format!("{recipe:?} on {}", plan.kernel), 2.0 * tolerance(plan.kernel.backend()));
+            let what = format!("{recipe:?} on {}", plan.kernel);
+            let share = 2.0 * tolerance(plan.kernel.backend());
             assert_close(&format!("weights of {what}"), &moved(&found.weights), &moved(&wanted.state.weights), share);
             assert_close(&format!("average of {what}"), &moved(&found.average), &moved(&wanted.state.average), share);
         }
@@ -361,7 +368,7 @@ fn f16_kernels_lower_their_scale_for_bright_outputs() {
 
 #[test]
 fn published_weights_are_rounded_as_f16_is() {
-    let Some(context) = least_device() else { return };
+    let Some(context) = with_minimum_limits() else { return };
     let (model, training) = case(&Architecture::classic(), Loss::L2);
     let scaled =
         lively_weights(&model, &training).into_iter().zip(0..).map(|(weight, n)| weight * 4_f32.powi(n % 20 - 13));

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::kernels::{GradientDesign, Launch};
-use super::packing::Packer;
+use super::device_state::DeviceState;
+use super::gradient_design::{GradientDesign, Launch};
+use super::packer::Packer;
 use super::tiled::{self, Geometry};
-use super::trainer::State;
-use super::training_source::{SCATTER_THREADS, Spread, TrainingSource};
+use super::training_source::{SCATTER_THREADS, ThreadLayout, TrainingSource};
 use super::vectors::VectorLayers;
 use super::{Kernel, Model, Run, TrainerDesc, per_sample};
 use crate::diagnostic::Result;
@@ -75,7 +75,7 @@ struct Push {
     partials: u32,
 }
 
-/// One of each for the kernels of an update, where it has that kernel.
+/// A value for each kernel of an update. It is `None` where the update lacks that kernel.
 struct Stages<T> {
     gradients: T,
     products: Option<T>,
@@ -102,7 +102,7 @@ pub struct TrainingKernels {
     partial_room: u32,
     layers: u32,
     step_groups: u32,
-    spread: Spread,
+    threads: ThreadLayout,
 }
 
 fn design(gpu: &Gpu, model: &Model, kernel: Kernel) -> Result<GradientDesign> {
@@ -110,48 +110,52 @@ fn design(gpu: &Gpu, model: &Model, kernel: Kernel) -> Result<GradientDesign> {
     Ok(match kernel {
         Kernel::PerSample => per_sample::gradient_design(model, fits_uniform(device, model)),
         Kernel::Vectors => {
-            let layers =
-                VectorLayers::new(model, device.vectors.ok_or_else(|| kernel.misfit())?, MatrixLayout::Training);
+            let layers = VectorLayers::new(
+                model,
+                device.vectors.ok_or_else(|| kernel.unsupported_error())?,
+                MatrixLayout::Training,
+            );
             layers.gradient_design(layers.packing(gpu)?)
         }
         Kernel::Tiled(tiling) => {
-            let geometry = Geometry::new(device, model, tiling).ok_or_else(|| kernel.misfit())?;
+            let geometry = Geometry::new(device, model, tiling).ok_or_else(|| kernel.unsupported_error())?;
             tiled::gradient_design(&geometry, device.tuning.unrolls)
         }
     })
 }
 
+/// Only the device's limit applies here. `Function` also obeys `Tuning::uniform_weight_bytes`.
 fn fits_uniform(device: &DeviceInfo, model: &Model) -> bool {
     4 * model.dense_len <= device.limits.uniform_bytes as usize
 }
 
 /// Loops in the user's own code get a budget, as in any shader.
 fn compile(
-    kernels: &KernelContext,
+    context: &KernelContext,
     desc: &TrainerDesc,
     name: &str,
     source: &str,
     flag_binding: u32,
 ) -> Result<Vec<u32>> {
-    let Some(count) = &desc.loop_count else { return kernels.compile(name, source) };
+    let Some(count) = &desc.loop_count else { return context.compile(name, source) };
     let mut glsl = Glsl::built_in(name, format!("#line 1 \"{ADDED}\"\n{source}"), Stage::Compute);
     glsl.keeps_lines = true;
-    let mut module = glsl.compile(&kernels.compiler)?.0;
+    let mut module = glsl.compile(&context.compiler)?.0;
     let number = |_, line: &LoopLine| count.lines.iter().position(|known| known == line).unwrap_or(0);
     module.guard_loops(count.budget, Flag { binding: flag_binding, word: count.word }, number);
     Ok(module.words())
 }
 
-/// All have one layout, whose bindings are in the order of `TrainingKernels::bind`.
+/// All the pipelines have one layout, whose bindings are in the order of `TrainingKernels::bind`.
 fn pipelines(
-    kernels: &KernelContext,
+    context: &KernelContext,
     desc: &TrainerDesc,
     kernel: Kernel,
     source: &TrainingSource,
 ) -> Result<Stages<Arc<Pipeline>>> {
     const BUFFERS: usize = 11;
     let mut descriptors = vec![Descriptor::Storage; BUFFERS + usize::from(desc.loop_count.is_some())];
-    if kernel == Kernel::PerSample && fits_uniform(kernels.gpu.info(), &desc.model) {
+    if kernel == Kernel::PerSample && fits_uniform(context.gpu.info(), &desc.model) {
         descriptors[0] = Descriptor::Uniform;
     }
     let layout = Layout { descriptors, push_bytes: size_of::<Push>() as u32 };
@@ -162,17 +166,21 @@ fn pipelines(
         ("step.comp", Kernel::PerSample, source.step()),
     ];
     let built = in_parallel(&sources, sources.len(), |(name, kind, source)| {
-        let words = source.as_ref().map(|source| compile(kernels, desc, name, source, BUFFERS as u32)).transpose()?;
-        words.map(|words| kind.pipeline(&kernels.gpu, &words, &layout)).transpose()
+        let words = source.as_ref().map(|source| compile(context, desc, name, source, BUFFERS as u32)).transpose()?;
+        words.map(|words| kind.pipeline(&context.gpu, &words, &layout)).transpose()
     });
     let mut built = built.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
-    let mut next = || built.next().flatten();
-    Ok(Stages { gradients: next().ok_or_else(|| kernel.misfit())?, products: next(), scatter: next(), step: next() })
+    let gradients = built.next().flatten().ok_or_else(|| kernel.unsupported_error())?;
+    let products = built.next().flatten();
+    let scatter = built.next().flatten();
+    let step = built.next().flatten();
+    Ok(Stages { gradients, products, scatter, step })
 }
 
 impl TrainingKernels {
-    pub fn new(kernels: &KernelContext, desc: &TrainerDesc, plan: TrainingPlan) -> Result<Self> {
-        let (gpu, model) = (&kernels.gpu, &desc.model);
+    pub fn new(context: &KernelContext, desc: &TrainerDesc, plan: TrainingPlan) -> Result<Self> {
+        let gpu = &context.gpu;
+        let model = &desc.model;
         let design = design(gpu, model, plan.kernel)?;
         let partial_bytes = design.partial_len as u64 * if design.partials_in_f16 { 2 } else { 4 };
         let (summed_rows, spill_bytes) = match design.launch {
@@ -189,14 +197,14 @@ impl TrainingKernels {
             Launch::Strided | Launch::Resident => u32::MAX,
         };
         let source = TrainingSource::new(gpu.info(), desc, &design, plan.batch > pass);
-        let spread = source.spread;
+        let threads = source.threads;
         let feature_bytes = if model.has_grid() { 4 * design.feature_stride as u64 } else { 0 };
         let grid_len = (model.len - model.dense_len) as u32;
         let buffer = |bytes: u64| gpu.buffer(bytes.max(16));
         Ok(Self {
             plan,
-            pipelines: pipelines(kernels, desc, plan.kernel, &source)?,
-            packer: Packer::new(kernels, &design.packing, &design.gradient_places)?,
+            pipelines: pipelines(context, desc, plan.kernel, &source)?,
+            packer: Packer::new(context, &design.packing, &design.gradient_places)?,
             packed: buffer(design.packing.bytes as u64)?,
             partials: buffer(u64::from(partial_room) * partial_bytes)?,
             spills: buffer(u64::from(pass) * spill_bytes)?,
@@ -209,9 +217,9 @@ impl TrainingKernels {
             pass,
             partial_room,
             layers: model.layers.len() as u32,
-            step_groups: (model.dense_len as u32).div_ceil(spread.columns)
-                + (grid_len / 4).div_ceil(spread.columns * spread.parts),
-            spread,
+            step_groups: (model.dense_len as u32).div_ceil(threads.columns)
+                + (grid_len / 4).div_ceil(threads.columns * threads.parts),
+            threads,
         })
     }
 
@@ -220,7 +228,7 @@ impl TrainingKernels {
         batch.min(self.pass).div_ceil(self.summed_rows).min(self.partial_room).min(self.plan.partials)
     }
 
-    fn bind(&self, commands: &mut Commands, state: &State, pool: &Pool) -> Result<Stages<Bindings>> {
+    fn bind(&self, commands: &mut Commands, state: &DeviceState, pool: &Pool) -> Result<Stages<Bindings>> {
         let buffers = [
             &state.weights,
             &state.weights,
@@ -242,12 +250,12 @@ impl TrainingKernels {
         Ok(Stages { products: bind(products)?, scatter: bind(scatter)?, step: bind(step)?, gradients })
     }
 
-    /// Forgets the scale of the deltas, for weights that have been replaced.
+    /// Resets the f16 loss scale. Call this when the weights have been replaced.
     pub(super) fn restart(&self, commands: &mut Commands) {
         commands.fill_buffer(&self.control, 0..self.control.bytes, 0);
     }
 
-    pub(super) fn record(&self, commands: &mut Commands, state: &State, pool: &Pool, run: &Run) -> Result<()> {
+    pub(super) fn record(&self, commands: &mut Commands, state: &DeviceState, pool: &Pool, run: &Run) -> Result<()> {
         // The weights may be new. From here on, each step keeps the packed ones up to date.
         self.packer.pack(commands, &state.weights, &self.packed)?;
         let stages = self.bind(commands, state, pool)?;
@@ -278,8 +286,8 @@ impl TrainingKernels {
                 self.record_pass(commands, &stages, Push { index, first, end, ..push });
             }
             // The per-sample kernel may read the weights as uniforms.
-            let is_last = index + 1 == run.count || self.plan.kernel == Kernel::PerSample;
-            let barrier = if is_last { Barrier::All } else { Barrier::Storage };
+            let needs_full_barrier = index + 1 == run.count || self.plan.kernel == Kernel::PerSample;
+            let barrier = if needs_full_barrier { Barrier::All } else { Barrier::Storage };
             commands.dispatch_then(
                 step,
                 bytemuck::bytes_of(&Push { index, ..push }),
@@ -300,7 +308,7 @@ impl TrainingKernels {
             commands.dispatch_then(products, bytes, [push.partials, self.layers, 1], Barrier::Storage);
         }
         if let Some(scatter) = &stages.scatter {
-            let groups = (samples * self.spread.split.pow(2)).div_ceil(SCATTER_THREADS);
+            let groups = (samples * self.threads.split.pow(2)).div_ceil(SCATTER_THREADS);
             commands.dispatch_then(scatter, bytes, [groups, 1, 1], Barrier::Storage);
         }
     }

@@ -1,6 +1,6 @@
 //! The whole source of each kernel of an update.
 
-use super::kernels::{GradientDesign, Launch};
+use super::gradient_design::{GradientDesign, Launch};
 use super::reference::{GRID_EPSILON, LAYER_EPSILON, RELATIVE_FLOOR};
 use super::{OutputActivation, TrainerDesc, glsl};
 use crate::gpu::DeviceInfo;
@@ -12,7 +12,7 @@ pub(super) const SCATTER_THREADS: u32 = 128;
 
 /// How `step.comp` and `scatter.comp` spread their work over threads.
 #[derive(Clone, Copy)]
-pub(super) struct Spread {
+pub(super) struct ThreadLayout {
     /// Weights of the layers in a workgroup, and threads for each.
     pub columns: u32,
     pub parts: u32,
@@ -20,7 +20,7 @@ pub(super) struct Spread {
     pub split: u32,
 }
 
-impl Spread {
+impl ThreadLayout {
     pub fn new(device: &DeviceInfo, dense_len: usize) -> Self {
         if !device.tuning.gpu_kernels {
             return Self { columns: 64, parts: 1, split: 1 };
@@ -31,15 +31,15 @@ impl Spread {
             8192..32_768 => 8,
             _ => 4,
         };
-        let most_threads = device.limits.block_threads.min(device.limits.block[0]);
-        Self { columns: 32, parts: parts.min(most_threads / 32), split: 2 }
+        let max_threads = device.limits.block_threads.min(device.limits.block[0]);
+        Self { columns: 32, parts: parts.min(max_threads / 32), split: 2 }
     }
 }
 
 pub(super) struct TrainingSource<'a> {
     desc: &'a TrainerDesc,
     design: &'a GradientDesign,
-    pub spread: Spread,
+    pub threads: ThreadLayout,
     unrolls: bool,
     template: Template,
 }
@@ -73,8 +73,8 @@ impl<'a> TrainingSource<'a> {
             .with("GRID_EPSILON", glsl::float(GRID_EPSILON.into()))
             .with("GRID_CLAMP", glsl::float(grid_clamp))
             .with("GRID_SCALE", glsl::float(2_f64.powi(30) / grid_clamp));
-        let spread = Spread::new(device, model.dense_len);
-        Self { desc, design, spread, unrolls: device.tuning.unrolls, template }
+        let threads = ThreadLayout::new(device, model.dense_len);
+        Self { desc, design, threads, unrolls: device.tuning.unrolls, template }
     }
 
     /// The user's code comes first, where no macro can touch it.
@@ -101,11 +101,14 @@ impl<'a> TrainingSource<'a> {
     }
 
     pub fn scatter(&self) -> Option<String> {
-        let model = Some(&self.desc.model).filter(|model| model.has_grid())?;
+        let model = &self.desc.model;
+        if !model.has_grid() {
+            return None;
+        }
         let mut additions = String::new();
         let mut carries = String::new();
         for (n, level) in model.levels.iter().enumerate() {
-            for feature in (0..level.features).step_by(self.spread.split as usize) {
+            for feature in (0..level.features).step_by(self.threads.split as usize) {
                 let place = format!("{}u, {}u, {}u", level.offset, level.features, level.first_feature);
                 let target = format!("NET_target({}, {place}, {feature}u)", glsl::level_arguments(level));
                 let wrapped = format!("wrapped{n}_{feature}");
@@ -115,7 +118,7 @@ impl<'a> TrainingSource<'a> {
         }
         let main = Template::default()
             .with("THREADS", SCATTER_THREADS)
-            .with("SPLIT", self.spread.split)
+            .with("SPLIT", self.threads.split)
             .with("FEATURE_STRIDE", self.design.feature_stride)
             .with("ADDITIONS", additions)
             .with("CARRIES", carries)
@@ -130,9 +133,9 @@ impl<'a> TrainingSource<'a> {
             return None;
         }
         let main = Template::default()
-            .with("COLUMNS", self.spread.columns)
-            .with("PARTS", self.spread.parts)
-            .with("DENSE_GROUPS", self.desc.model.dense_len.div_ceil(self.spread.columns as usize))
+            .with("COLUMNS", self.threads.columns)
+            .with("PARTS", self.threads.parts)
+            .with("DENSE_GROUPS", self.desc.model.dense_len.div_ceil(self.threads.columns as usize))
             .with("PARTIAL_TYPE", if *partials_in_f16 { "float16_t" } else { "float" })
             .with("PARTIAL_LEN", partial_len)
             .flag("CLEARS_PARTIALS", *partials_in_f16)

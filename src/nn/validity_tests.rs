@@ -1,8 +1,8 @@
-//! What no driver here can run is at least compiled and validated.
+//! Compiles and validates the kernels that a software driver cannot run.
 
 use rspirv::spirv::Op;
 
-use super::kernels::GradientDesign;
+use super::gradient_design::GradientDesign;
 use super::reference::tests::case;
 use super::tests::context_with;
 use super::tiled::{self, Geometry};
@@ -28,10 +28,13 @@ fn gradient_kernels(device: &DeviceInfo, desc: &TrainerDesc, design: &GradientDe
 
 /// The operands of each instruction with this opcode.
 fn instructions(words: &[u32], opcode: Op) -> Vec<&[u32]> {
-    let (mut rest, mut found) = (&words[5..], Vec::new());
+    let mut rest = &words[5..];
+    let mut found = Vec::new();
     while let Some(first) = rest.first() {
         let (instruction, after) = rest.split_at((first >> 16) as usize);
-        found.extend((first & 0xffff == opcode as u32).then_some(&instruction[1..]));
+        if first & 0xffff == opcode as u32 {
+            found.push(&instruction[1..]);
+        }
         rest = after;
     }
     found
@@ -73,7 +76,8 @@ fn coopmat_is_valid_in_the_shapes_of_real_gpus() {
                 let words = validated(&context, &source);
                 let constants = instructions(&words, Op::Constant);
                 let value = |id: u32| constants.iter().find(|constant| constant[1] == id).unwrap()[2];
-                let ([m, n, k], types) = (shape, instructions(&words, Op::TypeCooperativeMatrixKHR));
+                let [m, n, k] = shape;
+                let types = instructions(&words, Op::TypeCooperativeMatrixKHR);
                 let sides: std::collections::BTreeSet<_> =
                     types.iter().map(|one| [one[5], one[3], one[4]].map(value)).collect();
                 assert_eq!(Vec::from_iter(sides), [[0, m, k], [1, k, n], [2, m, n]]);
@@ -85,7 +89,8 @@ fn coopmat_is_valid_in_the_shapes_of_real_gpus() {
 #[test]
 fn coopvec_is_valid_spirv_1_6_with_the_real_built_ins() {
     let Some(context) = context_with(|_| {}) else { return };
-    let (device, vectors) = (context.gpu.info(), Vectors { stand_in: false, ..Vectors::STAND_IN });
+    let device = context.gpu.info();
+    let vectors = Vectors { stand_in: false, ..Vectors::STAND_IN };
     for &(_, activation) in Activation::ALL {
         let architecture =
             Architecture { hidden: vec![128, 17, 32], activation, ..Choices::of(Recipe::Fine).architecture(1) };

@@ -1,6 +1,6 @@
 //! The layers on `VK_NV_cooperative_vector`: a sample for each thread, with the matrices in a layout of the driver's.
 
-use super::kernels::{GradientDesign, Launch};
+use super::gradient_design::{GradientDesign, Launch};
 use super::packing::{Packing, Place};
 use super::{Layer, Model, glsl};
 use crate::diagnostic::{Result, bail};
@@ -8,20 +8,20 @@ use crate::gpu::{Gpu, MatrixLayout, Vectors};
 use crate::kernel::{Template, expand_loops, shader};
 
 const TILE: u32 = 64;
-/// The bits of the least normal f16. From here on there are more finite values than any matrix has weights.
+/// The bits of the smallest normal f16. There are more finite values from there on than any matrix has weights.
 const FIRST_TAG: u16 = 0x0400;
 
 pub struct VectorLayers<'a> {
     model: &'a Model,
     vectors: Vectors,
     layout: MatrixLayout,
-    /// The byte at which each layer's biases start, and last the end. Its matrix follows them.
+    /// The byte at which each layer's biases start, followed by the total size. A layer's matrix follows its biases.
     starts: Vec<usize>,
 }
 
-/// The room for a layer's biases and for its matrix. The code is written before a driver has said how it pads a
-/// matrix, so there is room to spare.
-fn room(layer: &Layer, layout: MatrixLayout) -> [usize; 2] {
+/// The bytes reserved for a layer's biases and for its matrix. They are generous, because the code is generated before
+/// the driver has said how it pads a matrix.
+fn reserved_bytes(layer: &Layer, layout: MatrixLayout) -> [usize; 2] {
     let [rows, columns] = [layer.rows(), layer.stride()].map(|side| side.next_multiple_of(64));
     // NVIDIA's layout for training takes nearly twice the matrix's size.
     let copies = if layout == MatrixLayout::Training { 2 } else { 1 };
@@ -32,7 +32,7 @@ impl<'a> VectorLayers<'a> {
     pub fn new(model: &'a Model, vectors: Vectors, layout: MatrixLayout) -> Self {
         let mut starts = vec![0];
         for (n, layer) in model.layers.iter().enumerate() {
-            starts.push(starts[n] + room(layer, layout).iter().sum::<usize>());
+            starts.push(starts[n] + reserved_bytes(layer, layout).iter().sum::<usize>());
         }
         Self { model, vectors, layout, starts }
     }
@@ -43,7 +43,7 @@ impl<'a> VectorLayers<'a> {
 
     /// The bytes at which the matrix and the biases of layer `n` start.
     fn offsets(&self, n: usize) -> [usize; 2] {
-        [self.starts[n] + room(&self.model.layers[n], self.layout)[0], self.starts[n]]
+        [self.starts[n] + reserved_bytes(&self.model.layers[n], self.layout)[0], self.starts[n]]
     }
 
     pub fn packing(&self, gpu: &Gpu) -> Result<Packing> {
@@ -53,7 +53,7 @@ impl<'a> VectorLayers<'a> {
         self.packing_by(|size, matrix| gpu.convert_matrix(self.layout, size, matrix))
     }
 
-    /// The layout is the driver's secret, so `convert` is given a row-major matrix of distinct values, to see where
+    /// The driver's layout is opaque, so `convert` is given a row-major matrix of distinct values, to see where
     /// each one goes.
     pub(super) fn packing_by(&self, convert: impl Fn([usize; 2], &[u16]) -> Result<Vec<u16>>) -> Result<Packing> {
         let mut packing = Packing::new(self.model, self.bytes());
@@ -66,7 +66,9 @@ impl<'a> VectorLayers<'a> {
                     places.push(at);
                 }
             }
-            if found.iter().any(|places| places.len() != 1) || 2 * converted.len() > room(layer, self.layout)[1] {
+            if found.iter().any(|places| places.len() != 1)
+                || 2 * converted.len() > reserved_bytes(layer, self.layout)[1]
+            {
                 bail!(
                     "cooperative vectors cannot be used: the driver's matrix layout does not hold each weight exactly \
                      once in the room kept for it; choose `backend: \"portable\"`"
@@ -115,7 +117,9 @@ impl<'a> VectorLayers<'a> {
             features / 4
         );
         for (below, layer) in self.model.layers.iter().enumerate() {
-            let (n, rows, columns) = (below + 1, layer.rows(), layer.stride());
+            let n = below + 1;
+            let rows = layer.rows();
+            let columns = layer.stride();
             let [matrix, bias] = self.offsets(below);
             code += &format!("NET_VECTOR({rows}) a{n}, s{n};\n");
             code += &format!("NET_LAYER(a{n}, {rows}, a{below}, {columns}, {matrix}u, {bias}u)\n");
@@ -133,9 +137,13 @@ impl<'a> VectorLayers<'a> {
                     format!("{each} a{n}[i] = float16_t(NET_activate(float(a{n}[i])));\n"),
                 ],
             };
-            code.extend(trains.then_some(derive));
+            if trains {
+                code += &derive;
+            }
             code += &activate;
-            code.extend(layer.skips.then(|| format!("NET_ADD(a{n}, a{below}, {rows})\n")));
+            if layer.skips {
+                code += &format!("NET_ADD(a{n}, a{below}, {rows})\n");
+            }
         }
         code
     }
@@ -144,7 +152,9 @@ impl<'a> VectorLayers<'a> {
     fn backward(&self) -> String {
         let mut code = String::new();
         for (below, layer) in self.model.layers.iter().enumerate().rev() {
-            let (n, rows, columns) = (below + 1, layer.rows(), layer.stride());
+            let n = below + 1;
+            let rows = layer.rows();
+            let columns = layer.stride();
             let [matrix, bias] = self.offsets(below);
             code += &format!("NET_ACCUMULATE(d{n}, a{below}, (own + {matrix}u), (own + {bias}u))\n");
             if below == 0 && !self.model.has_grid() {
@@ -152,9 +162,13 @@ impl<'a> VectorLayers<'a> {
             }
             code += &format!("NET_VECTOR({columns}) g{below};\n");
             code += &format!("NET_TRANSPOSED(g{below}, {columns}, d{n}, {rows}, {matrix}u)\n");
-            code.extend(layer.skips.then(|| format!("NET_ADD(g{below}, g{n}, {columns})\n")));
+            if layer.skips {
+                code += &format!("NET_ADD(g{below}, g{n}, {columns})\n");
+            }
             code += &format!("NET_VECTOR({columns}) d{below} = g{below};\n");
-            code.extend((below > 0).then(|| format!("NET_MULTIPLY(d{below}, s{below}, {columns})\n")));
+            if below > 0 {
+                code += &format!("NET_MULTIPLY(d{below}, s{below}, {columns})\n");
+            }
         }
         code
     }
@@ -162,7 +176,9 @@ impl<'a> VectorLayers<'a> {
     /// Defines `NET_infer`.
     pub fn function(&self, binding: u32) -> String {
         let model = self.model;
-        let (inputs, outputs, last) = (model.desc.inputs, model.desc.outputs, model.layers.len());
+        let inputs = model.desc.inputs;
+        let outputs = model.desc.outputs;
+        let last = model.layers.len();
         let function = format!(
             "void NET_infer(float x[{inputs}], out float y[{outputs}]) {{\n{}\
              EACH(n, {outputs}) y[n] = NET_output(float(a{last}[n]));\n}}\n",

@@ -15,13 +15,13 @@ use crate::shader::Compiler;
 
 type Job = Box<dyn FnOnce(&KernelContext) + Send>;
 
-/// What the thread shares with its owner. Requests are known by the name of their file.
+/// What the thread shares with its owner. Both maps are keyed by a request's cache file.
 #[derive(Default)]
 struct Shared {
-    /// This run's choices, which the cache on disk may not have taken.
+    /// The choices made in this process. They are kept here too, because the cache on disk may lack them.
     chosen: Mutex<HashMap<String, Tuned>>,
-    /// A search goes on for as long as anybody waits for it, and so through reloads that keep the network.
-    wanted: Mutex<HashMap<String, Weak<()>>>,
+    /// A search continues while any `Pending` holds its token, so it survives a reload that keeps the network.
+    tokens: Mutex<HashMap<String, Weak<()>>>,
     closing: AtomicBool,
 }
 
@@ -32,15 +32,15 @@ pub struct Autotuner {
     worker: Mutex<Option<(Sender<Job>, JoinHandle<()>)>>,
 }
 
-/// What is being built from a choice, and the warnings that came up on the way. Dropping it gives that up.
+/// The future result of `Autotuner::start`, with its warnings. Dropping the last one for a request cancels the search.
 pub struct Pending<T> {
     result: Receiver<Result<(T, Vec<Diagnostic>)>>,
-    _interest: Arc<()>,
+    _token: Arc<()>,
 }
 
 impl<T> Pending<T> {
-    pub fn take_within(&self, patience: Duration) -> Option<Result<(T, Vec<Diagnostic>)>> {
-        match self.result.recv_timeout(patience) {
+    pub fn take_within(&self, timeout: Duration) -> Option<Result<(T, Vec<Diagnostic>)>> {
+        match self.result.recv_timeout(timeout) {
             Ok(result) => Some(result),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(Diagnostic::error("its thread has ended"))),
@@ -55,7 +55,7 @@ impl Autotuner {
 
     pub fn remembered(&self, request: &Request) -> Option<Tuned> {
         let device = self.context.gpu.info();
-        lock(&self.shared.chosen).get(&request.file(device)).copied().or_else(|| request.remembered(device))
+        lock(&self.shared.chosen).get(&request.cache_file(device)).copied().or_else(|| request.remembered(device))
     }
 
     /// Autotunes unless that has been done, and then calls `build` with the choice.
@@ -64,28 +64,32 @@ impl Autotuner {
         request: Request,
         build: impl FnOnce(&KernelContext, Tuned) -> Result<T> + Send + 'static,
     ) -> Pending<T> {
-        let name = request.file(self.context.gpu.info());
-        let interest = self.interest_in(&name);
-        let wanted = Arc::downgrade(&interest);
+        let name = request.cache_file(self.context.gpu.info());
+        let token = self.token_for(&name);
+        let weak_token = Arc::downgrade(&token);
         let (sender, result) = channel();
-        let (shared, context) = (self.shared.clone(), self.context.clone());
+        let shared = self.shared.clone();
+        let context = self.context.clone();
         self.send(Box::new(move |own_context| {
-            let stopped = || wanted.strong_count() == 0 || shared.closing.load(Ordering::Relaxed);
+            let stopped = || weak_token.strong_count() == 0 || shared.closing.load(Ordering::Relaxed);
             let known = lock(&shared.chosen).get(&name).map(|&tuned| Ok((tuned, Vec::new())));
             let Some(found) = known.or_else(|| request.tune(own_context, &stopped).transpose()) else { return };
-            lock(&shared.chosen).extend(found.as_ref().ok().map(|(tuned, _)| (name, *tuned)));
-            // With the session's compiler, so that the next load finds these kernels compiled.
-            let _ = sender.send(found.and_then(|(tuned, warnings)| Ok((build(&context, tuned)?, warnings))));
+            if let Ok((tuned, _)) = &found {
+                lock(&shared.chosen).insert(name, *tuned);
+            }
+            // This uses the session's compiler, so that the next load finds these kernels compiled.
+            let built = found.and_then(|(tuned, warnings)| Ok((build(&context, tuned)?, warnings)));
+            let _ = sender.send(built);
         }));
-        Pending { result, _interest: interest }
+        Pending { result, _token: token }
     }
 
-    fn interest_in(&self, name: &str) -> Arc<()> {
-        let mut wanted = lock(&self.shared.wanted);
-        wanted.retain(|_, interest| interest.strong_count() > 0);
-        let interest = wanted.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        wanted.insert(name.into(), Arc::downgrade(&interest));
-        interest
+    fn token_for(&self, name: &str) -> Arc<()> {
+        let mut tokens = lock(&self.shared.tokens);
+        tokens.retain(|_, token| token.strong_count() > 0);
+        let token = tokens.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        tokens.insert(name.into(), Arc::downgrade(&token));
+        token
     }
 
     /// A job that cannot be sent is dropped, which its `Pending` reports.
@@ -95,18 +99,22 @@ impl Autotuner {
             let (sender, jobs) = channel::<Job>();
             let gpu = self.context.gpu.clone();
             let thread = std::thread::Builder::new().name("autotuner".into()).spawn(move || {
-                // A compiler of its own, so that no save waits behind a search.
+                // The thread has its own compiler, so that no save waits behind a search.
                 let context = KernelContext { gpu, compiler: Compiler::start() };
-                jobs.into_iter().for_each(|job| job(&context));
+                for job in jobs {
+                    job(&context);
+                }
             });
             *worker = thread.ok().map(|thread| (sender, thread));
         }
-        let _ = worker.as_ref().map(|(sender, _)| sender.send(job));
+        if let Some((sender, _)) = worker.as_ref() {
+            let _ = sender.send(job);
+        }
     }
 }
 
 impl Drop for Autotuner {
-    /// Waits, because a program that exits while a thread is inside the driver can crash.
+    /// Joins the thread, because a program that exits while a thread is inside the driver can crash.
     fn drop(&mut self) {
         self.shared.closing.store(true, Ordering::Relaxed);
         if let Some((sender, thread)) = lock(&self.worker).take() {

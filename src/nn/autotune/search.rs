@@ -12,13 +12,14 @@ use crate::plan::{Backend, Format, Training};
 
 /// All kernels take turns, and the best of each one's rounds counts, since other work shares the device.
 const ROUNDS: usize = 5;
-/// After this many, only those within `CLOSE` times the fastest go on. The first may meet a low clock.
-const OPEN_ROUNDS: usize = 2;
-const CLOSE: f64 = 2.5;
+/// After this many rounds, kernels slower than `PRUNING_RATIO` times the fastest are dropped.
+/// One round is not enough, because the device's clock speed may still be low.
+const ROUNDS_BEFORE_PRUNING: usize = 2;
+const PRUNING_RATIO: f64 = 2.5;
 /// Updates are timed for about this many multiply-adds, which keeps a slow device's submissions short.
 const TIMED_WORK: f64 = 2e10;
 
-/// What was found of a back end whose kernels all passed. Times are in seconds.
+/// The measurements of a back end whose kernels all passed. Times are in seconds.
 #[derive(Clone, Debug, Default)]
 pub struct Timings {
     /// The largest relative error in the self-test.
@@ -39,12 +40,12 @@ pub struct Search<'a> {
     pub context: &'a KernelContext,
     pub request: &'a Request,
     pub test: &'a SelfTest,
-    /// Whether nobody waits for the result any more. What is found by then is incomplete.
+    /// Whether the search has been cancelled, in which case its results are incomplete.
     pub stopped: &'a (dyn Fn() -> bool + Sync),
 }
 
 impl Search<'_> {
-    /// Gives what `build` makes of each, on up to half of the processor.
+    /// Builds the kernels in parallel, on up to half of the processor's cores.
     fn build_all<T: Send>(&self, kernels: &[Kernel], build: impl Fn(Kernel) -> Result<T> + Sync) -> Result<Vec<T>> {
         let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get() / 2);
         let built = in_parallel(kernels, threads, |&kernel| (!(self.stopped)()).then(|| build(kernel)));
@@ -56,13 +57,14 @@ impl Search<'_> {
         let gpu = &self.context.gpu;
         let mut suited = Vec::new();
         for &batch in batches {
-            suited.extend(
-                self.request.training_kernels(gpu.info(), backend, batch)?.into_iter().map(|kernel| (kernel, batch)),
-            );
+            let kernels = self.request.training_kernels(gpu.info(), backend, batch)?;
+            suited.extend(kernels.into_iter().map(|kernel| (kernel, batch)));
         }
         let mut distinct: Vec<Kernel> = Vec::new();
         for (kernel, _) in &suited {
-            distinct.extend((!distinct.contains(kernel)).then_some(kernel));
+            if !distinct.contains(kernel) {
+                distinct.push(*kernel);
+            }
         }
         let batches_of = |kernel: Kernel| suited.iter().filter(move |pair| pair.0 == kernel).map(|pair| pair.1);
         let mut trainers = self.build_all(&distinct, |kernel| {
@@ -83,7 +85,9 @@ impl Search<'_> {
                 for &most in TrainingPlan::partial_counts(kernel) {
                     trainer.plan.partials = most;
                     let untimed = (TrainingPlan { kernel, batch, partials: trainer.partials_for(batch) }, f64::MAX);
-                    timings.updates.extend((!timings.updates.contains(&untimed)).then_some(untimed));
+                    if !timings.updates.contains(&untimed) {
+                        timings.updates.push(untimed);
+                    }
                 }
             }
         }
@@ -102,19 +106,20 @@ impl Search<'_> {
         for round in 0..ROUNDS {
             let updates: Vec<_> = all.iter().flat_map(|one| one.timings.updates.clone()).collect();
             let pictures: Vec<_> = all.iter().flat_map(|one| one.timings.megapixels.clone()).collect();
-            let goes_on = |is_far_behind: bool| !(self.stopped)() && (round < OPEN_ROUNDS || !is_far_behind);
+            let should_time =
+                |is_far_behind: bool| !(self.stopped)() && (round < ROUNDS_BEFORE_PRUNING || !is_far_behind);
             for Candidates { trainers, painters, timings } in all.iter_mut().map(|one| &mut **one) {
                 for (plan, best) in &mut timings.updates {
                     let is_far_behind =
-                        updates.iter().any(|(rival, time)| rival.batch == plan.batch && *best > CLOSE * time);
+                        updates.iter().any(|(rival, time)| rival.batch == plan.batch && *best > PRUNING_RATIO * time);
                     let trainer = trainers.iter_mut().find(|trainer| trainer.plan.kernel == plan.kernel);
-                    if let Some(trainer) = trainer.filter(|_| goes_on(is_far_behind)) {
+                    if let Some(trainer) = trainer.filter(|_| should_time(is_far_behind)) {
                         trainer.plan.partials = plan.partials;
                         *best = best.min(self.time_update(trainer, plan.batch)?);
                     }
                 }
                 for (painter, (_, best)) in painters.iter().zip(&mut timings.megapixels) {
-                    if goes_on(pictures.iter().any(|(_, time)| *best > CLOSE * time)) {
+                    if should_time(pictures.iter().any(|(_, time)| *best > PRUNING_RATIO * time)) {
                         let seconds = self.seconds(|commands| painter.draw(commands, &picture, size, &[]))?;
                         *best = best.min(seconds / megapixels);
                     }
@@ -128,13 +133,13 @@ impl Search<'_> {
         let SelfTest { desc, pool, state, .. } = self.test;
         let work = if self.context.gpu.info().software { TIMED_WORK / 1e4 } else { TIMED_WORK };
         let count = (work / (3.0 * f64::from(batch) * desc.model.dense_len as f64)).clamp(1.0, 64.0) as u32;
-        // The weights barely move, so that every kernel meets the same ones.
+        // The weights barely move, so that every kernel is timed on the same ones.
         let training = Training { batch, rate: 1e-9, ..desc.training };
         let run = Progress::default().advance(&training, pool.shape.slices, count);
         Ok(self.seconds(|commands| kernels.record(commands, state, pool, &run))? / f64::from(count))
     }
 
-    /// By the device's clock where it has one, which leaves out the wait behind a session's frames.
+    /// Times `work` by the device's clock where it has one, which excludes the wait behind a session's frames.
     fn seconds(&self, work: impl FnOnce(&mut Commands) -> Result<()>) -> Result<f64> {
         let mut commands = self.context.gpu.commands()?;
         commands.timed("autotuning", work)?;

@@ -1,44 +1,46 @@
-//! Holds a kernel to the reference, with the user's own network, on the device that it is about to run on.
+//! Checks a kernel against the reference, with the user's own network, on the device that it is about to run on.
 
 use std::sync::Arc;
 
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Buffer, Gpu, ImageFormat};
-use crate::nn::trainer::State;
+use crate::nn::device_state::DeviceState;
 use crate::nn::{
     Checkpoint, Model, Painter, Progress, TrainerDesc, TrainingKernels, WeightSource, published, reference,
 };
 use crate::plan::{Format, Recipe, Training};
-use crate::samples::{Pool, PoolShape, Samples, hash};
+use crate::samples::{Pool, PoolShape, Samples, signed_noise};
 
-/// Relative errors that pass. Rounding to f16 gives about 0.001, and some hundredths where it tips ReLUs over in a
+/// Relative errors that pass. Rounding to f16 gives about 0.001, and some hundredths where it flips ReLUs in a
 /// deep network. A wrong row, layout or scale gives a half or more.
 const LARGEST_GRADIENT_ERROR: f64 = 0.2;
 const LARGEST_PICTURE_ERROR: f64 = 0.05;
-/// More than most tiles, and a multiple of none.
+/// The batch is larger than most tiles, and a multiple of none.
 pub const BATCH: u32 = 150;
 
-/// Made-up samples and weights for a network. Kernels are timed on them too.
+/// Synthetic samples and weights for a network. Kernels are timed on them too.
 pub struct SelfTest {
     pub desc: TrainerDesc,
     pub pool: Pool,
-    pub state: State,
+    pub state: DeviceState,
     samples: Samples,
     weights: Vec<f32>,
     flat: Arc<Buffer>,
 }
 
-/// From −1 to 1.
 fn noise(index: usize) -> f32 {
-    hash(index as u32) as i32 as f32 / i32::MAX as f32
+    signed_noise(index as u32)
 }
 
-/// The length of the difference, as a share of the length of `wanted`. Not a number if any value is not.
+/// The norm of the differences, as a fraction of the norm of the wanted values. It is NaN if any value is.
 fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let add =
-        |(off, all): (f64, f64), (found, wanted): (f64, f64)| (off + (found - wanted).powi(2), all + wanted.powi(2));
-    let (off, all) = pairs.fold((0.0, f64::MIN_POSITIVE), add);
-    (off / all).sqrt()
+    let mut squared_error = 0.0;
+    let mut squared_norm = f64::MIN_POSITIVE;
+    for (found, wanted) in pairs {
+        squared_error += (found - wanted).powi(2);
+        squared_norm += wanted.powi(2);
+    }
+    (squared_error / squared_norm).sqrt()
 }
 
 impl SelfTest {
@@ -48,7 +50,9 @@ impl SelfTest {
         let samples = Samples::from_fn(shape, |n, row| {
             row.iter_mut().zip(n * shape.row_len()..).for_each(|(value, at)| *value = noise(at));
             // Outputs that follow the inputs keep the samples' gradients from cancelling.
-            (0..outputs).for_each(|output| row[inputs + output] = 2.0 + row[output % inputs]);
+            for output in 0..outputs {
+                row[inputs + output] = 2.0 + row[output % inputs];
+            }
             row[inputs + outputs] = 1.0 + 0.5 * row[inputs + outputs];
         });
         let mut weights = model.seeded_weights(&Training { recipe: Recipe::Classic, ..*training });
@@ -59,7 +63,7 @@ impl SelfTest {
         Ok(Self {
             desc: TrainerDesc::plain(model, training),
             pool: Pool::holding(gpu, &samples)?,
-            state: State::new(gpu, &Checkpoint::from_weights(weights.clone()))?,
+            state: DeviceState::new(gpu, &Checkpoint::from_weights(weights.clone()))?,
             flat: gpu.buffer_with(bytemuck::cast_slice(&weights))?,
             samples,
             weights,
@@ -70,7 +74,7 @@ impl SelfTest {
         WeightSource { model: &self.desc.model, flat: &self.flat, weights: &self.weights }
     }
 
-    fn judge(&self, what: &str, error: f64, limit: f64) -> Result<f64> {
+    fn check_error(&self, what: &str, error: f64, limit: f64) -> Result<f64> {
         let network = self.desc.model.describe();
         match error <= limit {
             true => Ok(error),
@@ -86,32 +90,37 @@ impl SelfTest {
         let widest = model.shape().into_iter().max().unwrap_or(1);
         let training =
             Training { recipe: Recipe::Classic, batch: BATCH, rate: 0.5 / widest as f32, ..self.desc.training };
-        // With no memory, the first moment is nothing but the gradient.
+        // With β₁ at zero, the first moment equals the gradient.
         let run = |count| Progress::default().advance(&training, 1, count).with_betas([0.0, 0.9]);
         let mut commands = gpu.commands()?;
-        let mut after = |count| {
+        let mut read_after = |count| {
             kernels.restart(&mut commands);
             self.state.write(&mut commands, &Checkpoint::from_weights(self.weights.clone()))?;
             kernels.record(&mut commands, &self.state, &self.pool, &run(count))?;
             self.state.read(&mut commands)
         };
-        let (between, end) = (after(1)?, after(2)?);
+        let after_one = read_after(1)?;
+        let after_two = read_after(2)?;
         commands.finish()?;
-        let (between, end) = (between.take(), end.take());
+        let after_one = after_one.take();
+        let after_two = after_two.take();
 
         let draw = run(2).update(1).draw;
         let batch: Vec<_> = (0..BATCH).map(|index| self.samples.pick(&draw, index)).collect();
-        let wanted = reference::gradient(model, &between.weights, training.loss, &batch).1;
+        let wanted = reference::gradient(model, &after_one.weights, training.loss, &batch).1;
         // A grid entry that the second batch missed keeps the first one's moment.
         let compared = |&&index: &&usize| index < model.dense_len || wanted[index] != 0.0;
-        let pair = |&index: &usize| (f64::from(end.moments[0][index]), wanted[index].clamp(-10.0, 10.0));
-        model.sections().iter().try_fold(0.0, |largest: f64, section| {
+        let pair = |&index: &usize| (f64::from(after_two.moments[0][index]), wanted[index].clamp(-10.0, 10.0));
+        let mut largest = 0.0_f64;
+        for section in model.sections() {
             let error = relative_error(section.indices.iter().filter(compared).map(pair));
-            Ok(largest.max(self.judge(&format!("the gradient of {}", section.name), error, LARGEST_GRADIENT_ERROR)?))
-        })
+            let what = format!("the gradient of {}", section.name);
+            largest = largest.max(self.check_error(&what, error, LARGEST_GRADIENT_ERROR)?);
+        }
+        Ok(largest)
     }
 
-    /// The same for a painter of `Format::Rgba16f`, made from `weight_source`.
+    /// Gives the relative error of the picture. `painter` must be for `Format::Rgba16f`, and made from `weight_source`.
     pub fn check_picture(&self, gpu: &Gpu, painter: &Painter) -> Result<f64> {
         let size = [BATCH, 2];
         let others: Vec<f32> = (2..self.desc.model.desc.inputs).map(noise).collect();
@@ -119,7 +128,8 @@ impl SelfTest {
         let mut commands = gpu.commands()?;
         painter.draw(&mut commands, &picture, size, &others)?;
         let copy = commands.read_image(&picture, [0, 0], size)?;
-        let pixels: Vec<[half::f16; 4]> = commands.finish().map(|_| copy.read())?;
+        commands.finish()?;
+        let pixels: Vec<[half::f16; 4]> = copy.read();
         let pairs = pixels.into_iter().zip(0..).flat_map(|(found, n)| {
             let centre = [n % size[0], n / size[0]].into_iter().zip(size);
             let centre = centre.map(|(at, side)| (2 * at + 1) as f32 / side as f32 - 1.0);
@@ -127,6 +137,6 @@ impl SelfTest {
             let wanted = reference::infer(&self.desc.model, &self.weights, &inputs);
             found.map(f64::from).into_iter().zip(wanted.into_iter().map(f64::from))
         });
-        self.judge("the picture", relative_error(pairs), LARGEST_PICTURE_ERROR)
+        self.check_error("the picture", relative_error(pairs), LARGEST_PICTURE_ERROR)
     }
 }

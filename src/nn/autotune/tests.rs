@@ -36,7 +36,8 @@ fn the_choice_is_what_passed_and_learns_soonest() {
             request(batches).conclude(context.gpu.info(), &Results(vec![portable, (Backend::Coopvec, vectors)]));
         tuned.training.map(|(plan, _)| (plan.kernel, plan.batch, tuned.inference)).unwrap()
     };
-    let (plain, vectors) = (Kernel::PerSample, Kernel::Vectors);
+    let plain = Kernel::PerSample;
+    let vectors = Kernel::Vectors;
     assert_eq!(choice(&[256, 4096], timings(vectors, [0.5, 0.6], 2.0)), (vectors, 4096, plain));
     assert_eq!(choice(&[256], timings(vectors, [0.5, 0.6], 0.5)), (vectors, 256, vectors));
     assert_eq!(choice(&[256, 4096], timings(vectors, [0.95, 15.0], 0.95)), (plain, 256, plain));
@@ -70,11 +71,11 @@ fn a_search_that_is_stopped_leaves_nothing() {
 #[test]
 fn back_ends_that_compute_wrongly_or_have_crashed_are_dropped_with_a_warning() {
     let cache = tempfile::tempdir().unwrap();
-    // Told of smaller subgroups than it has, `coopmat` leaves half of its rows out.
+    // When the subgroup size is reported too small, `coopmat` leaves half of its rows out.
     let real = crate::gpu::for_tests(false).and_then(|gpu| gpu.info().matrices);
     let misreported = real.map(|real| Matrices { subgroup: real.subgroup / 2, ..real });
     let Some(context) = context(&cache, |device| device.matrices = misreported) else { return };
-    context.gpu.info().cache.write(&crash_file(Backend::Coopvec), &[MOST_CRASHES]);
+    context.gpu.info().cache.write(&crash_file(Backend::Coopvec), &[MAX_CRASHES]);
     let (tuned, warnings) = request(&[64]).tune(&context, &|| false).unwrap().unwrap();
 
     let said =

@@ -5,11 +5,11 @@ use std::ops::Range;
 use pulp::Simd;
 
 use super::maths::if_positive;
-use super::vectors::Kernel;
+use super::vectors::SimdKernel;
 use crate::nn::reference::{GRID_EPSILON, LAYER_EPSILON};
 use crate::nn::{Checkpoint, Update};
 
-/// A moment below this counts as zero. That of a dead unit decays for ever, and subnormal floats are slow.
+/// A moment below this counts as zero. A dead unit's moments decay for ever, and subnormal floats are slow.
 const NEGLIGIBLE: f32 = 1e-30;
 
 /// Moves the weights, and clears `gradient`.
@@ -25,10 +25,12 @@ pub struct Step<'a> {
 impl Step<'_> {
     /// Where `sparse`, a weight with no gradient keeps its value and history.
     #[inline(always)]
-    fn over<S: Simd>(&mut self, simd: S, range: Range<usize>, sparse: bool) {
-        let (update, scale, Checkpoint { weights, moments: [first, second], average }) =
-            (*self.update, self.scale, &mut *self.state);
+    fn step_range<S: Simd>(&mut self, simd: S, range: Range<usize>, sparse: bool) {
+        let update = *self.update;
+        let scale = self.scale;
+        let Checkpoint { weights, moments: [first, second], average } = &mut *self.state;
         let arrays = [&mut *self.gradient, weights, first, second, average];
+        // Each array is split into its whole vectors (`.0`) and the floats that are left over (`.1`).
         let [mut gradient, mut weights, mut first, mut second, mut average] =
             arrays.map(|array| S::as_mut_simd_f32s(&mut array[range.clone()]));
         for at in 0..gradient.0.len() {
@@ -49,7 +51,8 @@ impl Step<'_> {
 
 #[inline(always)]
 fn step<S: Simd>(simd: S, update: &Update, scale: f32, sparse: bool, old: [S::f32s; 5]) -> [S::f32s; 5] {
-    let ([sum, weight, first, second, average], zero) = (old, simd.splat_f32s(0.0));
+    let [sum, weight, first, second, average] = old;
+    let zero = simd.splat_f32s(0.0);
     let finite = simd.less_than_f32s(simd.abs_f32s(sum), simd.splat_f32s(f32::INFINITY));
     let gradient = simd.select_f32s(finite, simd.mul_f32s(sum, simd.splat_f32s(scale)), zero);
     let gradient = simd.max_f32s(simd.min_f32s(gradient, simd.splat_f32s(10.0)), simd.splat_f32s(-10.0));
@@ -58,24 +61,22 @@ fn step<S: Simd>(simd: S, update: &Update, scale: f32, sparse: bool, old: [S::f3
     for (n, sample) in [gradient, simd.mul_f32s(gradient, gradient)].into_iter().enumerate() {
         let fresh = simd.mul_f32s(simd.splat_f32s(1.0 - update.betas[n]), sample);
         let moment = simd.mul_add_e_f32s(simd.splat_f32s(update.betas[n]), moments[n], fresh);
-        let counts = simd.greater_than_f32s(simd.abs_f32s(moment), simd.splat_f32s(NEGLIGIBLE));
-        moments[n] = if_positive(simd, moves, simd.select_f32s(counts, moment, zero), moments[n]);
+        let is_significant = simd.greater_than_f32s(simd.abs_f32s(moment), simd.splat_f32s(NEGLIGIBLE));
+        moments[n] = if_positive(simd, moves, simd.select_f32s(is_significant, moment, zero), moments[n]);
     }
-    let spread = simd.sqrt_f32s(simd.mul_f32s(moments[1], simd.splat_f32s(update.corrections[1])));
-    let direction = simd.div_f32s(
-        moments[0],
-        simd.add_f32s(spread, simd.splat_f32s(if sparse { GRID_EPSILON } else { LAYER_EPSILON })),
-    );
+    let rms = simd.sqrt_f32s(simd.mul_f32s(moments[1], simd.splat_f32s(update.corrections[1])));
+    let epsilon = simd.splat_f32s(if sparse { GRID_EPSILON } else { LAYER_EPSILON });
+    let direction = simd.div_f32s(moments[0], simd.add_f32s(rms, epsilon));
     let moved = simd.mul_add_e_f32s(simd.splat_f32s(-update.rate * update.corrections[0]), direction, weight);
     let weight = if_positive(simd, moves, moved, weight);
     let average = simd.mul_add_e_f32s(simd.splat_f32s(update.averaging), simd.sub_f32s(weight, average), average);
     [zero, weight, moments[0], moments[1], average]
 }
 
-impl Kernel for Step<'_> {
+impl SimdKernel for Step<'_> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(mut self, simd: S) {
-        self.over(simd, 0..self.dense_len, false);
-        self.over(simd, self.dense_len..self.gradient.len(), true);
+        self.step_range(simd, 0..self.dense_len, false);
+        self.step_range(simd, self.dense_len..self.gradient.len(), true);
     }
 }

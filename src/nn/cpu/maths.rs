@@ -9,8 +9,8 @@ use crate::nn::OutputActivation;
 use crate::nn::reference::{LEAK, RELATIVE_FLOOR};
 use crate::plan::{Activation, Loss};
 
-/// Adding this rounds to an integer, which is then in the lowest bits.
-const ROUNDER: f32 = 12_582_912.0;
+/// Adding this (1.5 × 2²³) rounds a float to an integer, which is then in the lowest bits of the sum.
+const ROUNDING_BIAS: f32 = 12_582_912.0;
 
 /// The highest power comes first.
 #[inline(always)]
@@ -22,11 +22,11 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::f32s, coefficients: [f32; 
     sum
 }
 
-/// What is left of `x` beside the nearest integer, and that integer shifted left by `shift` bits.
+/// Range reduction: gives `x` minus the nearest integer, and that integer shifted left by `shift` bits.
 #[inline(always)]
 fn split<S: Simd>(simd: S, x: S::f32s, shift: u32) -> (S::f32s, S::u32s) {
-    let rounded = simd.add_f32s(x, simd.splat_f32s(ROUNDER));
-    let rest = simd.sub_f32s(x, simd.sub_f32s(rounded, simd.splat_f32s(ROUNDER)));
+    let rounded = simd.add_f32s(x, simd.splat_f32s(ROUNDING_BIAS));
+    let rest = simd.sub_f32s(x, simd.sub_f32s(rounded, simd.splat_f32s(ROUNDING_BIAS)));
     (rest, simd.wrapping_dyn_shl_u32s(simd.transmute_u32s_f32s(rounded), simd.splat_u32s(shift)))
 }
 
@@ -75,7 +75,7 @@ pub fn if_positive<S: Simd>(simd: S, x: S::f32s, yes: S::f32s, no: S::f32s) -> S
     simd.select_f32s(simd.greater_than_f32s(x, simd.splat_f32s(0.0)), yes, no)
 }
 
-/// The activation's value and derivative. A NaN stays one, so that a diverged fit shows.
+/// The activation's value and derivative. A NaN is passed on, so that a diverged fit shows.
 #[inline(always)]
 pub fn activate<S: Simd>(simd: S, activation: Activation, z: S::f32s) -> (S::f32s, S::f32s) {
     let one = simd.splat_f32s(1.0);

@@ -20,7 +20,7 @@ pub use vectors::Vectors;
 
 /// The least work that is worth waking a thread for, in weights of the layers times samples.
 const PART_WORK: usize = 1_500_000;
-const MOST_PARTS: usize = 32;
+const MAX_PARTS: usize = 32;
 
 /// The entries of the batch that one thread takes.
 struct Part {
@@ -44,7 +44,7 @@ impl Trainer {
         let batch = training.batch as usize;
         let work = model.dense_len + 200 * model.levels.len();
         // Equal parts, in a power of two, divide evenly among the usual numbers of threads.
-        let count = 1 << (batch * work / PART_WORK).clamp(1, MOST_PARTS).ilog2();
+        let count = 1 << (batch * work / PART_WORK).clamp(1, MAX_PARTS).ilog2();
         let each = batch.div_ceil(count).next_multiple_of(TILE);
         let part = |first: usize| Part {
             entries: first..batch.min(first + each),
@@ -61,16 +61,19 @@ impl Trainer {
         }
     }
 
-    /// The batch is the one that it was made for.
+    /// Makes the updates of `run`, with the batch size that the trainer was made for.
     pub fn run(&mut self, samples: &Samples, run: &Run) {
-        let alone = self.parts.len() == 1;
+        let is_single_threaded = self.parts.len() == 1;
         let mut all = || (0..run.count).for_each(|index| self.update(samples, &run.update(index)));
-        // From inside the pool, its threads stay awake between updates.
-        if alone { all() } else { rayon::scope(|_| all()) }
+        // Running the loop inside the thread pool keeps its threads awake between updates.
+        if is_single_threaded { all() } else { rayon::scope(|_| all()) }
     }
 
     fn update(&mut self, samples: &Samples, update: &Update) {
-        let (model, weights, loss, vectors) = (&self.model, &self.state.weights, self.training.loss, self.vectors);
+        let model = &self.model;
+        let weights = &self.state.weights;
+        let loss = self.training.loss;
+        let vectors = self.vectors;
         let differentiate = |Part { entries, tile, sums }: &mut Part| {
             for first in entries.clone().step_by(TILE) {
                 tile.load((first..entries.end).map(|index| samples.pick(&update.draw, index as u32)));
@@ -92,18 +95,20 @@ impl Trainer {
                 }
             }
         }
-        let (scale, dense_len) = (1.0 / (model.desc.outputs as f32 * self.training.batch as f32), model.dense_len);
+        let scale = 1.0 / (model.desc.outputs as f32 * self.training.batch as f32);
+        let dense_len = model.dense_len;
         vectors.run(adam::Step { state: &mut self.state, gradient: &mut self.gradient, scale, dense_len, update });
     }
 }
 
-/// Fills `results`, which has `stride` values for each point, from the start of each with the outputs.
-/// `input` is given a point and the number of an input.
+/// `results` has `stride` values for each point, and the point's outputs go into the first of them.
+/// `input` is given the index of a point and the index of an input.
 fn infer(
     vectors: Vectors,
     model: &Model,
     weights: &[f32],
-    (results, stride): (&mut [f32], usize),
+    results: &mut [f32],
+    stride: usize,
     input: impl Fn(usize, usize) -> f32 + Sync,
 ) {
     let fill = |tile: &mut Tile, (first, results): (usize, &mut [f32])| {
@@ -126,17 +131,17 @@ pub fn image(model: &Model, weights: &[f32], size: Size, others: &[f32]) -> Vec<
         _ => others[n - 2],
     };
     let mut pixels = vec![[0.0, 0.0, 0.0, 1.0]; width as usize * height as usize];
-    infer(Vectors::chosen(), model, weights, (pixels.as_flattened_mut(), 4), input);
+    infer(Vectors::chosen(), model, weights, pixels.as_flattened_mut(), 4, input);
     pixels
 }
 
-/// As `Scorer` finds them on a whole pool. `None` if no sample is usable.
+/// The losses that `Scorer` would find on the whole pool, or `None` if no sample is usable.
 pub fn losses(model: &Model, weights: &[f32], samples: &Samples) -> Option<Losses> {
     let outputs = model.desc.outputs;
     let errors = |held_out: bool| {
         let rows: Vec<Row> = samples.scored_rows(held_out).filter(|row| row.weight > 0.0).collect();
         let mut predicted = vec![0.0; rows.len() * outputs];
-        infer(Vectors::chosen(), model, weights, (&mut predicted, outputs), |at, n| rows[at].inputs[n]);
+        infer(Vectors::chosen(), model, weights, &mut predicted, outputs, |at, n| rows[at].inputs[n]);
         let error = |(row, predicted): (&Row, &[f32])| {
             let squares: f32 = predicted.iter().zip(row.outputs).map(|(found, wanted)| (found - wanted).powi(2)).sum();
             // Squaring the weight undoes all of the bias in sampling.

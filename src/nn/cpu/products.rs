@@ -1,4 +1,4 @@
-//! The three matrix products of a layer. Lanes are samples, so the weights are used as they lie, a network of any
+//! The three matrix products of a layer. Lanes are samples, so the weights need no repacking, a network of any
 //! width fills its vectors, and nothing is transposed. Each product keeps a block of sums in registers.
 
 use pulp::Simd;
@@ -25,9 +25,11 @@ pub fn forward<S: Simd, const V: usize>(
     inputs: &[Row<S, V>],
     outputs: &mut [Row<S, V>],
 ) {
-    let (stride, inputs) = (layer.stride(), &inputs[..layer.inputs]);
+    let stride = layer.stride();
+    let inputs = &inputs[..layer.inputs];
     for (quad, outputs) in outputs[..layer.rows()].as_chunks_mut::<4>().0.iter_mut().enumerate() {
-        let (mut sums, mut rows) = ([[simd.splat_f32s(0.0); V]; 4], [weights; 4]);
+        let mut sums = [[simd.splat_f32s(0.0); V]; 4];
+        let mut rows = [weights; 4];
         for n in 0..4 {
             sums[n] = [simd.splat_f32s(weights[layer.bias() + 4 * quad + n]); V];
             rows[n] = &weights[layer.matrix + (4 * quad + n) * stride..][..inputs.len()];
@@ -52,7 +54,8 @@ pub fn backward<S: Simd, const V: usize>(
     earlier: &mut [Row<S, V>],
     skipped: &mut [Row<S, V>],
 ) {
-    let (quads, matrix) = (layer.stride() / 4, weights[layer.matrix..layer.bias()].as_chunks::<4>().0);
+    let quads = layer.stride() / 4;
+    let matrix = weights[layer.matrix..layer.bias()].as_chunks::<4>().0;
     for (quad, earlier) in earlier[..layer.stride()].as_chunks_mut::<4>().0.iter_mut().enumerate() {
         let mut sums = [[simd.splat_f32s(0.0); V]; 4];
         if layer.skips {
@@ -85,7 +88,8 @@ pub fn add_gradient<S: Simd, const V: usize>(
     units: usize,
     gradient: &mut [f32],
 ) {
-    let (stride, blocks) = (layer.stride(), deltas.len().div_ceil(units));
+    let stride = layer.stride();
+    let blocks = deltas.len().div_ceil(units);
     for first_row in (0..layer.rows()).step_by(4) {
         for first_column in (0..stride).step_by(V) {
             let mut sums = [[simd.splat_f32s(0.0); V]; 4];

@@ -1,4 +1,4 @@
-//! Holds every instruction set of this processor to the reference.
+//! Checks every instruction set of this processor against the reference.
 
 use super::*;
 use crate::nn::reference::tests::{case, combinations, general_shapes, lively_weights, random_samples};
@@ -11,9 +11,10 @@ fn assert_close(what: &str, found: &[f32], wanted: &[f32]) {
     assert!(found.len() == wanted.len() && worst.unwrap() < allowed, "{what}: off by {worst:?}, of {allowed} allowed");
 }
 
-/// The second update meets a history, memory that the first has used, and grid entries that it does not touch.
+/// A second update also covers non-zero moments, reused working memory, and grid entries that it does not touch.
 fn check_two_updates(model: &Model, training: &Training) {
-    let (samples, mut progress) = (random_samples(model, training), Progress::default());
+    let samples = random_samples(model, training);
+    let mut progress = Progress::default();
     let run = progress.advance(training, training.slices, 2);
     let mut start = Checkpoint::from_weights(lively_weights(model, training));
     // With no history, a step is the sign of the gradient, which rounding can flip.
@@ -27,7 +28,8 @@ fn check_two_updates(model: &Model, training: &Training) {
     for vectors in Vectors::available() {
         let mut trainer = Trainer { vectors, state: start.clone(), ..Trainer::new(model.clone(), *training) };
         trainer.run(&samples, &run);
-        let (found, what) = (&trainer.state, format!("{} {:?} {:?}", vectors.name(), model.desc, training));
+        let found = &trainer.state;
+        let what = format!("{} {:?} {:?}", vectors.name(), model.desc, training);
         for section in model.sections() {
             let part = |state: &Checkpoint| section.indices.iter().map(|&at| state.moments[0][at]).collect::<Vec<_>>();
             assert_close(&format!("{} of {what}", section.name), &part(found), &part(&wanted));
@@ -54,7 +56,7 @@ fn every_combination_infers_as_the_reference_does() {
         let wanted: Vec<f32> = (0..285).flat_map(outputs).collect();
         for vectors in Vectors::available() {
             let mut found = vec![0.0; wanted.len()];
-            infer(vectors, &model, &weights, (&mut found, model.desc.outputs), input);
+            infer(vectors, &model, &weights, &mut found, model.desc.outputs, input);
             assert_close(vectors.name(), &found, &wanted);
         }
     }
@@ -72,9 +74,11 @@ fn batches_of_one_sample_and_of_several_threads_match_the_reference() {
 #[test]
 fn the_number_of_threads_changes_no_bit() {
     let (model, training) = case(&Architecture::classic(), Loss::L2);
-    let (training, samples) = (Training { batch: 3500, ..training }, random_samples(&model, &training));
+    let samples = random_samples(&model, &training);
+    let training = Training { batch: 3500, ..training };
     let train = |threads: usize| {
-        let (mut trainer, mut progress) = (Trainer::new(model.clone(), training), Progress::default());
+        let mut trainer = Trainer::new(model.clone(), training);
+        let mut progress = Progress::default();
         let run = progress.advance(&training, training.slices, 3);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| trainer.run(&samples, &run));

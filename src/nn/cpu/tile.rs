@@ -4,7 +4,7 @@ use pulp::Simd;
 
 use super::maths::{activate, activate_output, if_positive, loss_gradient, wave};
 use super::products::{self, Row};
-use super::vectors::Kernel;
+use super::vectors::SimdKernel;
 use crate::nn::{Feature, Model};
 use crate::plan::Loss;
 use crate::samples;
@@ -33,14 +33,14 @@ pub struct Tile {
     inputs: Vec<Column>,
     /// The outputs wanted, or those that `Infer` found.
     pub outputs: Vec<Column>,
-    shares: Column,
+    sample_weights: Column,
     /// Block after block, a row for each unit from the features to the outputs.
     values: Vec<Column>,
-    /// As `values`: each unit's derivative on the way forward, and its delta on the way back.
+    /// Laid out like `values`: each unit's derivative on the way forward, and its delta on the way back.
     deltas: Vec<Column>,
     /// What skip connections pass back. Empty where there are none.
     skipped: Vec<Column>,
-    /// The entries that the grid features were read from, with their shares.
+    /// The entries that the grid features were read from, with their interpolation weights.
     corners: Vec<(u32, f32)>,
 }
 
@@ -53,7 +53,7 @@ impl Tile {
             len: 0,
             inputs: columns(model.desc.inputs),
             outputs: columns(model.desc.outputs),
-            shares: Column([0.0; TILE]),
+            sample_weights: Column([0.0; TILE]),
             values: columns(units),
             deltas: columns(units),
             skipped: columns(strides.max().filter(|_| model.desc.skip).unwrap_or(0)),
@@ -77,11 +77,11 @@ impl Tile {
         for (n, column) in self.outputs.iter_mut().enumerate() {
             column.0.iter_mut().zip(picked).for_each(|(value, row)| *value = row.outputs[n]);
         }
-        self.shares.0.iter_mut().zip(picked).for_each(|(share, row)| *share = row.weight);
-        self.shares.0[self.len..].fill(0.0);
+        self.sample_weights.0.iter_mut().zip(picked).for_each(|(weight, row)| *weight = row.weight);
+        self.sample_weights.0[self.len..].fill(0.0);
     }
 
-    /// Takes `len` points for inference. `input` is given a point and the number of an input.
+    /// Takes `len` points for inference. `input` is given the index of a point and the index of an input.
     pub fn load_points(&mut self, len: usize, input: impl Fn(usize, usize) -> f32) {
         self.len = len;
         for (n, column) in self.inputs.iter_mut().enumerate() {
@@ -89,7 +89,7 @@ impl Tile {
         }
     }
 
-    /// Gives the number of blocks, each of which `forward` must be called for in order.
+    /// Starts a pass, and gives the number of blocks. `forward` must then be called for each block in order.
     #[inline(always)]
     fn begin<S: Simd, const V: usize>(&mut self) -> usize {
         self.corners.clear();
@@ -98,8 +98,10 @@ impl Tile {
 
     #[inline(always)]
     fn encode<S: Simd, const V: usize>(&mut self, simd: S, model: &Model, weights: &[f32], block: usize) {
-        let (units, lanes) = (self.values.len(), V * S::F32_LANES);
-        let (values, points) = (&mut rows_mut::<S, V>(&mut self.values)[block * units..], rows::<S, V>(&self.inputs));
+        let units = self.values.len();
+        let lanes = V * S::F32_LANES;
+        let values = &mut rows_mut::<S, V>(&mut self.values)[block * units..];
+        let points = rows::<S, V>(&self.inputs);
         for (at, feature) in model.features.iter().enumerate() {
             match feature {
                 Feature::One => values[at] = [simd.splat_f32s(1.0); V],
@@ -114,7 +116,8 @@ impl Tile {
                     }
                 }
                 Feature::Grid { level, component: 0 } => {
-                    let (level, grid) = (&model.levels[*level], &weights[model.dense_len..]);
+                    let level = &model.levels[*level];
+                    let grid = &weights[model.dense_len..];
                     let sums: &mut [f32] = bytemuck::cast_slice_mut(values[at..at + level.features].as_flattened_mut());
                     for (lane, sample) in (block * lanes..self.len).take(lanes).enumerate() {
                         let first = self.corners.len();
@@ -138,7 +141,8 @@ impl Tile {
     fn forward<S: Simd, const V: usize>(&mut self, simd: S, model: &Model, weights: &[f32], block: usize) -> usize {
         self.encode::<S, V>(simd, model, weights, block);
         let mut at = block * self.values.len();
-        let (values, derivatives) = (rows_mut::<S, V>(&mut self.values), rows_mut::<S, V>(&mut self.deltas));
+        let values = rows_mut::<S, V>(&mut self.values);
+        let derivatives = rows_mut::<S, V>(&mut self.deltas);
         if model.has_grid() {
             derivatives[at..][..model.features.len()].fill([simd.splat_f32s(1.0); V]);
         }
@@ -174,10 +178,11 @@ pub struct Infer<'a> {
     pub tile: &'a mut Tile,
 }
 
-impl Kernel for Infer<'_> {
+impl SimdKernel for Infer<'_> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(self, simd: S) {
-        for block in 0..self.tile.begin::<S, V>() {
+        let blocks = self.tile.begin::<S, V>();
+        for block in 0..blocks {
             let at = self.tile.forward::<S, V>(simd, self.model, self.weights, block);
             for (n, &output) in rows::<S, V>(&self.tile.values)[at..][..self.model.desc.outputs].iter().enumerate() {
                 rows_mut::<S, V>(&mut self.tile.outputs[n..])[block] = output;
@@ -189,7 +194,7 @@ impl Kernel for Infer<'_> {
 /// The gradient of the summed loss over part of a batch.
 pub struct Sums {
     pub layers: Vec<f32>,
-    /// What to add to which pair of the grid's weights. A list, since a batch touches few of them.
+    /// Pairs of the grid's weights, by index, and what to add to them. It is sparse because a batch touches few.
     pub grid: Vec<(u32, [f32; 2])>,
 }
 
@@ -205,18 +210,21 @@ pub struct Differentiate<'a> {
 impl Differentiate<'_> {
     #[inline(always)]
     fn backward<S: Simd, const V: usize>(&mut self, simd: S, block: usize, mut at: usize) {
-        let (model, tile) = (self.model, &mut *self.tile);
-        let (deltas, shares) = (rows_mut::<S, V>(&mut tile.deltas), rows::<S, V>(std::slice::from_ref(&tile.shares)));
+        let model = self.model;
+        let tile = &mut *self.tile;
+        let deltas = rows_mut::<S, V>(&mut tile.deltas);
+        let sample_weights = rows::<S, V>(std::slice::from_ref(&tile.sample_weights));
         for (n, predicted) in rows::<S, V>(&tile.values)[at..][..model.desc.outputs].iter().enumerate() {
             let wanted = &rows::<S, V>(&tile.outputs[n..])[block];
-            for (v, &share) in shares[block].iter().enumerate() {
-                let gradient = simd.mul_f32s(share, loss_gradient(simd, self.loss, predicted[v], wanted[v]));
+            for (v, &sample_weight) in sample_weights[block].iter().enumerate() {
+                let gradient = simd.mul_f32s(sample_weight, loss_gradient(simd, self.loss, predicted[v], wanted[v]));
                 let delta = simd.mul_f32s(gradient, deltas[at + n][v]);
-                deltas[at + n][v] = if_positive(simd, share, delta, simd.splat_f32s(0.0));
+                deltas[at + n][v] = if_positive(simd, sample_weight, delta, simd.splat_f32s(0.0));
             }
         }
         // Only a grid needs the features' deltas.
-        for layer in model.layers[usize::from(!model.has_grid())..].iter().rev() {
+        let first_layer = if model.has_grid() { 0 } else { 1 };
+        for layer in model.layers[first_layer..].iter().rev() {
             at -= layer.stride();
             let (earlier, later) = deltas[at..].split_at_mut(layer.stride());
             products::backward(simd, layer, self.weights, later, earlier, rows_mut::<S, V>(&mut tile.skipped));
@@ -225,13 +233,14 @@ impl Differentiate<'_> {
 
     /// Shares the grid features' deltas among their corners, in the order in which `encode` listed those.
     fn scatter(&mut self, lanes: usize) {
-        let (tile, mut corners) = (&*self.tile, &self.tile.corners[..]);
+        let tile = &*self.tile;
+        let mut corners = &self.tile.corners[..];
         let blocks = bytemuck::cast_slice::<_, f32>(&tile.deltas).chunks(tile.deltas.len() * lanes);
         for (first, deltas) in (0..tile.len).step_by(lanes).zip(blocks) {
             for level in &self.model.levels {
                 for lane in 0..lanes.min(tile.len - first) {
-                    let own;
-                    (own, corners) = corners.split_at(level.corner_count());
+                    let (own, rest) = corners.split_at(level.corner_count());
+                    corners = rest;
                     let delta = |component: usize| {
                         let is_own = component < level.features;
                         if is_own { deltas[(level.first_feature + component) * lanes + lane] } else { 0.0 }
@@ -248,17 +257,21 @@ impl Differentiate<'_> {
     }
 }
 
-impl Kernel for Differentiate<'_> {
+impl SimdKernel for Differentiate<'_> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(mut self, simd: S) {
-        let (blocks, units, mut at) = (self.tile.begin::<S, V>(), self.tile.values.len(), 0);
+        let blocks = self.tile.begin::<S, V>();
+        let units = self.tile.values.len();
         for block in 0..blocks {
             let outputs_at = self.tile.forward::<S, V>(simd, self.model, self.weights, block);
             self.backward::<S, V>(simd, block, outputs_at);
         }
-        let (values, deltas) = (rows::<S, V>(&self.tile.values), &rows::<S, V>(&self.tile.deltas)[..blocks * units]);
+        let values = rows::<S, V>(&self.tile.values);
+        let deltas = &rows::<S, V>(&self.tile.deltas)[..blocks * units];
+        let mut at = 0;
         for layer in &self.model.layers {
-            let (inputs, deltas) = (&values[at..], &deltas[at + layer.stride()..]);
+            let inputs = &values[at..];
+            let deltas = &deltas[at + layer.stride()..];
             products::add_gradient(simd, layer, inputs, deltas, units, &mut self.sums.layers);
             at += layer.stride();
         }

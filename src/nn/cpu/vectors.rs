@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use pulp::{Arch, Simd, WithSimd};
 
 /// Work on rows of `V` vectors.
-pub trait Kernel {
+pub trait SimdKernel {
     fn run<S: Simd, const V: usize>(self, simd: S);
 }
 
@@ -14,7 +14,7 @@ pub trait Kernel {
 pub struct Vectors(Arch);
 
 impl Vectors {
-    /// The widest first, down to plain arithmetic.
+    /// Lists them from the widest down to scalar arithmetic.
     pub fn available() -> Vec<Self> {
         let mut all = vec![Arch::new()];
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
@@ -24,7 +24,7 @@ impl Vectors {
         all.into_iter().map(Self).collect()
     }
 
-    /// The widest, but for AVX-512 where `PUPIL_NO_AVX512` is set.
+    /// The widest one. AVX-512 is skipped where `PUPIL_NO_AVX512` is set.
     pub fn chosen() -> Self {
         static CHOSEN: LazyLock<Vectors> = LazyLock::new(|| {
             let capped = std::env::var_os("PUPIL_NO_AVX512").is_some_and(|value| !value.is_empty() && value != "0");
@@ -46,14 +46,14 @@ impl Vectors {
         }
     }
 
-    pub(super) fn run(self, kernel: impl Kernel) {
+    pub(super) fn run(self, kernel: impl SimdKernel) {
         self.0.dispatch(Blocked(kernel));
     }
 }
 
 struct Blocked<K>(K);
 
-impl<K: Kernel> WithSimd for Blocked<K> {
+impl<K: SimdKernel> WithSimd for Blocked<K> {
     type Output = ();
 
     /// A product keeps four rows of sums, which take half of the registers.

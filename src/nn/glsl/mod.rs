@@ -132,7 +132,7 @@ fn derivative(model: &Model, of: &str) -> String {
     format!("{of} NET_derivative({of} z) {{ return {value}; }}\n")
 }
 
-/// For a rectifier, its gradient below zero. Its derivative can be told from its value.
+/// A rectifier's gradient below zero, or `None` for other activations. A rectifier's value determines its derivative.
 pub(super) fn leak(model: &Model) -> Option<String> {
     match model.desc.activation {
         Activation::Relu => Some(float(0.0)),
@@ -158,6 +158,8 @@ pub(super) fn helpers(model: &Model, quads: usize) -> String {
     let (statements, mut values) = features(model);
     values.resize(quads, "vec4(0.0)".into());
     code += &format!("void NET_encode(float x[{}], out vec4 features[{quads}]) {{\n{statements}", model.desc.inputs);
-    values.iter().enumerate().for_each(|(at, quad)| code += &format!("    features[{at}] = {quad};\n"));
+    for (at, quad) in values.iter().enumerate() {
+        code += &format!("    features[{at}] = {quad};\n");
+    }
     code + "}\n"
 }

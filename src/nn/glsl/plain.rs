@@ -10,13 +10,14 @@ pub struct Plain {
     pub in_f16: bool,
     /// Whether the layers are read from a uniform buffer.
     pub uniform: bool,
-    /// Whether the inner loops are written out, and the outer ones too.
-    pub unrolls: [bool; 2],
+    /// Which loops are unrolled.
+    pub unrolls_inner: bool,
+    pub unrolls_outer: bool,
     /// How many points one call takes. Each weight is read once for all of them.
     pub points: usize,
 }
 
-/// Where each layer starts among the f16 weights, in chunks of 16 bytes, and last where they end.
+/// Where each layer starts among the f16 weights, in chunks of 16 bytes, followed by where the last one ends.
 /// A 4×4 block takes two chunks, with the four outputs' weights for each input together. A quad of biases takes one.
 fn f16_starts(model: &Model) -> Vec<usize> {
     let mut starts = vec![0];
@@ -80,7 +81,8 @@ impl Plain {
             "{quad} NET_add({quad} z, {block} w, {quad} a) {{ return z + w[0] * a.x + w[1] * a.y + w[2] * a.z + w[3] * a.w; }}\n"
         );
         let (inputs, outputs) = (model.desc.inputs, model.desc.outputs);
-        let (quads, last) = (model.layers[0].stride() / 4, model.layers.len());
+        let quads = model.layers[0].stride() / 4;
+        let last = model.layers.len();
         let arguments = self.each(&format!("float x@[{inputs}], out float y@[{outputs}],"));
         code += &format!("void NET_infer({}) {{\n", arguments.trim_end_matches([',', '\n']));
         code += &self.each(&format!("vec4 features@[{quads}]; NET_encode(x@, features@); {quad} a0@[{quads}];"));
@@ -91,14 +93,14 @@ impl Plain {
             code += &self.layers(model, below, together.min(last - below));
         }
         code += &self.each(&format!("EACH(n, {outputs}) y@[n] = NET_output(float(a{last}@[n / 4][n % 4]));"));
-        expand_loops(&code, self.unrolls[0]) + "}\n"
+        expand_loops(&code, self.unrolls_inner) + "}\n"
     }
 
     fn types(&self) -> (&'static str, &'static str) {
         if self.in_f16 { ("f16vec4", "f16mat4") } else { ("vec4", "mat4") }
     }
 
-    /// A line of `text` for each point, whose names `@` ends.
+    /// Repeats `text` for each point, with `@` replaced by that point's suffix.
     fn each(&self, text: &str) -> String {
         (0..self.points).map(|point| text.replace('@', &format!("_{point}")) + "\n").collect()
     }
@@ -118,16 +120,19 @@ impl Plain {
 
     /// Statements for one or two layers from `below` on.
     ///
-    /// Of two, four units of the first are computed, added into the second, and forgotten. So half of the layers take
-    /// no registers, and the outer loop indexes no array, which would make a compiler unroll it.
+    /// Two layers are fused: four units of the first are computed, added into the second, and discarded. So half of
+    /// the layers take no registers. The outer loop also indexes no array, since that would make a compiler unroll it.
     fn layers(&self, model: &Model, below: usize, count: usize) -> String {
         let (quad, block) = self.types();
         let n = below + count;
-        let (first, second) = (&model.layers[below], &model.layers[n - 1]);
-        let (inputs, middle, outputs) = (first.stride() / 4, second.stride() / 4, second.rows() / 4);
+        let first = &model.layers[below];
+        let second = &model.layers[n - 1];
+        let inputs = first.stride() / 4;
+        let middle = second.stride() / 4;
+        let outputs = second.rows() / 4;
         let (biases, weights) = self.weights(model, n - 1, "o", "h");
         let mut code = self.each(&format!("{quad} a{n}@[{outputs}]; EACH(o, {outputs}) a{n}@[o] = {biases};"));
-        if self.unrolls[1] || count == 1 {
+        if self.unrolls_outer || count == 1 {
             code += &format!("EACH(h, {middle}) {{\n");
         } else {
             code += &format!("for (int h = 0; h < {middle}; h++) {{\n");

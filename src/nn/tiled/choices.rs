@@ -11,11 +11,12 @@ type Shape = [usize; 3];
 
 /// One workgroup keeps up with a batch of this size.
 const RESIDENT_BATCH: u32 = 512;
-/// Up to here an update waits on one tile's way through the layers, so tiles should be small and widely shared.
+/// Up to this batch, an update takes as long as one tile's pass through the layers. So tiles should be small, and
+/// shared by many workers.
 const SMALL_BATCH: u32 = 8192;
 /// How many of each list are timed.
-const MOST_OF_A_LIST: usize = 3;
-/// In a thread and in a workgroup, on most GPUs, and what a kernel needs beside its tiles.
+const MAX_TIMED_PER_LIST: usize = 3;
+/// The registers that most GPUs give a thread and a workgroup, and those that a kernel needs beside its tiles.
 const THREAD_REGISTERS: usize = 255;
 const WORKGROUP_REGISTERS: usize = 65_536;
 const OTHER_REGISTERS: usize = 24;
@@ -73,21 +74,23 @@ impl Finder<'_> {
         listed.filter_map(|(shape, gradients)| self.geometry(shape, gradients, resident)).filter(suits).collect()
     }
 
-    /// The first of `shapes` that is possible at all, and else one that needs less of a workgroup.
-    fn any_of(&self, shapes: &[Shape], gradients: &[Option<Gradients>]) -> Vec<Tiling> {
-        let modest = [[1, 4, 2], [1, 4, 1], [1, 2, 1], [1, 1, 1]].map(|[rows, columns, tiles]: Shape| {
+    /// The first of `shapes` that is possible at all, or else a fallback with a smaller workgroup.
+    fn first_possible(&self, shapes: &[Shape], gradients: &[Option<Gradients>]) -> Vec<Tiling> {
+        let fallbacks = [[1, 4, 2], [1, 4, 1], [1, 2, 1], [1, 1, 1]].map(|[rows, columns, tiles]: Shape| {
             // A plain worker is one thread.
             if self.cooperative { [rows, columns, tiles] } else { [rows * tiles, 8 * columns, 1] }
         });
-        let all =
-            shapes.iter().chain(&modest).flat_map(|&shape| gradients.iter().map(move |&gradients| (shape, gradients)));
+        let all = shapes
+            .iter()
+            .chain(&fallbacks)
+            .flat_map(|&shape| gradients.iter().map(move |&gradients| (shape, gradients)));
         all.filter_map(|(shape, gradients)| self.geometry(shape, gradients, false))
             .map(|it| it.tiling)
             .take(1)
             .collect()
     }
 
-    /// A software driver has no registers to run out of, and compiles the fewest tiles for each worker soonest.
+    /// A software driver has no registers to run out of, and compiles fastest with few tiles for each worker.
     fn for_software(&self) -> &'static [Shape] {
         match self.model.desc.hidden.iter().max() {
             Some(..=32) | None => &[[2, 4, 1]],
@@ -104,7 +107,7 @@ fn tilings(geometries: Vec<Geometry>, most: usize) -> impl Iterator<Item = Tilin
 pub fn training_tilings(device: &DeviceInfo, model: &Model, cooperative: bool, batch: u32) -> Vec<Tiling> {
     let finder = Finder { device, model, cooperative };
     if !device.tuning.gpu_kernels {
-        return finder.any_of(finder.for_software(), &[Some(Shared), Some(Spilled)]);
+        return finder.first_possible(finder.for_software(), &[Some(Shared), Some(Spilled)]);
     }
     let (in_registers, spilled) = match (cooperative, batch <= SMALL_BATCH) {
         (true, true) => MATRICES_SMALL,
@@ -117,20 +120,20 @@ pub fn training_tilings(device: &DeviceInfo, model: &Model, cooperative: bool, b
         found.extend(finder.suited(spilled.iter().map(|&shape| (shape, Some(Spilled))), false));
     }
     if found.is_empty() {
-        return finder.any_of(spilled, &[Some(Spilled)]);
+        return finder.first_possible(spilled, &[Some(Spilled)]);
     }
     let resident = RESIDENT.iter().filter(|_| batch <= RESIDENT_BATCH).map(|&shape| (shape, Some(Shared)));
-    tilings(finder.suited(resident, true), 1).chain(tilings(found, MOST_OF_A_LIST)).collect()
+    tilings(finder.suited(resident, true), 1).chain(tilings(found, MAX_TIMED_PER_LIST)).collect()
 }
 
 pub fn inference_tilings(device: &DeviceInfo, model: &Model, cooperative: bool) -> Vec<Tiling> {
     let finder = Finder { device, model, cooperative };
     if !device.tuning.gpu_kernels {
-        return finder.any_of(finder.for_software(), &[None]);
+        return finder.first_possible(finder.for_software(), &[None]);
     }
     let listed = if cooperative { MATRICES_INFERENCE } else { PLAIN_INFERENCE };
     let mut found = finder.suited(listed.iter().map(|&shape| (shape, None)), false);
     // Weights that stay in device memory should be read once for many samples.
     found.sort_by_key(|geometry| !geometry.weights.staged && geometry.own_rows);
-    if found.is_empty() { finder.any_of(listed, &[None]) } else { tilings(found, MOST_OF_A_LIST).collect() }
+    if found.is_empty() { finder.first_possible(listed, &[None]) } else { tilings(found, MAX_TIMED_PER_LIST).collect() }
 }

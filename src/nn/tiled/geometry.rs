@@ -1,47 +1,12 @@
 //! A tiling worked out for one network and device: sizes, and the plan of shared memory in chunks of 16 bytes.
 
 use super::partials::Partials;
-use super::weights::Weights;
+use super::tile::Tile;
+use super::weights::{WeightOptions, Weights};
 use super::{Gradients, Tiling};
 use crate::gpu::DeviceInfo;
 use crate::nn::packing::Packing;
 use crate::nn::{Model, glsl};
-
-/// What one worker multiplies at a time: M×K times K×N.
-#[derive(Clone, Copy)]
-pub struct Tile {
-    pub m: usize,
-    pub n: usize,
-    pub k: usize,
-    /// Threads in a worker, and operands in a chunk.
-    pub lanes: usize,
-    pub chunk: usize,
-    pub cooperative: bool,
-}
-
-impl Tile {
-    pub fn of(device: &DeviceInfo, cooperative: bool) -> Option<Self> {
-        if !cooperative {
-            return Some(Self { m: 4, n: 4, k: 4, lanes: 1, chunk: 4, cooperative });
-        }
-        let matrices = device.matrices?;
-        let [m, n, k] = matrices.shape.map(|side| side as usize);
-        Some(Self { m, n, k, lanes: matrices.subgroup as usize, chunk: 8, cooperative })
-    }
-
-    /// Widths are padded to this, since each serves as every side in one product or another.
-    pub fn side(&self) -> usize {
-        self.m.max(self.n).max(self.k)
-    }
-
-    pub fn sum_chunks(&self) -> usize {
-        self.m * self.n / 4
-    }
-
-    fn identity_chunks(&self) -> usize {
-        if self.cooperative { self.n * self.n / self.chunk } else { 0 }
-    }
-}
 
 /// Where things start in shared memory. The values of a layer come first.
 #[derive(Clone, Copy, Default)]
@@ -64,12 +29,13 @@ pub struct Geometry<'a> {
     pub(super) model: &'a Model,
     pub(super) tiling: Tiling,
     pub(super) tile: Tile,
-    /// Padded, from the features to the outputs.
+    /// The padded width of each layer, from the features to the outputs.
     pub(super) widths: Vec<usize>,
     /// Samples in a workgroup.
     pub rows: usize,
-    /// Whether no two workers share a sample, and whether a layer's results then go to the next in registers.
+    /// Whether no two workers share a sample.
     pub(super) own_rows: bool,
+    /// Whether a layer's results go to the next layer in registers. This needs `own_rows`.
     pub(super) converts: bool,
     /// Chunks in a sample's row.
     pub(super) stride: usize,
@@ -87,9 +53,9 @@ impl<'a> Geometry<'a> {
         let tile = Tile::of(device, tiling.cooperative)?;
         let widths: Vec<usize> = model.shape().into_iter().map(|width| width.next_multiple_of(tile.side())).collect();
         let outputs = widths[widths.len() - 1];
-        let most_threads = device.limits.block_threads.min(device.limits.block[0]) as usize;
-        // Less one chunk, for a flag.
-        let room = device.limits.shared_bytes as usize / 16 - 1;
+        let max_threads = device.limits.block_threads.min(device.limits.block[0]) as usize;
+        // One chunk of shared memory is reserved for a flag.
+        let max_chunks = device.limits.shared_bytes as usize / 16 - 1;
 
         let rows = tiling.row_workers * tiling.row_tiles * tile.m;
         let threads = tiling.workers() * tile.lanes;
@@ -101,7 +67,7 @@ impl<'a> Geometry<'a> {
         let converts = own_rows && can_convert;
         let summed_rows = if private { tiling.row_tiles * tile.m } else { rows };
         let is_possible = rows <= threads
-            && threads <= most_threads
+            && threads <= max_threads
             && (!private || own_rows)
             && (!trains || spills || summed_rows.is_multiple_of(tile.k))
             && (!tiling.resident || tile.cooperative && trains && !spills && !model.has_grid());
@@ -112,7 +78,7 @@ impl<'a> Geometry<'a> {
         let widest = if converts && !trains { widths[0] } else { widths.iter().copied().max()? };
         // An odd stride spreads the rows over the banks.
         let stride = (widest / tile.chunk).max(outputs / 4) | 1;
-        let products = if spills { Some(Products::fit(&tile, stride, most_threads, room)?) } else { None };
+        let products = if spills { Some(Products::fit(&tile, stride, max_threads, max_chunks)?) } else { None };
         let summing_workers = products.map_or(if private { 1 } else { tiling.workers() }, |products| products.workers);
         let partials = Partials::new(&tile, &widths, summing_workers, spills);
 
@@ -126,12 +92,13 @@ impl<'a> Geometry<'a> {
         // The gradients are gathered where the rows were.
         let identity_at = rows_end.max(regions * partial_chunks);
         let weights_at = identity_at + if trains { tile.identity_chunks() } else { 0 };
-        let staged = Weights::new(model, &tile, &widths, trains, true);
-        let stages = weights_at + staged.chunks <= room && !spills;
-        let weights = if stages { staged } else { Weights::new(model, &tile, &widths, trains, false) };
+        let staged = Weights::new(model, &tile, &widths, WeightOptions { trains, staged: true });
+        let stages = weights_at + staged.chunks <= max_chunks && !spills;
+        let weights =
+            if stages { staged } else { Weights::new(model, &tile, &widths, WeightOptions { trains, staged: false }) };
         let chunks = weights_at + if stages { weights.chunks } else { 0 };
         let shared = SharedMemory { deltas_at, weights_at: if stages { weights_at } else { 0 }, identity_at, chunks };
-        (chunks <= room && (stages || !tiling.resident)).then_some(Self {
+        (chunks <= max_chunks && (stages || !tiling.resident)).then_some(Self {
             model,
             tiling,
             tile,
@@ -176,15 +143,15 @@ impl<'a> Geometry<'a> {
         let Some(gradients) = self.tiling.gradients else { return working };
         let keeps = hidden.map(|n| own(n) * (1 + usize::from(self.keeps_derivatives(n)))).sum::<usize>() * kept;
         let summed = if gradients == Gradients::Spilled { 0 } else { self.partials.tiles_of_a_worker() * sum };
-        // Weight, moments, average and places.
+        // A resident kernel also holds each weight, its moments, its average and its places.
         let optimizer = if self.tiling.resident { 6 * self.model.dense_len.div_ceil(self.threads()) } else { 0 };
         working + keeps + summed + optimizer
     }
 }
 
 impl Products {
-    fn fit(tile: &Tile, stride: usize, most_threads: usize, room: usize) -> Option<Self> {
-        let workers = (most_threads.min(256) / tile.lanes).min(if tile.cooperative { 16 } else { 256 });
+    fn fit(tile: &Tile, stride: usize, max_threads: usize, max_chunks: usize) -> Option<Self> {
+        let workers = (max_threads.min(256) / tile.lanes).min(if tile.cooperative { 16 } else { 256 });
         let plan = |rows: usize| {
             let identity_at = 2 * rows * stride;
             let chunks = identity_at + tile.identity_chunks();
@@ -195,6 +162,6 @@ impl Products {
             }
         };
         let choices = [64, 32, 16, 8, 4].into_iter().filter(|&rows| rows >= tile.k);
-        choices.map(plan).find(|products| products.shared.chunks <= room)
+        choices.map(plan).find(|products| products.shared.chunks <= max_chunks)
     }
 }

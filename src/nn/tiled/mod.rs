@@ -5,6 +5,7 @@ mod choices;
 mod geometry;
 mod partials;
 mod source;
+mod tile;
 mod weights;
 
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ pub struct Tiling {
     pub row_tiles: usize,
     /// `None` for inference.
     pub gradients: Option<Gradients>,
-    /// Whether one workgroup makes many whole updates in a dispatch.
+    /// Whether one workgroup makes many whole updates in one dispatch.
     pub resident: bool,
 }
 

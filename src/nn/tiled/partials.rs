@@ -1,6 +1,6 @@
 //! Which worker sums which tile of the gradient, and where the tile goes in a workgroup's partial gradient.
 
-use super::geometry::Tile;
+use super::tile::Tile;
 use crate::nn::Model;
 
 /// How one layer's gradient is shared out. Each pair is for its outputs, then its inputs.

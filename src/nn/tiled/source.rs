@@ -2,10 +2,11 @@
 
 use super::Gradients;
 use super::geometry::{Geometry, Products, SharedMemory};
+use super::partials::Biases;
 use super::weights::Matrix;
 use crate::kernel::{Template, shader};
 use crate::nn::glsl;
-use crate::nn::kernels::{GradientDesign, Launch};
+use crate::nn::gradient_design::{GradientDesign, Launch};
 
 /// Lines of points for each workgroup of `infer.comp`.
 pub const LINES: u32 = 8;
@@ -35,7 +36,8 @@ fn extensions(geometry: &Geometry) -> String {
 
 /// The extensions, which come before `io`, and the kernel, which follows it. The weights are at bindings 0 and 1.
 pub fn inference_source(geometry: &Geometry, unrolls: bool) -> (String, String) {
-    let (model, source) = (geometry.model, Source::new(geometry, unrolls));
+    let model = geometry.model;
+    let source = Source::new(geometry, unrolls);
     let grid = glsl::grid_buffer(model, 1, 16 * geometry.weights.chunks);
     let helpers = glsl::helpers(model, geometry.widths[0] / 4);
     let main = [source.workgroup_text(), shader!("nn/tiled/rows.glsl").into(), shader!("nn/tiled/infer.comp").into()];
@@ -91,7 +93,7 @@ impl<'a> Source<'a> {
             .with("LANES", tile.lanes)
             .with("CHUNK", tile.chunk)
             .flag("HAS_F16", tile.cooperative)
-            // A plain tile is so small that writing its steps out would take long to compile.
+            // A plain tile is so small that unrolling its steps would take long to compile.
             .with("STEPWISE", if unrolls && tile.cooperative { "EACH" } else { "LOOP" })
             .with("WORKERS", tiling.workers())
             .with("THREADS", geometry.threads())
@@ -168,7 +170,7 @@ impl<'a> Source<'a> {
         template.with("PRODUCT", product)
     }
 
-    /// Variables are numbered by width: 0 is the features, and layer `n` gives `values{n + 1}`.
+    /// Variables are numbered like `Geometry::widths`: 0 is the features, and layer `n` gives `values{n + 1}`.
     fn forward(&self) -> String {
         let geometry = self.geometry;
         let layer = |n: usize| {
@@ -216,7 +218,9 @@ impl<'a> Source<'a> {
 
     /// Adds the statements that declare and clear the gradients of `layers`, and that store them in `destination`.
     fn with_gradients(&self, base: Template, layers: std::ops::Range<usize>, destination: &str) -> Template {
-        let [mut declare, mut clear, mut put] = [const { String::new() }; 3];
+        let mut declare = String::new();
+        let mut clear = String::new();
+        let mut put = String::new();
         for n in layers.clone() {
             let layer = self.layer(&base, n).with("DESTINATION", destination);
             declare += &layer.fill("Sum GRADIENT[BLOCK_OUT][BLOCK_IN];");
@@ -225,7 +229,7 @@ impl<'a> Source<'a> {
         }
         if !layers.is_empty() {
             let biases = self.geometry.partials.biases[self.geometry.partials.layers[layers.start].biases];
-            let (slots, owners, first) = (biases.slots, biases.owners, biases.first_tile);
+            let Biases { slots, owners, first_tile: first } = biases;
             let arguments = format!("{destination}, {first} + s * {owners} + BLOCK, {}", self.geometry.tile.m / 4);
             declare += &format!("Sum NET_biases[{slots}];\n");
             clear += &format!("EACH(s, {slots}) NET_biases[s] = Sum(0.0);\n");

@@ -1,6 +1,6 @@
 //! How the tiled kernels want the weights laid out. Memory is counted in chunks of 16 bytes.
 
-use super::geometry::Tile;
+use super::tile::Tile;
 use crate::nn::Model;
 use crate::nn::packing::{Packing, Place};
 
@@ -8,21 +8,22 @@ use crate::nn::packing::{Packing, Place};
 #[derive(Clone, Copy)]
 pub struct Matrix {
     pub at: usize,
-    /// From one tile to the next, and from one line of a tile to the next.
+    /// The distance from one tile to the next, along `k` and along `n`.
     pub k_step: usize,
     pub n_step: usize,
+    /// The distance from one line of a tile to the next.
     pub stride: usize,
     pub by_columns: bool,
 }
 
 impl Matrix {
-    /// A copy of `[k, n]` for one direction.
-    fn own(tile: &Tile, at: usize, [k, n]: [usize; 2]) -> Self {
+    /// Lays out a matrix of `[k, n]` that only the forward pass or only the backward pass reads.
+    fn one_way(tile: &Tile, at: usize, [k, n]: [usize; 2]) -> Self {
         if !tile.cooperative {
             // Neighbouring threads read neighbouring chunks.
             return Self { at, k_step: n, n_step: 1, stride: n / 4, by_columns: false };
         }
-        // Device memory gives tiles quickly only where each lies whole, with `k` running fastest.
+        // Tiles load quickly from device memory only where each is contiguous, with `k` running fastest.
         let whole = tile.k * tile.n / tile.chunk;
         Self { at, k_step: whole, n_step: whole * k / tile.k, stride: tile.k / tile.chunk, by_columns: true }
     }
@@ -51,16 +52,25 @@ pub struct Weights {
     pub staged: bool,
 }
 
+#[derive(Clone, Copy)]
+pub struct WeightOptions {
+    /// Whether the kernel has a backward pass.
+    pub trains: bool,
+    /// Whether a workgroup copies the weights to shared memory.
+    pub staged: bool,
+}
+
 impl Weights {
     /// `widths` are padded, and run from the features to the outputs.
-    pub fn new(model: &Model, tile: &Tile, widths: &[usize], trains: bool, staged: bool) -> Self {
+    pub fn new(model: &Model, tile: &Tile, widths: &[usize], options: WeightOptions) -> Self {
+        let WeightOptions { trains, staged } = options;
         let mut layers = Vec::new();
         let mut chunks = 0;
         for (n, (&inputs, &outputs)) in widths.iter().zip(&widths[1..]).enumerate() {
             let bias_at = chunks;
             let at = bias_at + outputs / 4;
             if staged && tile.cooperative {
-                // Shared memory gives tiles either way round. An odd stride spreads the lines over its banks.
+                // Tiles load from shared memory in either order. An odd stride spreads the lines over its banks.
                 let stride = (inputs / tile.chunk) | 1;
                 let forward =
                     Matrix { at, k_step: tile.k / tile.chunk, n_step: tile.n * stride, stride, by_columns: true };
@@ -72,8 +82,8 @@ impl Weights {
             }
             let size = inputs * outputs / tile.chunk;
             let has_two_copies = trains && (n > 0 || model.has_grid());
-            let forward = Matrix::own(tile, at, [inputs, outputs]);
-            let backward = if has_two_copies { Matrix::own(tile, at + size, [outputs, inputs]) } else { forward };
+            let forward = Matrix::one_way(tile, at, [inputs, outputs]);
+            let backward = if has_two_copies { Matrix::one_way(tile, at + size, [outputs, inputs]) } else { forward };
             layers.push(LayerWeights { bias_at, forward, backward, has_two_copies });
             chunks = backward.at + size;
         }

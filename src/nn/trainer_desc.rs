@@ -1,0 +1,38 @@
+//! What a trainer is built for: the network, the training settings and the user's own code.
+
+use std::sync::Arc;
+
+use super::{Kernel, Model, glsl};
+use crate::gpu::Buffer;
+use crate::plan::Training;
+use crate::shader::LoopLine;
+
+/// How the loops of the user's `custom` code are counted.
+#[derive(Clone)]
+pub struct LoopCount {
+    /// Where each loop is, indexed by its number.
+    pub lines: Vec<LoopLine>,
+    pub budget: u32,
+    pub flags: Arc<Buffer>,
+    pub word: u32,
+}
+
+#[derive(Clone)]
+pub struct TrainerDesc {
+    pub model: Model,
+    pub training: Training,
+    pub custom: Option<glsl::Custom>,
+    pub loop_count: Option<LoopCount>,
+}
+
+impl TrainerDesc {
+    /// Describes a trainer that runs none of the user's own code.
+    pub fn plain(model: &Model, training: &Training) -> Self {
+        Self { model: model.clone(), training: *training, custom: None, loop_count: None }
+    }
+
+    /// Counted loops rule out resident kernels, whose threads would spend one loop budget on thousands of updates.
+    pub(super) fn allows(&self, kernel: Kernel) -> bool {
+        self.loop_count.is_none() || !kernel.is_resident()
+    }
+}
