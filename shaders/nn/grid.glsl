@@ -1,7 +1,7 @@
 // A level is (cells along its first two axes, cells along the third or 0, entries, 1 if hashed).
 int NET_corners(uvec4 level) { return level.y == 0u ? 4 : 8; }
 
-// Gives one corner of the cell around `point`: its entry, and its share in the interpolation.
+// Gives one corner of the cell around `point`: its entry, and its interpolation weight.
 float NET_corner(vec3 point, uvec4 level, int corner, out uint entry) {
     vec3 scaled = clamp(point * 0.5 + 0.5, 0.0, 1.0) * vec3(level.xxy);
     uvec3 cell = min(uvec3(scaled), max(level.xxy, 1u) - 1u);

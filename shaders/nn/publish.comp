@@ -8,7 +8,7 @@ layout(push_constant) uniform Publish { uint first, quads; };
 void main() {
     uint at = gl_GlobalInvocationID.x;
     if (at >= quads) return;
-    // To nearest even, by the bits: drivers may drop a pack and unpack, or round it either way.
+    // This rounds to nearest even on the bits, because drivers may drop a pack and unpack, or round it either way.
     uvec4 bits = source[first + at];
     vec4 value = uintBitsToFloat(bits);
     vec4 normal = uintBitsToFloat((bits + 0xfffu + ((bits >> 13) & 1u)) & 0xffffe000u);

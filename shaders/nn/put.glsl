@@ -1,4 +1,4 @@
-// Writes packed weights. A place counts bytes, plus 1 for an f16, and is -1 for none.
+// Writes packed weights. A place is a byte offset, plus 1 for an f16 weight, or -1 for none.
 
 layout(binding = 2) writeonly buffer NET_Floats { float NET_floats[]; };
 #if HAS_F16

@@ -1,6 +1,6 @@
 // Which pixels of a picture can be samples, and which of those are held out.
 
-// `threshold` is the held-out share of 2³². Rotating the hash makes an eighth the pixels whose hash is a multiple of 8.
+// `threshold` is the held-out share of 2³². The hash is rotated so that a share of 1/8 picks the multiples of 8.
 bool is_held_out(ivec2 pixel, ivec2 size, uint threshold) {
     uint hash = NET_hash(uint(pixel.y * size.x + pixel.x));
     return (hash >> 3u | hash << 29u) < threshold;

@@ -1,4 +1,4 @@
-// The least that a user's shader would do with `fits`.
+// A minimal shader that calls a fit, as a user's shader would through `fits`.
 
 layout(push_constant) uniform Push { uvec2 size; float coordinates[5]; };
 

@@ -4,7 +4,7 @@ layout(local_size_x = GROUP_WIDTH, local_size_y = GROUP_HEIGHT) in;
 
 void main() {
     ivec2 top = ivec2(gl_GlobalInvocationID.xy) * ivec2(1, POINTS);
-    // Threads outside take part all the same, since cooperative vectors are fastest in full subgroups.
+    // Threads outside the extent run the network too, since cooperative vectors are fastest in full subgroups.
 #if POINTS == 1
     float x[INPUTS], y[OUTPUTS];
     NET_read(top, x);

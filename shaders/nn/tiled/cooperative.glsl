@@ -13,7 +13,7 @@
 #define STORE coopMatStore
 #define MULTIPLY_ADD(left, right, sum) sum = coopMatMulAdd(left, right, sum)
 #define TIMES(a, b) ((a) * (b))
-// Of an element of a `Kept`. Unlike a comparison, this runs on two f16 values at once. It is off only below 2⁻¹⁶.
+// `x` is an element of a `Kept`. Unlike a comparison, this runs on two f16 values at once. It is wrong only below 2⁻¹⁶.
 #define RECTIFIER_DERIVATIVE(x, leak) clamp(x * 65504.0hf, float16_t(leak), 1.0hf)
 #define WORKER_BARRIER controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease)
 

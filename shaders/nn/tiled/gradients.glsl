@@ -1,5 +1,5 @@
 // A layer's gradient is the product of its deltas, transposed, and its inputs. Each worker has a block of its tiles
-// in registers: of `across` workers, the `n`th has every `across`th tile. Private gradients are one block for each.
+// in registers: of `across` workers, the `n`th has every `across`th tile. With private gradients, each has all tiles.
 
 layout(binding = 4) buffer NET_Partials { uvec4 NET_partials[]; };
 

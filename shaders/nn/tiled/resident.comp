@@ -17,7 +17,7 @@ void NET_restage(int place, vec4 quad) {
 void main() {
     NET_Row next;
     if (HAS_ROW) next = NET_fetch_row(NET_draw(NET_run.index), ROW);
-    // Those of each quad's first weight, which the others follow. Padding never moves.
+    // `places` is for each quad's first weight, which the other three follow. Padding is never updated.
     ivec4 places[OWN_QUADS];
     bvec4 moves[OWN_QUADS];
     vec4 weights[OWN_QUADS], firsts[OWN_QUADS], seconds[OWN_QUADS], averages[OWN_QUADS];

@@ -14,7 +14,7 @@ void main() {
         NET_Row row = NET_mask(next, NET_run.first + first_row + ROW);
         uint own = first_row;
         first_row += gl_NumWorkGroups.x * ROWS;
-        // Fetched a round ahead, so that nobody waits for it.
+        // The next row is prefetched, which hides the latency of the load.
         if (HAS_ROW && NET_run.first + first_row < NET_run.end) next = NET_fetch_row(draw, NET_run.first + first_row + ROW);
         NET_learn(row, own, scale);
     } while (SPILLS == 0 && NET_run.first + first_row < NET_run.end);

@@ -21,7 +21,7 @@ void NET_loss_gradient(float predicted[OUTPUTS], float wanted[OUTPUTS], out floa
 #endif
 }
 
-// Replaces `sums` by their deltas. A sample whose loss has no finite gradient counts for nothing.
+// Replaces `sums` by their deltas. A sample whose loss has no finite gradient is ignored.
 void NET_output_deltas(NET_Row row, float scale, inout vec4 sums[OUTPUT_QUADS]) {
     float predicted[OUTPUTS], gradient[OUTPUTS];
     for (int n = 0; n < OUTPUTS; n++) predicted[n] = NET_output(sums[n / 4][n % 4]);

@@ -7,11 +7,11 @@ layout(local_size_x = TILE) in;
 layout(binding = 4) buffer NET_Partials { vec4 NET_partials[]; };
 layout(binding = 6) writeonly buffer NET_FeatureDeltas { vec4 NET_feature_deltas[]; };
 
-// Together 16 KiB, the least that Vulkan guarantees.
+// Together these take 16 KiB, the least that Vulkan guarantees.
 shared vec4 NET_tile_inputs[TILE * PANEL];
 shared vec4 NET_tile_deltas[TILE * PANEL];
 
-// An indexed store would have the whole network unrolled, which takes seconds to compile.
+// An indexed store would make the driver unroll the whole network, which takes seconds to compile.
 #define STORE(array, length, index, value) for (int k = 0; k < length; k++) if (k == index) array[k] = value;
 
 void NET_add_to_partial(int at, vec4 value) {

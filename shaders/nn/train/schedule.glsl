@@ -35,11 +35,11 @@ NET_Update NET_update(uint index) {
     return update;
 }
 
-// What one update leaves for the next. The two take turns at the slots, since many workgroups read while one writes.
-// An event is noted as the number of the step after it, so nothing needs clearing.
+// State that one update passes to the next. Updates alternate between two slots, since many workgroups read while one
+// writes. An overflow or a carry is recorded as the number of the next step, so nothing needs clearing.
 layout(binding = 9) buffer NET_Control { uint NET_shifts[2], NET_overflowed[2], NET_carried; };
 
-// In f16, deltas are scaled up to keep them from underflow. An overflow lowers the scale, and it creeps back.
+// Loss scaling: f16 deltas are scaled up to avoid underflow. An overflow lowers the scale, which slowly recovers.
 uint NET_next_shift(uint shift, bool overflowed, uint step) {
     if (overflowed) return min(shift + 2u, 40u);
     return step % 256u == 0u ? max(shift, 1u) - 1u : shift;

@@ -35,7 +35,7 @@ void NET_step_layers(uint step) {
     uint at = min(gl_WorkGroupID.x * COLUMNS + column, 4u * DENSE_QUADS - 1u);
     uint quad = at / 4u, lane = at % 4u;
     ivec4 places = NET_places[at];
-    // Padding has no place, and never moves.
+    // Padding has no place, and is never updated.
     bool moves = places.z >= 0 && at == gl_WorkGroupID.x * COLUMNS + column;
     float weight, average;
     vec2 moments;
