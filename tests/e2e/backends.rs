@@ -6,7 +6,7 @@ use crate::support::*;
 
 const STAND_IN: &str = "PUPIL_COOPVEC_STAND_IN";
 
-fn plain(options: &str) -> Folder {
+fn flat_colour(options: &str) -> Folder {
     let script = format!(
         "let t = target(\"t\", #{{ size: [16, 16] }});\ndraw(t, #{{ fragment: \"t.frag\" }});\nlearn(t, #{{ {options} }});"
     );
@@ -44,7 +44,8 @@ fn coopvec_learns_the_stripes() {
 }
 
 fn obeys_custom_code(backend: &str) {
-    let folder = plain(&format!("backend: \"{backend}\", custom: \"own.glsl\", batch: 32")).with_env(STAND_IN, "1");
+    let folder =
+        flat_colour(&format!("backend: \"{backend}\", custom: \"own.glsl\", batch: 32")).with_env(STAND_IN, "1");
     // The constants have names that the kernels use as macros.
     let own = "const float TILE = 0.5, HALVES = 0.125;
         float loss(vec3 predicted, vec3 wanted) { vec3 off = predicted - TILE * wanted; return dot(off, off); }
@@ -75,7 +76,7 @@ fn coopvec_runs_a_custom_loss_and_optimizer() {
 fn a_back_end_that_is_named_and_cannot_run_is_an_error() {
     need!("vulkan");
     for (backend, extension) in [("coopmat", "VK_KHR_cooperative_matrix"), ("coopvec", "VK_NV_cooperative_vector")] {
-        let folder = plain(&format!("backend: \"{backend}\"")).with_env("PUPIL_WITHOUT", backend);
+        let folder = flat_colour(&format!("backend: \"{backend}\"")).with_env("PUPIL_WITHOUT", backend);
         folder.run("learn s --out fit").fails(&["sketch.rhai:3", backend, "lacks", extension]);
         assert!(!folder.path("fit").exists());
     }
@@ -84,7 +85,7 @@ fn a_back_end_that_is_named_and_cannot_run_is_an_error() {
 #[test]
 fn the_test_of_devices_prints_each_back_end_and_is_remembered() {
     need!("vulkan");
-    // Each driver gets one rival for `portable`.
+    // On each driver, one other back end is timed against `portable`.
     let rival = if devices().contains("coopmat") { "coopmat" } else { "coopvec" };
     let folder = Folder::new().with_env(STAND_IN, if rival == "coopvec" { "1" } else { "0" });
     folder.run("devices").ok().says(&["until the others have been timed"]);
@@ -105,7 +106,8 @@ fn a_damaged_or_unwritable_cache_changes_nothing() {
     need!("vulkan");
     let script = "draw(target(\"t\", #{ size: [2, 2] }), #{ fragment: \"t.frag\" });";
     let folder = Folder::sketch(script, &[("t.frag", &fragment("", "vec4(uv, 0, 1)"))]);
-    let (picture, file) = (folder.render(""), cached(&folder, "pipelines").pop().unwrap());
+    let picture = folder.render("");
+    let file = cached(&folder, "pipelines").pop().unwrap();
     let whole = std::fs::read(&file).unwrap();
     for damaged in [&[][..], &whole[..whole.len() - 1], &vec![0xff; whole.len()]] {
         std::fs::write(&file, damaged).unwrap();

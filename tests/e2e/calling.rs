@@ -3,7 +3,7 @@
 use crate::learning::{teacher, wave};
 use crate::support::*;
 
-/// With the arithmetic that `fits` should then take.
+/// A folder set up for each arithmetic, with the name that `fits` should report for it.
 fn in_each_arithmetic(folder: impl Fn() -> Folder) -> [(Folder, &'static str); 3] {
     let gpu = |without| folder().with_env("PUPIL_TUNE_AS_GPU", "1").with_env("PUPIL_WITHOUT", without);
     [
@@ -93,6 +93,7 @@ fn f16_learns_a_bright_disc_as_well_as_f32_does() {
             folder.run(&format!("learn s --out fit --steps 1200 --backend {backend} --json")).ok().events().pop();
         done.unwrap()["mse"].as_f64().unwrap()
     };
-    let (in_f16, in_f32) = (error("coopmat"), error("portable"));
+    let in_f16 = error("coopmat");
+    let in_f32 = error("portable");
     assert!(in_f16 < 2.0 * in_f32, "{in_f16} against {in_f32}");
 }

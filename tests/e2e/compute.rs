@@ -156,7 +156,8 @@ fn block_and_grid_follow_the_rules() {
         ("layout(local_size_x = 4) in;", "over: 9, block: [64]", [4, 1, 1, 3, 1, 1]),
         ("layout(local_size_x_id = 0, local_size_y_id = 1) in;", "over: [9, 9], block: [8, 2]", [8, 2, 1, 2, 5, 1]),
     ];
-    let (folder, mut script) = (Folder::new(), String::new());
+    let folder = Folder::new();
+    let mut script = String::new();
     for (n, (size, options, _)) in cases.iter().enumerate() {
         folder.write(&format!("s/{n}.comp"), format!("{size}\n{report}"));
         script += &format!(
@@ -340,7 +341,8 @@ fn rays_see_the_scene_where_the_device_can_trace_them() {
         folder.run("render s --out a.png").fails(&["sketch.rhai:12:", "VK_KHR_ray_tracing_pipeline"]);
     } else {
         let picture = folder.render("");
-        let (ball, cube) = (picture.pixel(125, 85), picture.pixel(290, 110));
+        let ball = picture.pixel(125, 85);
+        let cube = picture.pixel(290, 110);
         assert!(ball[0] > 2.0 * ball[1] && cube[2] > 2.0 * cube[0], "{ball:?} {cube:?}");
         folder.run("check s --coverage").ok();
     }

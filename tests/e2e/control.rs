@@ -47,14 +47,14 @@ fn wav(rate: u32, hertz: f64, start: f64) -> Vec<u8> {
 impl Session {
     /// Waits until the top left pixel is `wanted`.
     #[track_caller]
-    fn reaches(&mut self, wanted: [f64; 4]) {
+    fn wait_for_pixel(&mut self, wanted: [f64; 4]) {
         let near = |found: Vec<f64>| found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-6);
         eventually(&format!("the pixel {wanted:?}"), || near(self.probe("0 0")).then_some(()));
     }
 
-    /// The message of a note or warning with `part` in it, whether it has come already or is yet to.
+    /// The message of a note or warning that contains `part`. Waits for one if none has come yet.
     #[track_caller]
-    fn tells(&mut self, part: &str) -> String {
+    fn wait_for_message(&mut self, part: &str) -> String {
         loop {
             let mut messages = self.events.iter().filter_map(|event| event["message"].as_str());
             if let Some(message) = messages.find(|message| message.contains(part)) {

@@ -150,7 +150,8 @@ fn the_dialect_is_told_from_the_code_unless_the_script_names_it() {
         ("#version 330", "dialect: \"vulkan\"", 0.5),
         ("#version 460", "dialect: \"webgl\"", 2.5),
     ];
-    let (mut script, folder) = (String::new(), Folder::new());
+    let mut script = String::new();
+    let folder = Folder::new();
     for (n, (head, option, _)) in cases.iter().enumerate() {
         folder.write(&format!("s/{n}.frag"), format!("{head}\n{body}"));
         script += &format!("draw(target(\"t{n}\", #{{ size: [1, 3] }}), #{{ fragment: \"{n}.frag\", {option} }});\n");

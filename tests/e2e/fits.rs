@@ -64,7 +64,9 @@ fn held_out_pixels_never_reach_training() {
         (folder.read("fit/weights.f16"), done["holdout_mse"].as_f64().unwrap())
     };
     for recipe in ["classic", "standard"] {
-        let (clean, held_out_spoiled, others_spoiled) = (weights(recipe, 8), weights(recipe, 0), weights(recipe, 1));
+        let clean = weights(recipe, 8);
+        let held_out_spoiled = weights(recipe, 0);
+        let others_spoiled = weights(recipe, 1);
         assert!(clean.0 == held_out_spoiled.0 && clean.0 != others_spoiled.0);
         assert!(clean.1 < 2.0 && held_out_spoiled.1 > 2000.0);
     }
@@ -144,10 +146,8 @@ fn exports_compile_as_glsl_es_and_keep_notes_in_their_comment() {
         edited["fixedState"] = "é */ \\\nbroken\r#error out \\".into();
         folder.write("fit/weights.json", edited.to_string());
         folder.run("export fit --format shadertoy --out toy.glsl").ok();
-        let (before, after) = (
-            "#version 300 es\nuniform highp vec3 iResolution; uniform highp float iTime;\n",
-            "out vec4 c; void main() { mainImage(c, gl_FragCoord.xy); }",
-        );
+        let before = "#version 300 es\nuniform highp vec3 iResolution; uniform highp float iTime;\n";
+        let after = "out vec4 c; void main() { mainImage(c, gl_FragCoord.xy); }";
         folder.write("toy.frag", [before, &folder.text("toy.glsl"), after].concat());
         Run::of(folder.program("glslangValidator").arg("toy.frag")).ok();
     }
@@ -208,8 +208,9 @@ fn the_released_capture_still_trains() {
 fn a_manifest_needs_four_fields_and_a_damaged_fit_is_refused() {
     let folder = Folder::new().without_driver();
     copy_fixture(&folder, "schema1", "fit");
-    let (whole, bytes, picture) =
-        (manifest(&folder, "fit"), folder.read("fit/weights.f16"), folder.array("eval fit --size 4x4"));
+    let whole = manifest(&folder, "fit");
+    let bytes = folder.read("fit/weights.f16");
+    let picture = folder.array("eval fit --size 4x4");
     let least = json!({ "schema": 1, "shape": whole["shape"], "offsets": whole["offsets"], "sha256": whole["sha256"] });
     folder.write("fit/weights.json", format!("\u{feff}{least:#}").replace('\n', "\r\n"));
     assert_eq!(folder.array("eval fit --size 4x4"), picture);

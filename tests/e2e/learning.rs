@@ -167,7 +167,8 @@ fn weights_can_outlive_a_reload_while_the_network_is_the_same() {
     let folder = wave("reset_on_reload: false, slices: 3");
     let mut session = folder.live("");
     session.ask("learn 30");
-    let (step, error) = (session.status("step"), mse(&mut session, 0.0));
+    let step = session.status("step");
+    let error = mse(&mut session, 0.0);
     session.ask("reload");
     assert_eq!((session.status("step"), mse(&mut session, 0.0)), (step, error));
     folder.edit("s/sketch.rhai", "slices: 3", "slices: 3, hidden: [16]");

@@ -19,7 +19,7 @@ fn running() -> (Folder, Session) {
 }
 
 /// Waits until the picture has `level`, and then until nothing more happens.
-fn ends_on(session: &mut Session, level: u32) {
+fn wait_for_level(session: &mut Session, level: u32) {
     eventually("the last save", || (session.probe("0 0")[0] == f64::from(level)).then_some(()));
     session.settle();
     assert_eq!((session.probe("0 0")[0], &session.ask("status")["error"]), (level.into(), &Value::Null));
@@ -35,7 +35,7 @@ fn each_of_vims_saves_loads_once() {
         fs::remove_file(folder.path("s/a.frag~")).unwrap();
         assert_eq!(session.loaded(), u64::from(level));
     }
-    ends_on(&mut session, 4);
+    wait_for_level(&mut session, 4);
     assert_eq!((session.count("loaded"), session.count("error")), (4, 0));
 }
 
@@ -62,7 +62,7 @@ fn a_save_through_a_temporary_name_loads_once() {
     folder.write("s/a.frag.tmp", red(2));
     fs::rename(folder.path("s/a.frag"), folder.path("s/a.frag.old")).unwrap();
     fs::rename(folder.path("s/a.frag.tmp"), folder.path("s/a.frag")).unwrap();
-    ends_on(&mut session, 2);
+    wait_for_level(&mut session, 2);
     assert_eq!((session.count("loaded"), session.count("error")), (2, 0));
 }
 
@@ -74,7 +74,7 @@ fn after_a_half_written_file_the_final_text_wins() {
         folder.write("s/a.frag", start);
         sleep(Duration::from_millis(20));
         folder.write("s/a.frag", red(level));
-        ends_on(&mut session, level);
+        wait_for_level(&mut session, level);
     }
 }
 
@@ -85,13 +85,13 @@ fn the_last_of_two_saves_wins_even_during_a_slow_load() {
     folder.write("s/a.frag", red(2));
     sleep(Duration::from_millis(50));
     folder.write("s/a.frag", red(3));
-    ends_on(&mut session, 3);
+    wait_for_level(&mut session, 3);
 
     folder.write("s/b.frag", red(4));
     folder.write("s/sketch.rhai", format!("let n = 0; while n < 700000 {{ n += 1; }}\n{SCRIPT}"));
     sleep(Duration::from_millis(60));
     folder.write("s/sketch.rhai", SCRIPT.replace("a.frag", "b.frag"));
-    ends_on(&mut session, 4);
+    wait_for_level(&mut session, 4);
 }
 
 #[test]
@@ -102,16 +102,16 @@ fn the_old_sketch_runs_while_a_file_or_the_folder_is_gone() {
     assert!(session.failed()["message"].as_str().unwrap().contains("not found"));
     assert_eq!(session.probe("0 0")[0], 1.0);
     folder.write("s/a.frag", red(2));
-    ends_on(&mut session, 2);
+    wait_for_level(&mut session, 2);
 
     fs::remove_dir_all(folder.path("s")).unwrap();
     session.failed();
     assert_eq!(session.probe("0 0")[0], 2.0);
     folder.write("s/a.frag", red(3));
     folder.write("s/sketch.rhai", SCRIPT);
-    ends_on(&mut session, 3);
+    wait_for_level(&mut session, 3);
     folder.write("s/a.frag", red(4));
-    ends_on(&mut session, 4);
+    wait_for_level(&mut session, 4);
 }
 
 #[cfg(unix)]
@@ -155,7 +155,7 @@ fn a_missing_file_is_noticed_when_it_appears() {
     folder.write("s/sketch.rhai", SCRIPT.replace("a.frag", "new/deep/b.frag"));
     session.failed();
     folder.write("s/new/deep/b.frag", red(2));
-    ends_on(&mut session, 2);
+    wait_for_level(&mut session, 2);
 }
 
 #[test]

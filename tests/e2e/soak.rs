@@ -22,7 +22,8 @@ const COMMANDS: [&str; 14] = [
 ];
 
 fn script(variant: usize) -> String {
-    let (size, hidden) = (["size: [24, 16]", "scale: 0.1", "size: [31, 9]"][variant % 3], [16, 20][variant / 3 % 2]);
+    let size = ["size: [24, 16]", "scale: 0.1", "size: [31, 9]"][variant % 3];
+    let hidden = [16, 20][variant / 3 % 2];
     format!(
         r#"param("gain", 1);
         let source = target("source", #{{ {size}, format: "rgba32f" }}); let trail = target("trail", #{{ scale: 0.2 }});
@@ -81,7 +82,8 @@ fn the_last_good_save_always_wins_and_nothing_piles_up() {
     session.loaded();
     let window = desktop.window();
     let first = baseline(&folder, &mut session, &desktop, &window);
-    let (mut good, mut memory_before_the_last_quarter) = (0, 0.0);
+    let mut good = 0;
+    let mut memory_before_the_last_quarter = 0.0;
     for save in 1..=saves {
         let (name, text, is_good) = match random(10) {
             0 => ("a.frag", shader(save, "oops"), false),
@@ -91,7 +93,8 @@ fn the_last_good_save_always_wins_and_nothing_piles_up() {
             4 => ("sketch.rhai", script(random(6)), true),
             _ => ("a.frag", shader(save, "for (int n = 0; n < 3; n++) x += 0.1;"), true),
         };
-        let (before, path) = (folder.text(&format!("s/{name}")), format!("s/{name}"));
+        let before = folder.text(&format!("s/{name}"));
+        let path = format!("s/{name}");
         folder.write("s/saving.tmp", text);
         fs::rename(folder.path("s/saving.tmp"), folder.path(&path)).unwrap();
         if is_good {

@@ -59,7 +59,7 @@ fn a_frame_fills_several_slices() {
 fn a_steady_frame_allocates_nothing() {
     need!("vulkan");
     let folder = as_a_gpu("recipe: \"classic\", backend: \"portable\"");
-    // Checkpoints and the first frames fill the stock of buffers, so some stretch must come that needs no more.
+    // Checkpoints and the first frames fill the buffer pool. After that, some run of frames must allocate nothing.
     let mut session = folder.live("");
     eventually("fifty frames with no allocation", || {
         let before = session.ask("status");

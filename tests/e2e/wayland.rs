@@ -15,7 +15,7 @@ fn quarters() -> Folder {
 }
 
 #[track_caller]
-fn reaches(session: &mut Session, size: [u32; 2]) {
+fn wait_for_size(session: &mut Session, size: [u32; 2]) {
     eventually(&format!("the size {size:?}"), || (session.ask("status")["size"] == json!(size)).then_some(()));
 }
 
@@ -24,11 +24,11 @@ fn the_size_follows_the_compositor_and_a_stalled_one_blocks_nothing() {
     need!("vulkan", "weston", "wayland");
     let (weston, folder) = Weston::start(quarters(), "desktop", 1);
     let mut session = windowed(&folder, "--size 100x100 --fullscreen");
-    reaches(&mut session, [320, 200]);
+    wait_for_size(&mut session, [320, 200]);
     session.ask_all(&["step 3", "play", "snap out.npy"]);
     assert_eq!((Array::parse(&folder.read("out.npy")).shape, session.count("warning")), (vec![200, 320, 4], 0));
 
-    // To its clients, a compositor that has stopped is one that has hidden them.
+    // To a client, a stopped compositor looks the same as a hidden window.
     weston.signal("STOP");
     session.falls_asleep();
     session.ask_all(&["step 20", "play"]);
@@ -47,7 +47,7 @@ fn a_window_that_is_never_shown_sleeps_and_a_lost_compositor_costs_no_fit() {
     // With no seat, this shell shows no window.
     let (weston, folder) = Weston::start(quarters(), "kiosk", 1);
     let mut session = windowed(&folder, "--learn --size 100x100");
-    reaches(&mut session, [320, 200]);
+    wait_for_size(&mut session, [320, 200]);
     let step = session.ask("learn 5")["step"].clone();
     session.falls_asleep();
     drop(weston);
@@ -68,7 +68,7 @@ fn at_scale_2_each_pixel_is_the_displays_own_through_fast_resizes() {
         session.ask_all(&[["fullscreen on", "fullscreen off"][n % 2], "step 1"]);
     }
     session.ask("fullscreen on");
-    reaches(&mut session, [640, 400]);
+    wait_for_size(&mut session, [640, 400]);
     weston.shows(&folder, &around_the_centre);
     session.ask("snap a.png");
     assert_eq!((image::image_dimensions(folder.path("a.png")).unwrap(), session.count("error")), ((640, 400), 0));

@@ -135,7 +135,8 @@ fn fast_resizes_end_at_the_right_size_and_keep_what_is_fixed() {
     );
     let mut session = windowed(&folder, "--size 200x100");
     session.ask_all(&["pause", "reset all", "step 3", "learn 5"]);
-    let (window, step) = (desktop.window(), session.status("step"));
+    let window = desktop.window();
+    let step = session.status("step");
     let resizes: Vec<String> = (0..100)
         .map(|n| format!("windowsize {window} {} {} sleep 0.004", 1 + n * 37 % 400, 1 + n * 53 % 300))
         .collect();
@@ -181,7 +182,8 @@ fn paused_or_minimised_with_learning_off_the_session_sleeps() {
     session.falls_asleep();
 
     // There is no window manager, so the test marks the window as one would.
-    let (window, frame) = (desktop.window(), session.ask("play")["frame"].as_f64().unwrap());
+    let window = desktop.window();
+    let frame = session.ask("play")["frame"].as_f64().unwrap();
     eventually("the sketch to play", || (session.status("frame") > frame).then_some(()));
     let hidden = ["-f", "_NET_WM_STATE", "32a", "-set", "_NET_WM_STATE", "_NET_WM_STATE_HIDDEN"];
     Run::of(folder.program("xprop").args(["-id", &window]).args(hidden)).ok();

@@ -110,18 +110,19 @@ fn osc_sets_params_and_nothing_else() {
     need!("vulkan");
     let folder = with_params();
     let mut session = folder.live("--osc 0");
-    let note = session.tells("OSC: listening on 127.0.0.1:");
-    let (address, socket) = (note.rsplit(' ').next().unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let note = session.wait_for_message("OSC: listening on 127.0.0.1:");
+    let address = note.rsplit(' ').next().unwrap();
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
     let send = |packet: Vec<u8>| socket.send_to(&packet, address).unwrap();
     session.ask("pause");
     send(osc("/gain", "f", &[0.75_f32.to_be_bytes()]));
-    session.reaches([0.75, 0.5, 0.5, 0.0]);
+    session.wait_for_pixel([0.75, 0.5, 0.5, 0.0]);
     send(bundle(&[
         osc("/pupil/gain", "i", &[9_i32.to_be_bytes()]),
         osc("/tint/y", "f", &[[0; 4]]),
         osc("/lit", "T", &[]),
     ]));
-    session.reaches([2.0, 0.5, 0.0, 1.0]);
+    session.wait_for_pixel([2.0, 0.5, 0.0, 1.0]);
 
     for _ in 0..3 {
         send(osc("/quit", "", &[]));
@@ -130,8 +131,8 @@ fn osc_sets_params_and_nothing_else() {
     send(osc("/gain", "f", &[f32::NAN.to_be_bytes()]));
     send(osc("/tint", "s", &[*b"red\0"]));
     send((0..3000).fold(osc("/lit", "F", &[]), |inner, _| bundle(&[inner])));
-    session.reaches([2.0, 0.5, 0.0, 0.0]);
-    session.tells("no param `quit`");
+    session.wait_for_pixel([2.0, 0.5, 0.0, 0.0]);
+    session.wait_for_message("no param `quit`");
     assert_eq!(session.count("warning"), 4, "{:#?}", session.events);
     folder.run(&format!("s --headless --osc {address}")).fails(&["cannot listen on"]);
 }
@@ -142,21 +143,23 @@ fn a_midi_control_is_learned_by_moving_it_and_can_be_kept() {
     let folder = with_params();
     Run::of(folder.program("mkfifo").arg("wire")).ok();
     let plug_in = || std::fs::OpenOptions::new().write(true).open(folder.path("wire")).unwrap();
-    let (mut session, mut wire) = (folder.live("--midi ./wire"), plug_in());
+    let mut session = folder.live("--midi ./wire");
+    let mut wire = plug_in();
     session.refuses("midi learn tint.z", "no component");
     session.ask("midi learn gain");
     wire.write_all(&[0xb3, 21, 127]).unwrap();
-    session.reaches([2.0, 0.5, 0.5, 0.0]);
+    session.wait_for_pixel([2.0, 0.5, 0.5, 0.0]);
     session.ask("midi learn lit");
     // A pad is tapped. Then come the knob's number on another channel, and the knob itself.
     wire.write_all(&[0x99, 36, 100, 36, 0, 0xb3, 21, 0, 0xb4, 21, 127]).unwrap();
-    session.reaches([0.0, 0.5, 0.5, 1.0]);
+    session.wait_for_pixel([0.0, 0.5, 0.5, 1.0]);
     session.ask_all(&["midi forget lit", "keep"]);
     drop((session, wire));
 
-    let (mut session, mut wire) = (folder.live("--midi ./wire"), plug_in());
+    let mut session = folder.live("--midi ./wire");
+    let mut wire = plug_in();
     wire.write_all(&[0x99, 36, 100, 0xb3, 21, 64]).unwrap();
-    session.reaches([128.0 / 127.0, 0.5, 0.5, 1.0]);
+    session.wait_for_pixel([128.0 / 127.0, 0.5, 0.5, 1.0]);
 }
 
 #[test]

@@ -16,8 +16,8 @@ impl Desktop {
         let files = Folder::new();
         let mut command = files.program("Xvfb");
         command.args(["-displayfd", "1", "-screen", "0", "1000x700x24", "-nolisten", "tcp", "-noreset", "-fbdir", "."]);
-        let (mut server, mut number) =
-            (command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap(), String::new());
+        let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut number = String::new();
         BufReader::new(server.stdout.take().unwrap()).read_line(&mut number).unwrap();
         Self { server, files, display: format!(":{}", number.trim()) }
     }
@@ -43,7 +43,8 @@ impl Desktop {
     pub fn screenshot(&self) -> image::RgbImage {
         let file = self.files.read("Xvfb_screen0");
         let field = |index: usize| u32::from_be_bytes(file.as_chunks().0[index]);
-        let (pixels, row_bytes) = (&file[(field(0) + 12 * field(19)) as usize..], field(12));
+        let pixels = &file[(field(0) + 12 * field(19)) as usize..];
+        let row_bytes = field(12);
         image::RgbImage::from_fn(field(4), field(5), |x, y| {
             image::Rgb([2, 1, 0].map(|at| pixels[(y * row_bytes + 4 * x + at) as usize]))
         })
@@ -64,7 +65,7 @@ impl Desktop {
 
 impl Drop for Desktop {
     fn drop(&mut self) {
-        // Asked politely, it removes its socket.
+        // SIGTERM, unlike SIGKILL, lets the server remove its socket.
         let _ = Command::new("kill").arg(self.server.id().to_string()).status();
         let _ = self.server.wait();
     }
@@ -73,7 +74,7 @@ impl Drop for Desktop {
 /// An 80×24 terminal with a shell, working in `folder`.
 pub struct Terminal<'a> {
     folder: &'a Folder,
-    /// Of its own, since a server that is ending still holds its socket.
+    /// Each terminal has its own socket, because a server that is ending still holds the old one.
     socket: Folder,
 }
 

@@ -18,7 +18,7 @@ pub use weston::Weston;
 /// How long anything may take before it counts as hung. No test measures time.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Leaves the test if something is missing: loudly, or in CI by failing.
+/// Skips the test with a message if something is missing. In CI the test fails instead.
 macro_rules! need {
     ($($what:literal),+) => {
         if !($(crate::support::have($what))&&+) {
@@ -189,7 +189,7 @@ impl Folder {
         command
     }
 
-    /// `arguments` are parted by spaces; `␣` stands for a space inside one.
+    /// `arguments` are separated by spaces; `␣` stands for a space inside one.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.program(&pupil());
         command.args(arguments.split_whitespace().map(|argument| argument.replace('␣', " ")));
@@ -241,7 +241,7 @@ impl Run {
         self
     }
 
-    /// Ended with status 1, and said each of `parts`.
+    /// Checks that the run ended with status 1, and printed each of `parts`.
     #[track_caller]
     pub fn fails(self, parts: &[&str]) -> Self {
         assert_eq!(self.code, Some(1), "expected {parts:?}: {}{}", self.stdout, self.stderr);

@@ -27,7 +27,8 @@ impl Folder {
 impl Session {
     pub fn start(mut command: Command) -> Self {
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (output, (sender, lines)) = (BufReader::new(process.stdout.take().unwrap()), std::sync::mpsc::channel());
+        let output = BufReader::new(process.stdout.take().unwrap());
+        let (sender, lines) = std::sync::mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { process, lines, events: Vec::new() }
     }
@@ -69,7 +70,8 @@ impl Session {
         while self.next(Duration::from_millis(900)).is_some() {}
     }
 
-    /// Counts how often the working threads go to sleep, which needs no clock to judge: a loop that polls does so without end.
+    /// Waits until the working threads make no more context switches. This needs no timing: a polling loop never stops
+    /// making them.
     #[track_caller]
     pub fn falls_asleep(&mut self) {
         let tasks = format!("/proc/{}/task", self.process.id());

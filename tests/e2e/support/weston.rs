@@ -8,7 +8,7 @@ use super::{Folder, Run, eventually};
 pub struct Weston(Child);
 
 impl Weston {
-    /// Also gives the folder back, with programs that run in it connected.
+    /// Also returns the folder, set up so that programs run in it connect to this compositor.
     pub fn start(folder: Folder, shell: &str, scale: u32) -> (Self, Folder) {
         let runtime = folder.path("").display().to_string();
         let folder = folder.with_env("XDG_RUNTIME_DIR", &runtime).with_env("WAYLAND_DISPLAY", "wayland");

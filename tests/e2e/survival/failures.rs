@@ -10,7 +10,8 @@ fn a_lost_device_is_rebuilt_with_its_fit() {
     let folder = wave("slices: 2").with_env("PUPIL_FAULTS", ".");
     let mut session = folder.live("");
     session.ask_all(&["set gain 0.5", "learn 30", "parameter 0.5", "step 2", "save before"]);
-    let (step, pictures) = (session.status("step"), [session.probe("9 9 source"), session.probe("9 9 learned")]);
+    let step = session.status("step");
+    let pictures = [session.probe("9 9 source"), session.probe("9 9 learned")];
     folder.write("device-lost", "");
     session.refuses("probe 0 0", "lost");
     assert!(session.warning().contains("rebuilt"));
@@ -125,7 +126,8 @@ fn a_shader_that_would_end_the_driver_fails_its_load() {
         assert_eq!(session.probe("0 0")[0], 1.0);
     }
     need!("software");
-    // The fault still waits, so this shows that a software driver gets even a modest array in a child first.
+    // The injected fault is still pending. So this shows that on a software driver, even a modest array is compiled
+    // in a probe process first.
     folder.write("s/a.frag", with_array(1100));
     assert!(session.failed()["message"].as_str().unwrap().contains("crashed"));
     assert_eq!((session.ask("reload")["generation"].as_u64(), session.probe("0 0")[0]), (Some(2), 3.0));

@@ -10,9 +10,8 @@ fn undo_brings_back_a_fit_with_its_own_teachers_digest() {
     let mut session = folder.live("");
     session.refuses("undo", "no fit has been replaced");
     session.ask_all(&["learn 30", "parameter 0", "save first"]);
-    let (picture, saved) = (session.probe("9 9"), |name: &str| {
-        ["json", "f16"].map(|ending| folder.read(&format!("s/fits/{name}/weights.{ending}")))
-    });
+    let picture = session.probe("9 9");
+    let saved = |name: &str| ["json", "f16"].map(|ending| folder.read(&format!("s/fits/{name}/weights.{ending}")));
     folder.edit("s/t.frag", "0.4", "0.1");
     session.loaded();
     session.ask_all(&["learn 7", "save second", "undo", "save first-again"]);
@@ -51,10 +50,9 @@ fn a_fit_is_whole_or_absent_when_the_process_is_killed_or_the_disk_is_full() {
 
     // A limit on file size makes writes fail part of the way, as a full disk does.
     folder.write("c.npz", std::fs::read(project("tests/fixtures/capture1.npz")).unwrap());
-    let (before, script) = (
-        names().count(),
-        format!("trap '' XFSZ; ulimit -f 1; exec {} learn c.npz --backend cpu --steps 1 --out s/fits/full", pupil()),
-    );
+    let before = names().count();
+    let script =
+        format!("trap '' XFSZ; ulimit -f 1; exec {} learn c.npz --backend cpu --steps 1 --out s/fits/full", pupil());
     Run::of(folder.program("sh").args(["-c", &script])).fails(&["s/fits/full", "cannot write"]);
     assert_eq!(names().count(), before);
 }
@@ -77,12 +75,14 @@ fn the_fits_of_a_killed_session_are_in_the_next_ones_folder() {
     let mut killed = folder.live("");
     killed.ask_all(&["pause", "learn 30", "save long", "reload", "learn 7"]);
     eventually("both fits in the cache", || {
-        let shelf = format!(".cache/rescue/{}", names_in(&folder, ".cache/rescue").pop()?);
-        let found: Vec<_> =
-            names_in(&folder, &shelf).iter().filter_map(|fit| steps(&format!("{shelf}/{fit}"))).collect();
+        let rescue_folder = format!(".cache/rescue/{}", names_in(&folder, ".cache/rescue").pop()?);
+        let found: Vec<_> = names_in(&folder, &rescue_folder)
+            .iter()
+            .filter_map(|fit| steps(&format!("{rescue_folder}/{fit}")))
+            .collect();
         (found.contains(&30) && found.contains(&7)).then_some(())
     });
-    // A living session keeps what is its own, and one that ends in order leaves nothing.
+    // A second session takes nothing from one that is still running, and a clean exit leaves no rescue files.
     folder.live("").ask("learn 2");
     assert_eq!((names_in(&folder, "s/fits"), names_in(&folder, ".cache/rescue").len()), (vec!["long".into()], 1));
     killed.process.kill().unwrap();
