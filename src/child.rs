@@ -3,9 +3,10 @@
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use crate::abandon;
+use crate::cancel;
+use crate::host_memory::number_after;
 
-/// A child that is done by then is never looked at. That keeps a warm compiler alive through quick saves.
+/// A child is not checked before this time, which keeps a warm compiler alive through quick saves.
 pub const GRACE: Duration = Duration::from_millis(250);
 
 /// This program again, with `role` as its first argument.
@@ -18,18 +19,18 @@ pub fn own_program(role: &str) -> std::io::Result<Command> {
 }
 
 /// The time and memory that a child may take for one job.
-pub struct Leash {
+pub struct ProcessLimits {
     began: Instant,
     deadline: Duration,
     most_bytes: u64,
 }
 
-impl Leash {
+impl ProcessLimits {
     pub fn new(deadline: Duration, most_bytes: u64) -> Self {
         Self { began: Instant::now(), deadline, most_bytes }
     }
 
-    /// Why the child must be ended, if it must. The words follow its name.
+    /// Why the child must be ended, if it must. The text is to follow the child's name in a message.
     pub fn check(&self, child: &Child) -> Result<(), String> {
         match self.began.elapsed() {
             time if time < GRACE => Ok(()),
@@ -37,23 +38,21 @@ impl Leash {
             _ if resident_bytes(child).is_some_and(|bytes| bytes > self.most_bytes) => {
                 Err(format!("took more than {} MiB of memory", self.most_bytes >> 20))
             }
-            _ if abandon::is_due() => Err("was stopped for a later load".into()),
+            _ if cancel::is_requested() => Err("was stopped for a later load".into()),
             _ => Ok(()),
         }
     }
 
-    /// Waits for the child to end, or ends it. `meanwhile` is given the time so far, now and then.
-    pub fn wait(&self, mut child: Child, mut meanwhile: impl FnMut(Duration)) -> Result<ExitStatus, String> {
+    /// Waits for the child to end, or ends it. `on_poll` is given the time so far, now and then.
+    pub fn wait(&self, mut child: Child, mut on_poll: impl FnMut(Duration)) -> Result<ExitStatus, String> {
         loop {
-            let state = child.try_wait().map_err(|why| format!("was lost: {why}"));
-            match state.and_then(|status| status.map_or_else(|| self.check(&child), |_| Ok(())).map(|()| status)) {
+            let checked = match child.try_wait() {
                 Ok(Some(status)) => return Ok(status),
-                Ok(None) => meanwhile(self.began.elapsed()),
-                Err(why) => {
-                    end(&mut child);
-                    return Err(why);
-                }
-            }
+                Ok(None) => self.check(&child),
+                Err(why) => Err(format!("was lost: {why}")),
+            };
+            checked.inspect_err(|_| end(&mut child))?;
+            on_poll(self.began.elapsed());
             std::thread::sleep((self.began.elapsed() / 64).clamp(Duration::from_millis(2), GRACE / 5));
         }
     }
@@ -68,7 +67,7 @@ pub fn end(child: &mut Child) {
 /// Only Linux tells a process's size so simply.
 fn resident_bytes(child: &Child) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).ok()?;
-    Some(status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse::<u64>().ok()? << 10)
+    Some(number_after(&status, "VmRSS:")? << 10)
 }
 
 #[cfg(test)]
@@ -78,7 +77,7 @@ mod tests {
 
     fn outcome(seconds: &str, deadline: Duration, most_bytes: u64) -> Result<bool, String> {
         let child = Command::new("sleep").arg(seconds).spawn().unwrap();
-        Leash::new(deadline, most_bytes).wait(child, |_| {}).map(|status| status.success())
+        ProcessLimits::new(deadline, most_bytes).wait(child, |_| {}).map(|status| status.success())
     }
 
     #[test]
@@ -86,7 +85,7 @@ mod tests {
         assert_eq!(outcome("0.4", Duration::MAX, u64::MAX), Ok(true));
         assert!(outcome("1000", Duration::ZERO, u64::MAX).unwrap_err().contains("did not finish"));
         assert!(outcome("1000", Duration::MAX, 0).unwrap_err().contains("memory"));
-        abandon::when(|| true);
+        cancel::when(|| true);
         assert!(outcome("1000", Duration::MAX, u64::MAX).unwrap_err().contains("later load"));
     }
 }

@@ -3,7 +3,7 @@
 //! The product is the `pupil` program, and this library offers only its entry point.
 //! `docs/architecture.md` describes the modules.
 
-mod abandon;
+mod cancel;
 mod child;
 mod cli;
 mod console;
@@ -14,18 +14,22 @@ mod files;
 mod fit;
 mod footage;
 mod gpu;
+mod graph;
+mod host_memory;
 mod kernel;
 mod live;
 mod nn;
+mod passes;
 mod plan;
 #[cfg(test)]
 mod properties;
-mod render;
+mod resources;
 mod samples;
 mod script;
 mod shader;
 mod sketch;
 mod sound;
+mod threads;
 mod watch;
 mod window;
 

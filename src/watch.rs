@@ -27,7 +27,7 @@ enum Message {
 }
 
 /// Gives a function that sets the files to watch.
-pub fn start(session: Sender<Input>) -> impl Fn(Record) + Send {
+pub fn start(session: Sender<Input>) -> impl Fn(Record) + Send + Sync {
     let (sender, messages) = std::sync::mpsc::channel();
     let events = sender.clone();
     let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {

@@ -3,8 +3,9 @@
 layout(local_size_x = 64) in;
 layout(binding = 0) uniform sampler2D teacher;
 layout(binding = 1) writeonly buffer Pool { NET_Row pool[]; };
-// For each slice: of the first pixels tried, how many were not finite, and how many not opaque.
-layout(binding = 2) buffer Rejections { uint rejections[]; };
+// `SliceCounts` in `src/samples/statistics.rs`. The peak is the bits of a float, which sort as it does.
+struct Counts { uint not_finite, not_opaque, above[3], peak; };
+layout(binding = 2) buffer Statistics { Counts counts[]; };
 layout(push_constant) uniform Fill {
     uint key, slice, per_slice, held_out, candidates, threshold;
     // The first rows take the pixels in order, so that none is missed.
@@ -13,6 +14,7 @@ layout(push_constant) uniform Fill {
     float coordinates[5];
 };
 
+const float LEVELS[3] = float[](4.0, 64.0, 1024.0);
 const int ATTEMPTS = 12;
 // The share of samples that is spread evenly, whatever the contrast.
 const float EVEN_SHARE = 0.3;
@@ -49,6 +51,21 @@ float contrast(ivec2 pixel, vec3 colour) {
     return sqrt(sum) + 1e-6;
 }
 
+float magnitude(vec3 colour) { return max(max(abs(colour.r), abs(colour.g)), abs(colour.b)); }
+
+// An ordinary pixel needs no atomic.
+void count(vec4 texel) {
+    if (!is_finite(texel)) {
+        atomicAdd(counts[slice].not_finite, 1u);
+    } else if (!is_usable(texel)) {
+        atomicAdd(counts[slice].not_opaque, 1u);
+    } else if (magnitude(texel.rgb) > LEVELS[0]) {
+        for (int level = 0; level < 3; level++) {
+            if (magnitude(texel.rgb) > LEVELS[level]) atomicAdd(counts[slice].above[level], 1u);
+        }
+    }
+}
+
 void main() {
     uint index = gl_GlobalInvocationID.x;
     if (index >= per_slice + held_out) return;
@@ -67,10 +84,8 @@ void main() {
         ivec2 pixel = ordered && attempt == 0 ? ivec2(index % size.x, index / size.x % size.y) : next_pixel(held);
         if (pixel.x < 0) break;
         vec4 texel = texelFetch(teacher, pixel, 0);
-        if (!is_usable(texel)) {
-            if (attempt == 0 && !held) atomicAdd(rejections[2 * slice + (is_finite(texel) ? 1 : 0)], 1u);
-            continue;
-        }
+        if (attempt == 0 && !held) count(texel);
+        if (!is_usable(texel)) continue;
         float own = wanted > 1 ? contrast(pixel, texel.rgb) : 1.0;
         total += own;
         found++;
@@ -80,6 +95,7 @@ void main() {
             chosen_contrast = own;
         }
     }
+    if (!held && magnitude(colour) > LEVELS[0]) atomicMax(counts[slice].peak, floatBitsToUint(magnitude(colour)));
     NET_Row row;
     row.inputs[0] = xy.x;
     row.inputs[1] = xy.y;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::learn::gather;
+use super::opening;
 use super::options::SketchOptions;
 use crate::console::lines::{Printer, say};
 use crate::diagnostic::{Result, printable, shown};
@@ -21,10 +21,10 @@ pub struct Arguments {
 pub fn capture(arguments: &Arguments) -> Result<()> {
     let printer = Printer { json: false };
     output::check_writable(&arguments.out)?;
-    let (mut engine, moment) =
-        arguments.sketch.start(&Request { learn: true, ..arguments.sketch.request() }, printer)?;
+    let (mut engine, inputs) =
+        opening::start(&arguments.sketch, &Request { learn: true, ..arguments.sketch.request() }, printer)?;
     let index = engine.learner_at(engine.sketch().main_learner())?;
-    gather(&mut engine, index, &moment, printer)?;
+    opening::fill_pool(&mut engine, index, &inputs, printer)?;
     let capture = engine.with_learner(index, |learner, commands, renderer| learner.capture(commands, renderer))?;
     capture.save(&arguments.out)?;
     let slices = capture.samples.shape.slices;

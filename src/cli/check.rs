@@ -1,12 +1,15 @@
 //! `pupil check`.
 
-use super::Verdict;
+use std::process::ExitCode;
+
+use super::opening;
 use super::options::SketchOptions;
 use crate::console::lines::{Printer, say, say_json};
 use crate::diagnostic::Result;
+use crate::engine::coverage;
 use crate::live::{Event, Reply, problem_json};
-use crate::nn::ShaderTarget;
 use crate::shader::Compiler;
+use crate::sketch::validate;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,15 +23,17 @@ pub struct Arguments {
     pub json: bool,
 }
 
-pub fn check(arguments: &Arguments) -> Result<Verdict> {
-    let (options, printer, mut gaps) = (&arguments.sketch, Printer { json: arguments.json }, Vec::new());
+pub fn check(arguments: &Arguments) -> Result<ExitCode> {
+    let options = &arguments.sketch;
+    let printer = Printer { json: arguments.json };
+    let mut gaps = Vec::new();
     let sketch = if arguments.coverage {
-        let (mut engine, moment) = options.start(&options.request(), printer)?;
-        gaps = engine.coverage(&moment)?;
+        let (mut engine, inputs) = opening::start(options, &options.request(), printer)?;
+        gaps = coverage::find_gaps(&mut engine, &inputs)?;
         engine.sketch().clone()
     } else {
-        let (sketch, moment) = options.load(&options.request(), Compiler::start(), ShaderTarget::GENEROUS)?;
-        let warnings = sketch.rehearse(&moment, options.size)?;
+        let (sketch, inputs) = opening::load(options, &options.request(), Compiler::start(), opening::any_device())?;
+        let warnings = validate(&sketch, &inputs, options.size)?;
         sketch.take_printed().into_iter().for_each(|text| printer.print(&Event::Note(text)));
         sketch.warnings.iter().cloned().chain(warnings).for_each(|warning| printer.print(&Event::Problem(warning)));
         sketch
@@ -48,5 +53,5 @@ pub fn check(arguments: &Arguments) -> Result<Verdict> {
             if arguments.coverage { ", with full coverage" } else { "" }
         ));
     }
-    Ok(if gaps.is_empty() { Verdict::Done } else { Verdict::Failed })
+    Ok(if gaps.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,7 +1,5 @@
 //! `pupil devices`.
 
-use std::sync::Arc;
-
 use crate::console::lines::say;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{DeviceInfo, Gpu, Instance};
@@ -44,12 +42,12 @@ pub fn devices(arguments: &Arguments) -> Result<()> {
         describe(device);
         let request = standard_request(device);
         if !arguments.test {
-            describe_auto(device, request.remembered(device));
+            describe_auto(device, request.cached(device));
             continue;
         }
-        match test(&instance, device, &request) {
+        match test(device, &request) {
             Ok(results) => {
-                describe_auto(device, Some(request.conclude(device, &results)));
+                describe_auto(device, Some(request.choose(device, &results)));
                 all_passed &= results.failures().next().is_none();
             }
             Err(error) => {
@@ -110,10 +108,9 @@ fn describe_auto(device: &DeviceInfo, tuned: Option<Tuned>) {
     row("auto", &format!("for the standard network: trains on {trains} with batch {}, draws with {draws}", plan.batch));
 }
 
-fn test(instance: &Arc<Instance>, device: &DeviceInfo, request: &Request) -> Result<Results> {
+fn test(device: &DeviceInfo, request: &Request) -> Result<Results> {
     let compiler = Compiler::start();
-    let results =
-        request.test(&KernelContext { gpu: Gpu::open_listed(instance, device.clone())?, compiler }, &BATCHES)?;
+    let results = request.test(&KernelContext { gpu: Gpu::open_listed(device.clone())?, compiler }, &BATCHES)?;
     let columns = |cells: [String; 4]| cells.map(|cell| format!("{cell:>16}")).concat();
     let [small, large] = BATCHES.map(|batch| format!("update of {batch}"));
     row("test", &format!("check {}", columns(["largest error".into(), small, large, "a megapixel".into()])));

@@ -10,7 +10,7 @@ use crate::gpu::ImageFormat;
 use crate::kernel::KernelContext;
 use crate::live::command;
 use crate::nn::{Kernel, Painter, WeightSource, cpu};
-use crate::plan::{Backend, Coordinates, Format, Moment, Size, Value};
+use crate::plan::{Backend, Coordinates, Format, FrameInputs, Size, Value};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,10 +65,10 @@ fn coordinates(arguments: &Arguments, fit: &Fit) -> Result<Coordinates> {
         Some(None) => bail!("--time needs a fit that was learned with `time`; give --parameter"),
         timed => timed.flatten().or(arguments.parameter).unwrap_or(0.0),
     };
-    Ok(fit.domain.coordinates(&Moment {
+    Ok(fit.domain.coordinates(&FrameInputs {
         parameter,
         params: arguments.set.iter().cloned().collect(),
-        ..Moment::default()
+        ..FrameInputs::default()
     }))
 }
 
@@ -84,9 +84,10 @@ fn on_device(
     let flat = kernels.gpu.buffer_with(bytemuck::cast_slice(&fit.weights))?;
     let source = WeightSource { model: &fit.model, flat: &flat, weights: &fit.weights };
     let painter = Painter::new(kernels, kernel, &source, Format::Rgba32f)?;
-    let (picture, mut commands) =
-        (kernels.gpu.image(size, ImageFormat::Color(Format::Rgba32f), false, None)?, kernels.gpu.commands()?);
+    let picture = kernels.gpu.image(size, ImageFormat::Color(Format::Rgba32f), false, None)?;
+    let mut commands = kernels.gpu.commands()?;
     painter.draw(&mut commands, &picture, size, &coordinates)?;
     let copy = commands.read_image(&picture, [0, 0], size)?;
-    commands.finish().map(|_| copy.read())
+    commands.finish()?;
+    Ok(copy.read())
 }

@@ -1,26 +1,27 @@
 //! `pupil learn`.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 
 use serde_json::json;
 
 use super::options::{self, SketchOptions, named};
-use super::{pictures, progress_bar};
+use super::{opening, pictures, progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
-use crate::engine::{Engine, Offline, Order, Pace, Point};
+use crate::engine::jobs::{self, CaptureJob, Job, Phase, SketchJob};
+use crate::engine::{measure, readback};
 use crate::files::{absolute, output};
 use crate::fit::{Capture, Fit};
-use crate::live::{Event, Reply, command};
-use crate::nn::{Model, Progress, TrainerDesc, cpu, published};
-use crate::plan::{Backend, Moment, Named, Recipe, Resource, Training};
+use crate::live::{Event, Reply, command, unsaved};
+use crate::nn::{Model, TrainerDesc, cpu};
+use crate::plan::{Backend, FrameInputs, Named, Recipe, Training};
 use crate::samples::PoolShape;
 use crate::sketch::{Overrides, Request};
 
 const DEFAULT_STEPS: u32 = 4001;
-/// A GPU idles while the first frame is recorded, so frames are short.
-const FRAME_SECONDS: f64 = 0.004;
 /// Points on the loss curve.
 const CURVE_POINTS: u32 = 100;
 
@@ -66,130 +67,162 @@ pub struct Arguments {
     pub json: bool,
 }
 
+impl Arguments {
+    fn printer(&self) -> Printer {
+        Printer { json: self.json }
+    }
+
+    /// The updates between two points of the loss curve, where one is wanted.
+    fn curve_interval(&self, steps: u32) -> Option<u32> {
+        self.curve.is_some().then(|| steps.div_ceil(CURVE_POINTS).max(1))
+    }
+}
+
+/// A fit that has been trained and saved.
 struct Outcome {
-    fit: Fit,
+    steps: u64,
+    /// False where a signal cut it short.
+    is_complete: bool,
     backend: Backend,
     held_out: f64,
     seconds: f64,
     /// The part of `seconds` spent picking samples.
     sampling_seconds: f64,
-    history: Vec<Point>,
     /// What only a teacher can tell.
     measured: Reply,
-    picture: Option<image::RgbaImage>,
 }
 
-pub fn learn(arguments: &Arguments) -> Result<()> {
+pub fn learn(arguments: &Arguments) -> Result<ExitCode> {
     output::check_new_folder(&arguments.out)?;
     // These may go into the fit's own folder, which is not there yet.
     let check = |path: &PathBuf, endings| pictures::check_path(path, endings, &arguments.out);
     arguments.picture.iter().try_for_each(|path| check(path, &["png"][..]))?;
     arguments.curve.iter().try_for_each(|path| check(path, &["png", "csv"][..]))?;
-    let overrides = Overrides {
-        recipe: arguments.recipe,
-        batch: arguments.batch,
-        seed: arguments.seed,
-        holdout: arguments.holdout,
-        backend: arguments.backend,
+    let Arguments { recipe, batch, seed, holdout, backend, .. } = *arguments;
+    let overrides = Overrides { recipe, batch, seed, holdout, backend };
+    let outcome = if Capture::is_at(&arguments.sketch.sketch) {
+        from_capture(arguments, overrides)?
+    } else {
+        from_sketch(arguments, overrides)?
     };
-    let train = if Capture::is_at(&arguments.sketch.sketch) { from_capture } else { from_sketch };
-    let Outcome { mut fit, backend, held_out, seconds, sampling_seconds, history, measured, picture } =
-        train(arguments, overrides)?;
-    fit.notes.extend(held_out.is_finite().then(|| ("holdoutMse".into(), held_out.into())));
-    fit.save(&arguments.out)?;
-    arguments.picture.iter().zip(picture).try_for_each(|(path, picture)| pictures::save_png(path, &picture))?;
-    arguments.curve.iter().try_for_each(|path| pictures::save_curve(path, &history))?;
-    let simd = (backend == Backend::Cpu).then(|| cpu::Vectors::chosen().name());
-    let (steps, backend) = (fit.steps(), backend.name());
-    let summary =
-        format!("{steps} updates on {backend} in {seconds:.2} s; held-out MSE {held_out:.2e} over all slices");
-    let lines = [summary, measured.text.clone(), format!("saved to {}", shown(&arguments.out))];
-    let done =
-        Reply { text: lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"), ..measured }
-            .with(json!({
-                "steps": steps,
-                "backend": backend,
-                "holdout_mse": held_out,
-                "train_seconds": seconds,
-                "sampling_seconds": sampling_seconds,
-                "simd": simd,
-                "path": absolute(&arguments.out).to_string_lossy(),
-            }));
-    Printer { json: arguments.json }.print(&Event::Done(done));
-    Ok(())
+    arguments.printer().print(&Event::Done(summary(arguments, &outcome)));
+    Ok(if outcome.is_complete { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Fills a learner's pool, and gives the seconds spent picking samples.
-pub fn gather(engine: &mut Engine, index: usize, moment: &Moment, printer: Printer) -> Result<f64> {
-    let bar = progress_bar("sampling", engine.learners[index].desc.training.slices.into());
-    let (seconds, warning) = engine
-        .with_learner(index, |learner, commands, renderer| learner.gather(commands, renderer, moment, || bar.inc(1)))?;
-    drop(bar);
-    warning.into_iter().for_each(|warning| printer.print(&Event::Problem(warning)));
+fn summary(arguments: &Arguments, outcome: &Outcome) -> Reply {
+    let Outcome { steps, is_complete, held_out, seconds, sampling_seconds, .. } = *outcome;
+    let backend = outcome.backend.name();
+    let interrupted = if is_complete { "" } else { "interrupted after " };
+    let mut lines = vec![
+        format!(
+            "{interrupted}{steps} updates on {backend} in {seconds:.2} s; held-out MSE {held_out:.2e} over all slices"
+        ),
+        outcome.measured.text.clone(),
+        format!("saved to {}", shown(&arguments.out)),
+    ];
+    lines.retain(|line| !line.is_empty());
+    Reply { text: lines.join("\n"), ..outcome.measured.clone() }.with(json!({
+        "steps": steps,
+        "completed": is_complete,
+        "backend": backend,
+        "holdout_mse": held_out,
+        "train_seconds": seconds,
+        "sampling_seconds": sampling_seconds,
+        "simd": (outcome.backend == Backend::Cpu).then(|| cpu::InstructionSet::chosen().name()),
+        "path": absolute(&arguments.out).to_string_lossy(),
+    }))
+}
+
+/// Trains under a progress bar, and gives the seconds. A signal ends it early, with the fit so far.
+fn train(job: &mut dyn Job, steps: u32, is_autotuning: bool) -> Result<f64> {
+    let interrupted = signals::flag_on_signal();
+    let bar = progress::bar(if is_autotuning { "autotuning" } else { "learning" }, steps.into());
+    let mut has_trained = steps == 0;
+    let seconds = jobs::train(job, steps.into(), |phase, state| {
+        if phase == Phase::Training {
+            has_trained = true;
+            bar.set_prefix("learning");
+            bar.set_position(u64::from(steps) - state.count_left());
+            bar.set_message(
+                state.losses().map(|losses| format!("held-out {:.2e}", losses.held_out)).unwrap_or_default(),
+            );
+        } else {
+            bar.set_position(0);
+        }
+        if interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    if !has_trained {
+        bail!("interrupted before the first update, so there is no fit to save");
+    }
     Ok(seconds)
 }
 
+/// Writes the fit and its loss curve. A fit that cannot go to `--out` is kept elsewhere.
+fn save(arguments: &Arguments, job: &dyn Job, mut fit: Fit, held_out: f64) -> Result<()> {
+    if job.state().is_diverged() {
+        bail!("the fit has diverged: its loss is not finite, so it is not saved");
+    }
+    if held_out.is_finite() {
+        fit.notes.insert("holdoutMse".into(), held_out.into());
+    }
+    fit.save(&arguments.out).map_err(|mut error| {
+        if let Ok(kept) = unsaved::set_aside(&fit, &absolute(&arguments.out)) {
+            error.message += &format!("; the fit is in {} {}", shown(&kept), unsaved::HOW_LONG);
+        }
+        error
+    })?;
+    arguments.curve.iter().try_for_each(|path| pictures::save_curve(path, &job.state().history))
+}
+
 fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
-    let (options, printer) = (&arguments.sketch, Printer { json: arguments.json });
-    let (mut engine, moment) = options.start(&Request { overrides, learn: true, ..options.request() }, printer)?;
+    let printer = arguments.printer();
+    let request = Request { overrides, learn: true, ..arguments.sketch.request() };
+    let (engine, inputs) = opening::start(&arguments.sketch, &request, printer)?;
     let pass = match &arguments.learner {
         Some(name) => engine.sketch().learner_of(engine.sketch().plan.find(name).map_err(Diagnostic::error)?),
         None => engine.sketch().main_learner(),
     };
     let index = engine.learner_at(pass)?;
-    engine.learners.swap(0, index);
-    engine.learners.truncate(1);
-    let learn = engine.learners[0].learn.clone();
-    let steps = u64::from(arguments.steps.or(learn.steps).unwrap_or(DEFAULT_STEPS));
-    engine.size_pool_for(0, steps)?;
-    let sampling_seconds = gather(&mut engine, 0, &moment, printer)?;
-    let most_updates = if arguments.curve.is_some() { (steps as u32).div_ceil(CURVE_POINTS) } else { u32::MAX };
-    let order = Order { pace: Pace::Fixed, interval: FRAME_SECONDS, most_updates, ..Order::still(&moment, &[]) };
-    engine.start_autotuning();
-    let waiting = engine.is_autotuning().then(|| progress_bar("autotuning", 1));
-    // Drivers compile a kernel when it first runs, which is not training.
-    // A second round tells how many updates fit a frame.
-    for count in [1, 4] {
-        engine.learners[0].set_count(Some(count));
-        engine.run_counts(Order { most_updates: u32::MAX, ..order }, |_| {
-            waiting.iter().for_each(|bar| bar.set_position(0))
-        })?;
-    }
-    drop(waiting);
-    engine.with_learner(0, |learner, commands, renderer| learner.reset(commands, renderer))?;
-    engine.learners[0].set_count(Some(steps));
-    let (bar, began) = (progress_bar("learning", steps), Instant::now());
-    engine.run_counts(order, |engine| {
-        let learner = &engine.learners[0];
-        bar.set_position(learner.progress.step);
-        learner.history.last().inspect(|point| bar.set_message(format!("held-out {:.2e}", point.losses.held_out)));
-    })?;
-    let seconds = sampling_seconds + began.elapsed().as_secs_f64();
-    drop(bar);
-    options::report(&mut engine, printer);
-    let (fit, losses) =
-        engine.with_learner(0, |learner, commands, _| Ok((learner.fit(commands)?, learner.score(commands)?)))?;
-    let moment = Moment { parameter: arguments.parameter.unwrap_or(learn.parameter), ..moment };
-    // A fit is worth saving even if its teacher is unusable at this one value.
-    let measured = engine.measure(0, &moment).map(|measured| Reply::text(measured.to_string()).with(measured.fields()));
-    let mut read = |target| engine.read(Resource::Target(target), &moment, None);
-    let picture = arguments
-        .picture
-        .as_ref()
-        .map(|_| Ok(pictures::panels(&read(learn.teacher)?, &read(learn.output)?)))
-        .transpose()?;
-    let (learner, held_out) = (&engine.learners[0], losses.map_or(f64::NAN, |losses| losses.held_out));
-    let measured = measured.unwrap_or_else(|error| Reply::text(error.message));
+    let steps = arguments.steps.or(engine.learners[index].learn.steps).unwrap_or(DEFAULT_STEPS);
+    let mut job =
+        SketchJob::new(engine, inputs, index, steps.into(), arguments.curve_interval(steps).unwrap_or(u32::MAX))?;
+    let sampling_seconds = opening::fill_pool(&mut job.engine, 0, &job.inputs, printer)?;
+    job.engine.start_autotuning();
+    let is_autotuning = job.engine.is_autotuning();
+    let seconds = train(&mut job, steps, is_autotuning)?;
+    opening::print_notices(&mut job.engine, printer);
+
+    let fit = job.engine.with_learner(0, |learner, commands, _| learner.fit(commands))?;
+    let losses = job.engine.with_learner(0, |learner, commands, _| learner.score(commands))?;
+    let held_out = losses.map_or(f64::NAN, |losses| losses.held_out);
+    save(arguments, &job, fit, held_out)?;
+    let is_complete = job.state().count_left() == 0;
     Ok(Outcome {
-        fit,
-        backend: learner.backend(),
+        steps: job.state().step(),
+        is_complete,
+        backend: job.engine.learners[0].backend(),
         held_out,
-        seconds,
+        seconds: sampling_seconds + seconds,
         sampling_seconds,
-        history: learner.history.clone(),
-        measured,
-        picture,
+        measured: if is_complete { measure_and_picture(arguments, job)? } else { Reply::default() },
     })
+}
+
+fn measure_and_picture(arguments: &Arguments, SketchJob { mut engine, inputs, .. }: SketchJob) -> Result<Reply> {
+    let learner = &engine.learners[0];
+    let [teacher, output] = [learner.teacher(), learner.output()];
+    let inputs = FrameInputs { parameter: arguments.parameter.unwrap_or(learner.learn.parameter), ..inputs };
+    // The job has succeeded even if the teacher is unusable at this one value.
+    let measured = match measure::measure(&mut engine, 0, &inputs) {
+        Ok(measured) => Reply::text(measured.to_string()).with(measured.fields()),
+        Err(error) => Reply::text(error.message),
+    };
+    if let Some(path) = &arguments.picture {
+        let teacher = readback::read(&mut engine, teacher, &inputs, None)?;
+        let output = readback::read(&mut engine, output, &inputs, None)?;
+        pictures::save_png(path, &pictures::panels(&teacher, &output))?;
+    }
+    Ok(measured)
 }
 
 fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
@@ -201,45 +234,34 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
             "--holdout needs the teacher, and a capture's samples are already split; set `holdout` and capture again"
         );
     }
-    let Capture { samples, mut about } = Capture::open(&arguments.sketch.sketch)?;
+    let path = &arguments.sketch.sketch;
+    let Capture { samples, mut about } = Capture::open(path)?;
     overrides.apply(&mut about.learner);
     let architecture = about.learner.architecture(about.domain.inputs.len());
-    let model = Model::of_picture(&architecture);
     let PoolShape { slices, per_slice, .. } = samples.shape;
     let training = Training { slices, per_slice, ..about.learner.training(&architecture) };
+    let desc = TrainerDesc::plain(&Model::of_picture(&architecture), &training);
     let backend = overrides.backend.unwrap_or(Backend::Auto);
     let kernels = arguments.sketch.device.kernel_context_for(backend)?;
-    let (mut trainer, warnings) =
-        Offline::new(kernels.as_ref(), backend, &TrainerDesc::plain(&model, &training), &samples)?;
-    warnings.into_iter().for_each(|warning| Printer { json: arguments.json }.print(&Event::Problem(warning)));
-    let (steps, mut progress) = (arguments.steps.unwrap_or(DEFAULT_STEPS), Progress::default());
-    trainer.warm_up(&Progress::default().advance(&training, slices, 1))?;
-    progress.plan(Some(steps.into()));
-    let (bar, mut seconds, mut history) = (progress_bar("learning", steps.into()), 0.0, Vec::new());
-    let losses = |weights: &[f32]| cpu::losses(&model, &published(weights), &samples);
-    while progress.step < steps.into() {
-        let run = progress.advance(&training, slices, steps.div_ceil(CURVE_POINTS).min(500));
-        let began = Instant::now();
-        trainer.update(&run)?;
-        seconds += began.elapsed().as_secs_f64();
-        bar.set_position(progress.step);
-        if arguments.curve.is_some() {
-            history.extend(losses(&trainer.weights()?).map(|losses| Point { step: progress.step, losses }));
-        }
-    }
-    let weights = trainer.weights()?;
-    let held_out = losses(&weights)
-        .ok_or_else(|| Diagnostic::in_file(&arguments.sketch.sketch, "it has no usable samples"))?
-        .held_out;
-    let fit = Fit::trained(architecture, &weights, about.domain, &about.origin, &training, steps.into());
+    let steps = arguments.steps.unwrap_or(DEFAULT_STEPS);
+    let mut job = CaptureJob::new(kernels.as_ref(), backend, desc, &samples, arguments.curve_interval(steps))?;
+    let print_warnings = |job: &mut CaptureJob| {
+        job.warnings.drain(..).for_each(|warning| arguments.printer().print(&Event::Problem(warning)));
+    };
+    print_warnings(&mut job);
+    let seconds = train(&mut job, steps, false)?;
+    let losses = job.score(0)?.ok_or_else(|| Diagnostic::in_file(path, "it has no usable samples"))?;
+    print_warnings(&mut job);
+
+    let fit = Fit::trained(architecture, &job.weights()?, about.domain, &about.origin, &training, job.state().step());
+    save(arguments, &job, fit, losses.held_out)?;
     Ok(Outcome {
-        fit,
-        backend: trainer.backend(),
-        held_out,
+        steps: job.state().step(),
+        is_complete: job.state().count_left() == 0,
+        backend: job.backend(),
+        held_out: losses.held_out,
         seconds,
         sampling_seconds: 0.0,
-        history,
         measured: Reply::default(),
-        picture: None,
     })
 }

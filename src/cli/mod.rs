@@ -1,20 +1,22 @@
 //! The command line: a file for each subcommand.
 
-mod audition;
 mod capture;
 mod check;
 mod devices;
-mod endings;
 mod eval;
 mod export;
 mod import;
 mod learn;
 mod new;
+mod opening;
 mod options;
 mod pack;
 mod pictures;
+mod probe;
+mod progress;
 mod render;
 mod run;
+mod signals;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -22,11 +24,11 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::console::lines::{Printer, say};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::AUDITION_ARGUMENT;
+use crate::diagnostic::Result;
+use crate::engine;
 use crate::live::Event;
-use crate::live::guard::{self, Thread};
 use crate::shader;
+use crate::threads::{self, Thread};
 
 /// Live-code a shader and watch a small neural network learn it.
 #[derive(Parser)]
@@ -58,61 +60,54 @@ enum Job {
     Completions { shell: clap_complete::Shell },
 }
 
-/// How a job ended, when it has told the user all there is to tell.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
-    Done,
-    Failed,
-}
-
 pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == shader::WORKER_ARGUMENT) {
         shader::serve();
         return ExitCode::SUCCESS;
     }
-    if arguments.get(1).is_some_and(|first| first == AUDITION_ARGUMENT) {
-        return audition::serve(&arguments[1..]);
+    if arguments.get(1).is_some_and(|first| first == engine::probe::ARGUMENT) {
+        return probe::serve(&arguments[1..]);
     }
     if arguments.get(1).is_some_and(implies_run) {
         arguments.insert(1, "run".into());
     }
     let job = Job::parse_from(arguments);
-    guard::keep_panics_quiet();
+    threads::keep_panics_quiet();
     let json = match &job {
         Job::Run(run::Arguments { json, .. })
         | Job::Check(check::Arguments { json, .. })
         | Job::Learn(learn::Arguments { json, .. }) => *json,
         _ => false,
     };
-    let verdict = guard::guarded(|| match job {
+    let outcome = threads::guarded(|| match job {
         // The window needs the main thread.
-        Job::Run(arguments) => run::run(arguments).map(|()| Verdict::Done),
-        job => Thread::spawn("job", || perform(job))?.join(),
+        Job::Run(_) => perform(job),
+        _ => Thread::spawn("job", || perform(job))?.join(),
     });
-    let report = |error: Diagnostic| {
+    outcome.unwrap_or_else(|error| {
         Printer { json }.print(&Event::Problem(error));
-        Verdict::Failed
-    };
-    if verdict.unwrap_or_else(report) == Verdict::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        ExitCode::FAILURE
+    })
 }
 
 /// A word that is neither a subcommand nor a near miss of one is a sketch.
 fn implies_run(first: &OsString) -> bool {
-    let (word, command) = (first.to_string_lossy(), Job::command());
+    let word = first.to_string_lossy();
+    let command = Job::command();
     let names: Vec<&str> = command.get_subcommands().map(clap::Command::get_name).chain(["help"]).collect();
     let typo =
         crate::diagnostic::closest(&word, names.iter().copied()).is_some() && !std::path::Path::new(first).exists();
     !names.contains(&&*word) && !typo && !["-h", "--help", "-V", "--version"].contains(&&*word)
 }
 
-fn perform(job: Job) -> Result<Verdict> {
+fn perform(job: Job) -> Result<ExitCode> {
     match job {
         Job::Check(arguments) => return check::check(&arguments),
         Job::Run(arguments) => run::run(arguments),
         Job::New(arguments) => new::new(&arguments),
         Job::Render(arguments) => render::render(&arguments),
-        Job::Learn(arguments) => learn::learn(&arguments),
+        Job::Learn(arguments) => return learn::learn(&arguments),
         Job::Capture(arguments) => capture::capture(&arguments),
         Job::Eval(arguments) => eval::eval(&arguments),
         Job::Export(arguments) => export::export(&arguments),
@@ -127,15 +122,5 @@ fn perform(job: Job) -> Result<Verdict> {
             Ok(())
         }
     }
-    .map(|()| Verdict::Done)
-}
-
-/// A bar on standard error, which stays hidden where that is no terminal.
-fn progress_bar(what: &'static str, total: u64) -> indicatif::ProgressBar {
-    let style = indicatif::ProgressStyle::with_template("{prefix:>9} {wide_bar:.cyan/8} {pos}/{len} {msg} {eta:>4}");
-    let style = style.unwrap_or_else(|_| indicatif::ProgressStyle::default_bar()).progress_chars("━╸─");
-    indicatif::ProgressBar::new(total)
-        .with_style(style)
-        .with_prefix(what)
-        .with_finish(indicatif::ProgressFinish::AndClear)
+    .map(|()| ExitCode::SUCCESS)
 }

@@ -1,23 +1,15 @@
-//! Options that several subcommands share, and what they lead to.
+//! Options that several subcommands share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::console::lines::Printer;
-use crate::control::KeptValues;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Audition, Context, Engine, Order};
+use crate::diagnostic::Result;
 use crate::gpu::{Gpu, Instance};
 use crate::kernel::KernelContext;
-use crate::live::Event;
-use crate::nn::ShaderTarget;
-use crate::plan::limits;
-use crate::plan::{Backend, Moment, Named, Params, Size, Value, parse_value};
+use crate::plan::{Backend, Named, Params, Size, Value, limits, parse_value};
 use crate::shader::Compiler;
-use crate::sketch::{Loaded, Loader, Overrides, Request, Sketch};
+use crate::sketch::{Overrides, Request};
 
 pub const DEFAULT_SIZE: &str = "1280x720";
 
@@ -107,72 +99,4 @@ impl SketchOptions {
     pub fn params(&self) -> Params {
         self.set.iter().cloned().collect()
     }
-
-    /// The sketch, and its first moment with the kept values and `--set` applied.
-    pub fn load(
-        &self,
-        request: &Request,
-        compiler: Arc<Compiler>,
-        target: ShaderTarget,
-    ) -> Result<(Arc<Sketch>, Moment)> {
-        let mut sketch = Loader::new(compiler).load(request, target).0?;
-        let kept = KeptValues::read(request)?;
-        sketch.warnings.extend(kept.misfits(&sketch, &KeptValues::path(request)));
-        for (name, value) in &self.set {
-            sketch.accept(name, value).map_err(|why| Diagnostic::error(format!("--set: {why}")))?;
-        }
-        let moment = Moment {
-            dt: 1.0 / 60.0,
-            parameter: shown_parameter(&sketch, None),
-            params: sketch.params(&kept.under(&self.params())),
-            ..Moment::default()
-        };
-        Ok((Arc::new(sketch), moment))
-    }
-
-    /// The sketch on a device, not yet started.
-    pub fn open(&self, request: &Request) -> Result<(Engine, Moment)> {
-        self.open_after(request, |gpu, sketch, params| {
-            let passes = sketch.unusual_code().map(|(pass, _)| pass).collect();
-            // There is no session to hold up, so the driver may take its time.
-            Audition { gpu, request, sketch, params, window: self.size, passes, deadline: Duration::MAX }
-                .hold(drop)
-                .map(drop)
-        })
-    }
-
-    /// The same, with no audition.
-    pub fn open_unheard(&self, request: &Request) -> Result<(Engine, Moment)> {
-        self.open_after(request, |_, _, _| Ok(()))
-    }
-
-    fn open_after(
-        &self,
-        request: &Request,
-        check: impl FnOnce(&Gpu, &Sketch, &Params) -> Result<()>,
-    ) -> Result<(Engine, Moment)> {
-        let kernels = self.device.kernel_context()?;
-        let (sketch, moment) = self.load(request, kernels.compiler.clone(), ShaderTarget::of(kernels.gpu.info()))?;
-        check(&kernels.gpu, &sketch, &moment.params)?;
-        Ok((Engine::new(&Context::new(kernels), sketch, self.size)?, moment))
-    }
-
-    /// The sketch on a device, with the feedback and `once` passes of its first frame run.
-    pub fn start(&self, request: &Request, printer: Printer) -> Result<(Engine, Moment)> {
-        let (mut engine, moment) = self.open(request)?;
-        engine.start(Order::still(&moment, &[]))?;
-        report(&mut engine, printer);
-        Ok((engine, moment))
-    }
-}
-
-/// The parameter where none is given: it follows `time` where a network maps that, or else is the learner's own.
-pub fn shown_parameter(sketch: &Sketch, time: Option<f64>) -> f64 {
-    let mapped = sketch.passes.iter().filter_map(Loaded::network).find_map(|(_, domain)| domain.parameter_at(time?));
-    let main = sketch.plan.learners().find(|(pass, _)| Some(*pass) == sketch.main_learner());
-    mapped.or(main.map(|(_, learn)| learn.parameter)).unwrap_or(0.0)
-}
-
-pub fn report(engine: &mut Engine, printer: Printer) {
-    engine.take_notices().into_iter().for_each(|notice| printer.print(&Event::from(notice)));
 }

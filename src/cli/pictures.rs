@@ -7,7 +7,7 @@ use image::{ImageFormat, Rgba, RgbaImage, imageops};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Point;
-use crate::files::lettering::{BACKGROUND, Lettering, Style};
+use crate::files::text_image::{BACKGROUND, Style, TextImage};
 use crate::files::{Pixels, absolute, extension, output};
 
 const PAPER: Rgba<u8> = Rgba([BACKGROUND[0], BACKGROUND[1], BACKGROUND[2], 255]);
@@ -31,7 +31,7 @@ pub fn save_png(path: &Path, image: &RgbaImage) -> Result<()> {
 }
 
 fn label(canvas: &mut RgbaImage, text: impl Into<String>, [x, y]: [u32; 2], large: bool) {
-    let drawn = Lettering { text: text.into(), style: Style::Label, large, width: canvas.width() }.draw();
+    let drawn = TextImage { text: text.into(), style: Style::Label, large, width: canvas.width() }.draw();
     imageops::replace(canvas, &drawn, x.into(), y.into());
 }
 
@@ -41,10 +41,8 @@ pub fn panels(teacher: &Pixels, learned: &Pixels) -> RgbaImage {
     let error = teacher.rgba().zip(learned.rgba()).flat_map(|(wanted, found)| {
         [0, 1, 2, 3].map(|at| (8.0 * 255.0 * (wanted[at] - found[at]).abs()).round() as u8)
     });
-    let (large, parts) = (
-        width >= 1000,
-        [("source", teacher.rgba8()), ("learned", learned.rgba8()), ("absolute error × 8", error.collect())],
-    );
+    let large = width >= 1000;
+    let parts = [("source", teacher.rgba8()), ("learned", learned.rgba8()), ("absolute error × 8", error.collect())];
     let top = if large { 44 } else { 22 };
     let mut canvas = RgbaImage::from_pixel(3 * width + 4 * GAP, height + top + GAP, PAPER);
     for ((name, bytes), left) in parts.into_iter().zip((GAP..).step_by((width + GAP) as usize)) {
@@ -70,13 +68,15 @@ pub fn save_curve(path: &Path, history: &[Point]) -> Result<()> {
 }
 
 fn curve(history: &[Point]) -> RgbaImage {
-    let (left, top, width, height) = (56, 34, 720, 330);
+    // The plot's place on the canvas, and its size.
+    let [left, top] = [56, 34];
+    let [width, height] = [720, 330];
     let mut canvas = RgbaImage::from_pixel(left + width + 24, top + height + 36, PAPER);
     let level = |loss: f64| loss.max(1e-12).log10();
     let levels = || history.iter().flat_map(|point| [point.losses.training, point.losses.held_out].map(level));
     let low = levels().reduce(f64::min).unwrap_or(-4.0).floor();
-    let (high, last) =
-        (levels().reduce(f64::max).unwrap_or(0.0).ceil().max(low + 1.0), history.last().map_or(1, |point| point.step));
+    let high = levels().reduce(f64::max).unwrap_or(0.0).ceil().max(low + 1.0);
+    let last = history.last().map_or(1, |point| point.step);
     let place = |step: u64, level: f64| {
         [
             f64::from(left) + f64::from(width) * step as f64 / last as f64,
@@ -84,7 +84,7 @@ fn curve(history: &[Point]) -> RgbaImage {
         ]
     };
     for decade in low as i32..=high as i32 {
-        let (start, end) = (place(0, decade.into()), place(last, decade.into()));
+        let [start, end] = [0, last].map(|step| place(step, decade.into()));
         label(&mut canvas, format!("1e{decade}"), [6, start[1] as u32 - 11], false);
         line(&mut canvas, start, end, RULE, 1);
     }

@@ -66,7 +66,7 @@ fn trace(options: Map) -> ();
 
 /// Trains a network on a target. `.output` is its picture.
 /// Options: `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `holdout`, `time`, `custom`,
-/// `encoding`, `hidden`, `activation`, `inputs`, `parameter`, `backend`, `reset_on_reload`, `name`, `note`.
+/// `encoding`, `hidden`, `activation`, `inputs`, `parameter`, `backend`, `reset_on_reload`, `from`, `name`, `note`.
 fn learn(target: Declaration) -> Declaration;
 fn learn(target: Declaration, options: Map) -> Declaration;
 

@@ -1,17 +1,18 @@
 //! `pupil render`.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
-use super::options::{self, SketchOptions, shown_parameter};
-use super::progress_bar;
+use super::opening::{self, RiskyPasses, shown_parameter};
+use super::options::{self, SketchOptions};
+use super::{progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::engine::{Order, Pace};
+use crate::engine::{FrameRequest, Pace, readback, trial};
 use crate::files::extension;
 use crate::footage::{self, Footage, Soundtrack};
 use crate::live::{Event, command};
-use crate::plan::{Extent, Moment, Resource, Size};
+use crate::plan::{Extent, FrameInputs, Resource, Size};
 use crate::sketch::{Request, Sketch};
 use crate::sound::{self, microphone};
 
@@ -55,25 +56,14 @@ fn soundtrack(sketch: &Sketch, request: &Request, start: f64, seconds: f64) -> O
 
 /// A warning where a size was asked for and no target follows it.
 fn unheeded_size(sketch: &Sketch, resource: Resource, asked: Size) -> Option<Diagnostic> {
-    let (Resource::Target(id), targets) = (resource, &sketch.plan.targets) else { return None };
-    let (target, all_fixed) = (&targets[id], targets.iter().all(|target| matches!(target.extent, Extent::Fixed(_))));
+    let Resource::Target(id) = resource else { return None };
+    let target = &sketch.plan.targets[id];
+    let all_fixed = sketch.plan.targets.iter().all(|target| matches!(target.extent, Extent::Fixed(_)));
     let own @ [width, height] = target.extent.resolve(asked);
     (all_fixed && own != asked && options::size(options::DEFAULT_SIZE) != Ok(asked)).then(|| {
         let why = format!("--size changes nothing: the script gives `{}` the size {width}×{height}", target.name);
         Diagnostic::warning(why).or_at(&target.site)
     })
-}
-
-/// The first signal raises the flag, so that temporary files can be removed. A second one ends the process.
-fn watch_for_signals() -> &'static AtomicBool {
-    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    // Without a handler the signals still end the process.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(1);
-        }
-    });
-    &INTERRUPTED
 }
 
 pub fn render(arguments: &Arguments) -> Result<()> {
@@ -82,9 +72,11 @@ pub fn render(arguments: &Arguments) -> Result<()> {
         bail!("--first-frame {first_frame} leaves nothing to write: the {frames} frames count from 0");
     }
     footage::check_path(out)?;
-    let (request, printer) = (options.request(), Printer { json: false });
-    let (mut engine, first) = options.open(&request)?;
-    let (sketch, fps) = (engine.sketch().clone(), arguments.fps.unwrap_or_else(|| footage::default_fps(out)));
+    let request = options.request();
+    let printer = Printer { json: false };
+    let (mut engine, first) = opening::open(options, &request, RiskyPasses::InAProbe)?;
+    let sketch = engine.sketch().clone();
+    let fps = arguments.fps.unwrap_or_else(|| footage::default_fps(out));
     let resource = match &arguments.target {
         Some(name) => sketch.plan.find(name).map_err(Diagnostic::error)?,
         None => {
@@ -94,36 +86,35 @@ pub fn render(arguments: &Arguments) -> Result<()> {
     if matches!(resource, Resource::Buffer(_)) && extension(out) != "npy" {
         return Err(Diagnostic::in_file(out, "a buffer can only be saved as .npy"));
     }
-    let deaf = sketch.plan.images.iter().find(|image| image.name == microphone::NAME).map(|image| {
+    let silent_microphone = sketch.plan.images.iter().find(|image| image.name == microphone::NAME).map(|image| {
         Diagnostic::warning("`microphone()` is silent in `pupil render`; use `audio` with a file").or_at(&image.site)
     });
-    for warning in deaf.into_iter().chain(unheeded_size(&sketch, resource, options.size)).chain(footage::caution(
-        out,
-        engine.size_of(resource),
-        fps,
-    )) {
+    let compatibility = footage::compatibility_warning(out, engine.size_of(resource), fps);
+    for warning in
+        [silent_microphone, unheeded_size(&sketch, resource, options.size), compatibility].into_iter().flatten()
+    {
         printer.print(&Event::Problem(warning));
     }
 
     let written = if footage::takes_every_frame(out) { *first_frame..*frames } else { frames - 1..*frames };
     let sound = soundtrack(&sketch, &request, time + f64::from(written.start) / fps, written.len() as f64 / fps);
-    let interrupted = footage::is_video(out).then(watch_for_signals);
+    let interrupted = footage::is_video(out).then(signals::flag_on_signal);
     let mut footage = Footage::start(out, fps, written.start, sound.filter(|_| !arguments.mute))?;
     let pace = if sketch.depends_on_a_learner(resource) { Pace::Fixed } else { Pace::Rest };
-    let bar = progress_bar("rendering", (*frames).into());
+    let bar = progress::bar("rendering", (*frames).into());
     for frame in 0..*frames {
         if interrupted.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
             return Err(Diagnostic::in_file(out, format!("interrupted at frame {frame}; the video was not written")));
         }
         let time = time + f64::from(frame) / fps;
         let parameter = arguments.parameter.unwrap_or_else(|| shown_parameter(&sketch, Some(time)));
-        let moment = Moment { time, dt: 1.0 / fps, frame: frame.into(), parameter, ..first.clone() };
+        let inputs = FrameInputs { time, dt: 1.0 / fps, frame: frame.into(), parameter, ..first.clone() };
         if frame == 0 {
-            engine.start(Order::still(&moment, &[]))?;
+            trial::start(&mut engine, FrameRequest::still(&inputs, &[]))?;
         }
-        engine.run(Order { advance: frame > 0, pace, ..Order::still(&moment, &[]) })?;
+        engine.run(FrameRequest { advance: frame > 0, pace, ..FrameRequest::still(&inputs, &[]) })?;
         if written.contains(&frame) {
-            footage.add(engine.read(resource, &moment, None)?)?;
+            footage.add(readback::read(&mut engine, resource, &inputs, None)?)?;
         }
         for notice in engine.take_notices() {
             bar.suspend(|| printer.print(&notice.into()));

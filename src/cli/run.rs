@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::mpsc::{Sender, channel};
 
-use super::endings;
 use super::options::SketchOptions;
+use super::signals;
 use crate::console::lines::{self, Printer};
 use crate::console::{self, Message};
 use crate::control::osc;
@@ -13,9 +13,9 @@ use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
 use crate::gpu::{Gpu, Instance};
 use crate::kernel::KernelContext;
-use crate::live::guard::{Thread, guarded};
-use crate::live::{Controller, Event, Inbox, Input, Session, Settings};
+use crate::live::{Controller, Event, Events, Inbox, Input, Session, Settings};
 use crate::shader::Compiler;
+use crate::threads::{Thread, guarded};
 use crate::watch;
 use crate::window::Display;
 
@@ -41,7 +41,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let (options, compiler) = (&arguments.sketch, Compiler::start());
+    let options = &arguments.sketch;
+    // The compiler warms up while the device starts.
+    let compiler = Compiler::start();
     if !options.sketch.exists() {
         return Err(Diagnostic::in_file(
             &options.sketch,
@@ -56,13 +58,17 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let context =
         Context::live(KernelContext { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
 
-    let (session_inbox, (messages, console_inbox)) = (Inbox::new(), channel());
+    // Only a window may hold on to the instance, so that it can be destroyed with a lost device.
+    let display = display.zip(Some(instance));
+
+    let session_inbox = Inbox::new();
+    let (messages, console_inbox) = channel();
     let inputs = session_inbox.sender();
     arguments.osc.map(|address| listen_to_osc(address, inputs.clone())).transpose()?;
-    let has_screen = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
-    endings::abort_on_signals(inputs.clone());
-    let console = console(has_screen, Printer { json: arguments.json }, console_inbox, &messages, &inputs)?;
-    if !has_screen {
+    let has_terminal = !arguments.json && std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+    signals::abort_on_signals(inputs.clone());
+    let console = console(has_terminal, Printer { json: arguments.json }, console_inbox, &messages, &inputs)?;
+    if !has_terminal {
         lines::read(inputs.clone(), display.is_none());
     }
     if let Some(why) = no_display {
@@ -71,8 +77,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
         let _ = messages.send(Message::Event(Event::Problem(warning)));
     }
 
-    let (watch, to_console) = (watch::start(inputs.clone()), messages.clone());
-    let emit = Box::new(move |event| match event {
+    let watch = watch::start(inputs.clone());
+    let to_console = messages.clone();
+    let events = Events::new(move |event| match event {
         Event::Files(record) => watch(record),
         event => drop(to_console.send(Message::Event(event))),
     });
@@ -81,26 +88,32 @@ pub fn run(arguments: Arguments) -> Result<()> {
         size: options.size,
         params: options.params(),
         midi: arguments.midi.clone(),
-        in_order: !has_screen,
+        is_scripted: !has_terminal,
     };
     let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));
-    let close_window = display.as_ref().map(Display::closer);
+    let close_window = display.as_ref().map(|(display, _)| display.closer());
     let session = Thread::spawn("session", move || {
-        let outcome = guarded(|| Session::new(context, settings, session_inbox, emit).map(Session::run));
+        let outcome = guarded(|| Session::new(context, settings, session_inbox, events).map(Session::run));
         close_window.inspect(|close| close());
         outcome
     });
 
-    let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |display| {
+    let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |(display, instance)| {
         #[cfg(target_os = "linux")]
-        endings::abort_on_lost_x_server(inputs.clone());
+        signals::abort_on_lost_x_server(inputs.clone());
         guarded(|| display.run(instance, title, options.size, arguments.fullscreen, inputs.clone()))
-            .inspect_err(|_| endings::abort(&inputs))
+            .inspect_err(|_| signals::abort(&inputs))
     });
-    let session = session.and_then(Thread::join);
+    let ending = session.and_then(Thread::join);
     let _ = messages.send(Message::End);
     let console = console.join();
-    session.and(window).and(console)
+    let ending = ending?;
+    // The console's screen has gone, and with it the reply to `quit`.
+    if has_terminal || !ending.was_told {
+        ending.farewell.iter().for_each(|line| lines::say_to_stderr(&printable(line)));
+    }
+    window.and(console)?;
+    ending.failure.map_or(Ok(()), Err)
 }
 
 fn listen_to_osc(address: SocketAddr, session: Sender<Input>) -> Result<()> {
@@ -118,16 +131,17 @@ fn listen_to_osc(address: SocketAddr, session: Sender<Input>) -> Result<()> {
 }
 
 fn console(
-    has_screen: bool,
+    has_terminal: bool,
     printer: Printer,
     inbox: std::sync::mpsc::Receiver<Message>,
     messages: &Sender<Message>,
     session: &Sender<Input>,
 ) -> Result<Thread<()>> {
-    let (messages, session) = (messages.clone(), session.clone());
+    let messages = messages.clone();
+    let session = session.clone();
     Thread::spawn("console", move || {
-        if has_screen {
-            return guarded(|| console::run(&inbox, messages, &session)).inspect_err(|_| endings::abort(&session));
+        if has_terminal {
+            return guarded(|| console::run(&inbox, messages, &session)).inspect_err(|_| signals::abort(&session));
         }
         while let Ok(Message::Event(event)) = inbox.recv() {
             printer.print(&event);

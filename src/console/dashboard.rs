@@ -108,10 +108,7 @@ fn status_rows(status: &Status) -> Vec<Line<'static>> {
             if learner.learning && ready < all { format!("sampling {ready}/{all}") } else { learner.state().into() };
         let colour = if learner.learning { Color::Green } else { Color::Yellow };
         lines.push(status_row("step", format!("{} · {state}", learner.step).fg(colour)));
-        let losses = learner
-            .history
-            .last()
-            .map(|point| [point.losses.training, point.losses.held_out].map(|loss| format!("{loss:.2e}")));
+        let losses = learner.losses.map(|losses| [losses.training, losses.held_out].map(|loss| format!("{loss:.2e}")));
         let [training, held_out] = losses.unwrap_or_else(|| ["–".into(), "–".into()]);
         lines.extend([status_row("loss", training.fg(TRAINING)), status_row("held-out", held_out.fg(HELD_OUT))]);
         lines.push(status_row("back end", format!("{} · {}", learner.backend, learner.recipe)));

@@ -15,13 +15,15 @@ impl Printer {
     pub fn print(self, event: &Event) {
         match event {
             _ if self.json => event.json().iter().for_each(say_json),
-            // A closed pipe is no reason to stop.
-            Event::Problem(_) | Event::Reply { outcome: Err(_), .. } => {
-                drop(writeln!(std::io::stderr(), "{}", event.text()))
-            }
+            Event::Problem(_) | Event::Reply { outcome: Err(_), .. } => say_to_stderr(&event.text()),
             _ => say(&event.text()),
         }
     }
+}
+
+pub fn say_to_stderr(line: &str) {
+    // A closed pipe is no reason to stop.
+    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// Writes a line to standard output at once, unless it is empty.

@@ -6,7 +6,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::prompt::Prompt;
 use super::sliders::{KeyOutcome, Sliders};
-use crate::diagnostic::{Kind, printable};
+use crate::diagnostic::{Severity, printable};
 use crate::live::{Event, Input, Status};
 
 const LOG_LINES: usize = 2000;
@@ -43,7 +43,9 @@ impl Console {
     pub fn show(&mut self, event: Event) {
         match event {
             Event::Status(status) => self.status = *status,
-            Event::Problem(problem) if problem.kind == Kind::Warning => self.write(Tone::Warning, &problem.to_string()),
+            Event::Problem(problem) if problem.severity == Severity::Warning => {
+                self.write(Tone::Warning, &problem.to_string())
+            }
             // The excerpt of a failed load is in its own box.
             Event::Problem(problem) => problem.all().for_each(|one| self.write(Tone::Error, &one.to_string())),
             Event::Reply { outcome: Err(_), .. } => self.write(Tone::Error, &event.text()),

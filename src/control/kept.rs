@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json};
 
 use super::Knob;
 use super::midi::Control;
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{output, stored};
 use crate::plan::{Params, Value};
 use crate::sketch::{Request, SCRIPT_NAME, Sketch};
@@ -97,14 +97,14 @@ impl KeptValues {
     }
 
     /// The kept values, with `set` on top.
-    pub fn under(&self, set: &Params) -> Params {
+    pub fn with_overrides(&self, set: &Params) -> Params {
         self.params.clone().into_iter().chain(set.clone()).collect()
     }
 
     /// Warns of each value that does not suit the sketch. The value stays in the file, in case the param comes back.
-    pub fn misfits(&self, sketch: &Sketch, path: &Path) -> Vec<Diagnostic> {
-        let reasons = self.params.iter().filter_map(|(name, value)| sketch.accept(name, value).err());
-        reasons.map(|why| Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(path, why) }).collect()
+    pub fn mismatch_warnings(&self, sketch: &Sketch, path: &Path) -> Vec<Diagnostic> {
+        let reasons = self.params.iter().filter_map(|(name, value)| sketch.plan.accept(name, value).err());
+        reasons.map(|why| Diagnostic::in_file(path, why).into_warning()).collect()
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Motion {
     /// Sets these numbers, or as near as the param allows.
     To(Vec<f64>),
     /// Moves to this fraction of the range.
-    Share(f64),
+    Fraction(f64),
     /// Moves by this fraction of the range, and at least to the next value that the param can take.
     Nudge(f64),
     /// A key or pad with this velocity, or 0 on release. It toggles a bool, and sets anything else while held.
@@ -78,7 +78,7 @@ impl Knob {
                 let was_on = *value == Value::Bool(true);
                 part.fill(f64::from(is_pressed != was_on));
             }
-            Motion::Share(fraction) | Motion::Press(fraction) => part.fill(low + fraction * (high - low)),
+            Motion::Fraction(fraction) | Motion::Press(fraction) => part.fill(low + fraction * (high - low)),
             Motion::Nudge(fraction) => {
                 let smallest_step = if whole { 1.0 } else { 0.0 };
                 let step = (fraction * (high - low)).abs().max(smallest_step).copysign(*fraction);
@@ -142,10 +142,10 @@ mod tests {
     fn motions_end_on_values_that_the_param_can_take() {
         let one = || Value::Number(1.0);
         assert_eq!(turned(one(), false, "p", &[Motion::To(vec![9.0])]), Ok(Value::Number(4.5)));
-        assert_eq!(turned(one(), true, "p", &[Motion::Share(1.0)]), Ok(Value::Number(4.0)));
+        assert_eq!(turned(one(), true, "p", &[Motion::Fraction(1.0)]), Ok(Value::Number(4.0)));
         assert_eq!(turned(one(), true, "p", &[Motion::Nudge(-0.001)]), Ok(Value::Number(0.0)));
         assert_eq!(turned(one(), false, "p", &vec![Motion::Nudge(0.02); 3]), Ok(Value::Number(1.27)));
-        assert_eq!(turned(Value::vector([1, 2]), false, "p.g", &[Motion::Share(0.0)]), Ok(Value::vector([1, 0])));
+        assert_eq!(turned(Value::vector([1, 2]), false, "p.g", &[Motion::Fraction(0.0)]), Ok(Value::vector([1, 0])));
         assert!(turned(one(), false, "p", &[Motion::To(vec![f64::NAN])]).is_err());
     }
 

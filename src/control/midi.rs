@@ -54,12 +54,12 @@ impl Decoder {
             0x8 => (Kind::Note, number, Motion::Press(0.0)),
             0x9 => (Kind::Note, number, Motion::Press(fraction)),
             // Higher numbers are channel mode messages, such as "all notes off".
-            0xb if number < 120 => (Kind::Controller, number, Motion::Share(fraction)),
+            0xb if number < 120 => (Kind::Controller, number, Motion::Fraction(fraction)),
             0xe => {
                 // The wheel rests at 8192, which must be the exact middle.
                 let offset = f64::from(byte) * 128.0 + f64::from(number) - 8192.0;
                 let max_offset = if offset > 0.0 { 8191.0 } else { 8192.0 };
-                (Kind::Bend, 0, Motion::Share(0.5 + 0.5 * offset / max_offset))
+                (Kind::Bend, 0, Motion::Fraction(0.5 + 0.5 * offset / max_offset))
             }
             _ => return None,
         };
@@ -83,7 +83,7 @@ mod tests {
     fn running_status_survives_a_clock_tick() {
         assert_eq!(
             decoded(&[0xb2, 74, 0xf8, 127, 75, 0]),
-            ["cc 74 on channel 3: Share(1.0)", "cc 75 on channel 3: Share(0.0)"]
+            ["cc 74 on channel 3: Fraction(1.0)", "cc 75 on channel 3: Fraction(0.0)"]
         );
     }
 
@@ -95,8 +95,8 @@ mod tests {
                 "note 60 on channel 1: Press(1.0)",
                 "note 60 on channel 1: Press(0.0)",
                 "note 60 on channel 1: Press(0.0)",
-                "bend on channel 16: Share(0.5)",
-                "bend on channel 16: Share(1.0)"
+                "bend on channel 16: Fraction(0.5)",
+                "bend on channel 16: Fraction(1.0)"
             ]
         );
     }
@@ -117,7 +117,7 @@ mod tests {
         fn any_bytes_give_motions_in_range_whatever_ticks_come_between(bytes: Vec<u8>, tick in 0xf8..=0xff_u8) {
             let mut decoder = Decoder::default();
             for (control, motion) in bytes.iter().filter_map(|&byte| decoder.decode(byte)) {
-                let in_range = matches!(motion, Motion::Press(fraction) | Motion::Share(fraction) if (0.0..=1.0).contains(&fraction));
+                let in_range = matches!(motion, Motion::Press(fraction) | Motion::Fraction(fraction) if (0.0..=1.0).contains(&fraction));
                 prop_assert!(in_range && (1..=16).contains(&control.channel) && control.number < 128);
             }
             let ticking: Vec<u8> = bytes.iter().flat_map(|&byte| [tick, byte]).collect();

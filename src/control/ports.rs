@@ -7,19 +7,19 @@ use std::sync::Arc;
 use super::Motion;
 use super::midi::{Control, Decoder};
 
-pub enum News {
+pub enum MidiEvent {
     Moved(Control, Motion),
     Connected(String),
     #[cfg_attr(not(feature = "midi"), expect(dead_code, reason = "only the system's ports have recoverable errors"))]
-    Trouble(String),
+    Warning(String),
     /// Nothing more will come, for this reason.
     Ended(String),
 }
 
-type Callback = Arc<dyn Fn(News) + Send + Sync>;
+type Callback = Arc<dyn Fn(MidiEvent) + Send + Sync>;
 
 /// Listens to `source`, which is a path or part of a port's name, or else to every port.
-pub fn listen(source: Option<String>, report: impl Fn(News) + Send + Sync + 'static) {
+pub fn listen(source: Option<String>, report: impl Fn(MidiEvent) + Send + Sync + 'static) {
     let report: Callback = Arc::new(report);
     std::thread::spawn(move || {
         let cause = match source.unwrap_or_default() {
@@ -29,14 +29,14 @@ pub fn listen(source: Option<String>, report: impl Fn(News) + Send + Sync + 'sta
             },
             name_filter => follow_ports(&name_filter, &report),
         };
-        report(News::Ended(cause));
+        report(MidiEvent::Ended(cause));
     });
 }
 
 fn feed(decoder: &mut Decoder, bytes: &[u8], report: &Callback) {
     for &byte in bytes {
         if let Some((control, motion)) = decoder.decode(byte) {
-            report(News::Moved(control, motion));
+            report(MidiEvent::Moved(control, motion));
         }
     }
 }
@@ -44,7 +44,7 @@ fn feed(decoder: &mut Decoder, bytes: &[u8], report: &Callback) {
 fn read(path: &str, report: &Callback) -> std::io::Result<()> {
     let device = BufReader::new(std::fs::File::open(path)?);
     let mut decoder = Decoder::default();
-    report(News::Connected(path.into()));
+    report(MidiEvent::Connected(path.into()));
     for byte in device.bytes() {
         feed(&mut decoder, &[byte?], report);
     }
@@ -63,7 +63,7 @@ fn follow_ports(name_filter: &str, report: &Callback) -> String {
 
     use midir::{MidiInput, MidiInputPort};
 
-    crate::sound::hush_alsa();
+    crate::sound::silence_alsa();
     let client = || MidiInput::new("Pupil").map_err(|why| why.to_string());
     let connect = |port: &MidiInputPort| {
         let report = report.clone();
@@ -81,7 +81,7 @@ fn follow_ports(name_filter: &str, report: &Callback) -> String {
             let wanted =
                 if name_filter.is_empty() { String::new() } else { format!(" with `{name_filter}` in its name") };
             let others = crate::diagnostic::listed(others.iter().map(|(name, _)| name));
-            report(News::Trouble(format!("waiting for a port{wanted}; the system has {others}")));
+            report(MidiEvent::Warning(format!("waiting for a port{wanted}; the system has {others}")));
         }
         is_first_scan = false;
         tried.retain(|id, _| ports.iter().any(|(_, port)| port.id() == *id));
@@ -89,8 +89,8 @@ fn follow_ports(name_filter: &str, report: &Callback) -> String {
             tried.entry(port.id()).or_insert_with(|| {
                 let connection = connect(&port);
                 match &connection {
-                    Ok(_) => report(News::Connected(name)),
-                    Err(why) => report(News::Trouble(format!("{name}: {why}"))),
+                    Ok(_) => report(MidiEvent::Connected(name)),
+                    Err(why) => report(MidiEvent::Warning(format!("{name}: {why}"))),
                 }
                 connection.ok()
             });

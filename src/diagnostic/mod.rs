@@ -12,17 +12,24 @@ pub use site::{Place, Site, SourceFile};
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum Severity {
     Warning,
     Error,
-    /// An error after which nothing on the device can be used again.
+}
+
+/// What a caller must do about an error, beyond telling the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    General,
+    /// Nothing on the device can be used again.
     DeviceLost,
 }
 
 /// The one error type: everything that can go wrong is told to the user in the same way.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
-    pub kind: Kind,
+    pub severity: Severity,
+    pub kind: ErrorKind,
     pub message: String,
     pub place: Option<Box<Place>>,
     /// Other errors from the same compile.
@@ -37,11 +44,29 @@ pub(crate) use bail;
 
 impl Diagnostic {
     pub fn error(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Error, message: message.into(), place: None, further: Vec::new() }
+        Self {
+            severity: Severity::Error,
+            kind: ErrorKind::General,
+            message: message.into(),
+            place: None,
+            further: Vec::new(),
+        }
     }
 
     pub fn warning(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Warning, ..Self::error(message) }
+        Self::error(message).into_warning()
+    }
+
+    pub fn device_lost(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::DeviceLost, ..Self::error(message) }
+    }
+
+    pub fn is_device_lost(&self) -> bool {
+        self.kind == ErrorKind::DeviceLost
+    }
+
+    pub fn into_warning(self) -> Self {
+        Self { severity: Severity::Warning, ..self }
     }
 
     /// An error about a whole file.
@@ -109,7 +134,7 @@ impl fmt::Display for Diagnostic {
             }
             write!(out, " ")?;
         }
-        write!(out, "{}: {}", if self.kind == Kind::Warning { "warning" } else { "error" }, self.message)
+        write!(out, "{}: {}", if self.severity == Severity::Warning { "warning" } else { "error" }, self.message)
     }
 }
 

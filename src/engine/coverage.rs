@@ -1,12 +1,15 @@
 //! Finds the elements that a launch leaves unwritten, by running it on copies.
 
-use super::{Engine, Order};
+use super::frames::Engine;
+use super::renderer::{Renderer, build_pass};
+use super::request::FrameRequest;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::Commands;
+use crate::graph::PassArguments;
+use crate::passes::{Invocation, Recorder};
 use crate::plan::launch::{self, Triple};
-use crate::plan::{Moment, Resource, Size};
-use crate::render::{DevicePass, Object, Run};
-use crate::sketch::{Loaded, PassInputs, Program};
+use crate::plan::{FrameInputs, Resource, Size};
+use crate::resources::Object;
 
 /// The part of one output that one pass does not write.
 #[derive(Clone, Debug)]
@@ -15,76 +18,66 @@ pub struct Gap {
     pub fields: serde_json::Value,
 }
 
-/// Of the elements of an output: how many are unwritten, their bounds, and how far the written ones reach.
+/// What one run wrote of an output.
 #[derive(Clone, Copy)]
 struct Tally {
     unwritten: u64,
+    /// The bounds of the unwritten elements.
     least: [u32; 2],
     most: [u32; 2],
+    /// How far the written ones reach.
     reached: Triple,
 }
 
-/// One output of one pass, with the pipeline that marks it.
-struct Probe<'a> {
-    index: usize,
-    program: &'a Program,
+/// One output of one pass, with a pipeline that marks its stores in a shadow of that output.
+struct Marker<'a> {
+    pass: usize,
+    arguments: &'a PassArguments,
+    block: Triple,
     output: Resource,
     size: Size,
-    marking: DevicePass,
+    recorder: Recorder,
 }
 
-impl Engine {
-    pub fn coverage(&mut self, moment: &Moment) -> Result<Vec<Gap>> {
-        let (sketch, mut gaps) = (self.sketch().clone(), Vec::new());
-        for (index, (pass, loaded)) in sketch.plan.passes.iter().zip(&sketch.passes).enumerate() {
-            let (Loaded::Program(program), Some(_), false) = (loaded, pass.geometry(), pass.is_partial()) else {
-                continue;
+pub fn find_gaps(engine: &mut Engine, inputs: &FrameInputs) -> Result<Vec<Gap>> {
+    let sketch = engine.sketch().clone();
+    let mut gaps = Vec::new();
+    for (pass, loaded) in sketch.passes.iter().enumerate() {
+        let Some(coverage) = loaded.coverage() else { continue };
+        engine.run(FrameRequest::still(inputs, &sketch.flow.passes[pass].reads))?;
+        let arguments = loaded.arguments(&sketch.call(pass, inputs, &engine.renderer.builder.sizes))?;
+        for (binding, output) in coverage.outputs {
+            let recorder = build_pass(&engine.context, &sketch, pass, Some(binding))?;
+            let marker = Marker {
+                pass,
+                arguments: &arguments,
+                block: coverage.block,
+                output,
+                size: engine.size_of(output),
+                recorder,
             };
-            self.run(Order::still(moment, &sketch.flow.passes[index].reads))?;
-            let inputs = sketch.pass_inputs(index, moment, &self.renderer.sizes)?;
-            for (binding, output) in program.outputs() {
-                let marking = DevicePass::with_shadow(self.context.gpu(), &sketch, pass, program, binding)?;
-                let probe = Probe { index, program, output, size: self.size_of(output), marking };
-                gaps.extend(self.with_commands(|engine, commands| engine.gap(commands, &probe, &inputs))?);
-            }
+            gaps.extend(engine.with_commands(|engine, commands| marker.gap(commands, &engine.renderer))?);
         }
-        Ok(gaps)
+    }
+    Ok(gaps)
+}
+
+impl Marker<'_> {
+    fn elements(&self) -> u64 {
+        u64::from(self.size[0]) * u64::from(self.size[1])
     }
 
-    fn gap(&self, commands: &mut Commands, probe: &Probe, inputs: &PassInputs) -> Result<Option<Gap>> {
-        let Tally { unwritten, least, most, reached } = self.tally(commands, probe, inputs)?;
+    fn gap(&self, commands: &mut Commands, renderer: &Renderer) -> Result<Option<Gap>> {
+        let grid = self.arguments.counts;
+        let tally = self.tally(commands, renderer, grid)?;
+        let Tally { unwritten, least, most, .. } = tally;
         if unwritten == 0 {
             return Ok(None);
         }
-        let (grid, domain) = (inputs.counts, [probe.size[0], probe.size[1], 1]);
-        let total = u64::from(domain[0]) * u64::from(domain[1]);
-        // Threads may map to elements in any way, so each likely grid is tried before it is suggested.
-        let longer = |axis: usize| {
-            let mut longer = grid;
-            longer[axis] =
-                u32::try_from((u64::from(grid[axis]) * total).div_ceil((total - unwritten).max(1))).unwrap_or(u32::MAX);
-            longer
-        };
-        let likely = [
-            launch::covering_grid(grid, domain, reached),
-            longer(0),
-            longer(1),
-            launch::groups_over(domain, probe.program.block),
-        ];
-        let mut likely: Vec<Triple> =
-            likely.into_iter().filter(|&other| other != grid && unwritten < total || other == likely[3]).collect();
-        likely.retain(|&other| launch::check_grid("grid", other, &self.sketch().limits).is_ok());
-        likely.sort_by_key(|other| other.iter().map(|&side| u128::from(side)).product::<u128>());
-        let mut covering = None;
-        for other in likely {
-            let mut inputs = inputs.clone();
-            inputs.counts = other;
-            if covering.is_none() && self.tally(commands, probe, &inputs)?.unwritten == 0 {
-                covering = Some(other);
-            }
-        }
-        let (pass, output) = (&self.sketch().plan.passes[probe.index], self.sketch().plan.name_of(probe.output));
-        let bounds = match probe.output {
+        let covering = self.covering_grid(commands, renderer, &tally)?;
+        let pass = &renderer.sketch.plan.passes[self.pass];
+        let output = renderer.sketch.plan.name_of(self.output);
+        let bounds = match self.output {
             Resource::Buffer(_) => format!("from index {} to {}", least[0], most[0]),
             _ => format!("from ({}, {}) to ({}, {})", least[0], least[1], most[0], most[1]),
         };
@@ -94,52 +87,91 @@ impl Engine {
             }
             None => "a larger grid does not help, so look at the shader's indexing, or say `partial: true`".into(),
         };
+        let total = self.elements();
         let message = format!(
             "`{}` leaves {unwritten} of the {total} elements of `{output}` unwritten, {bounds}; {advice}",
             pass.name
         );
-        let fields = serde_json::json!({ "pass": pass.name, "output": output, "count": unwritten, "bounds": [least, most], "grid": covering });
+        let fields = serde_json::json!({
+            "pass": pass.name,
+            "output": output,
+            "count": unwritten,
+            "bounds": [least, most],
+            "grid": covering,
+        });
         Ok(Some(Gap { diagnostic: pass.site.key("grid").error(message), fields }))
     }
 
-    fn tally(&self, commands: &mut Commands, probe: &Probe, inputs: &PassInputs) -> Result<Tally> {
-        let mut store = self.renderer.store.clone();
-        for (_, output) in probe.program.outputs() {
-            let held = store.get_mut(output)?;
-            held.object = held.object.duplicate(commands)?;
+    /// Threads may map to elements in any way, so each likely grid is tried before it is suggested, the smallest first.
+    fn covering_grid(&self, commands: &mut Commands, renderer: &Renderer, tally: &Tally) -> Result<Option<Triple>> {
+        let grid = self.arguments.counts;
+        let domain = [self.size[0], self.size[1], 1];
+        let written = self.elements() - tally.unwritten;
+        let longer = |axis: usize| {
+            let mut longer = grid;
+            longer[axis] =
+                u32::try_from((u64::from(grid[axis]) * self.elements()).div_ceil(written)).unwrap_or(u32::MAX);
+            longer
+        };
+        let mut likely = Vec::new();
+        if written > 0 {
+            likely.extend([launch::covering_grid(grid, domain, tally.reached), longer(0), longer(1)]);
         }
-        let shadow = store.get(probe.output)?.object.blank_like(commands.gpu())?;
+        likely.push(launch::groups_over(domain, self.block));
+        likely.retain(|&other| {
+            other != grid && launch::check_grid("grid", other, &renderer.sketch.target.limits).is_ok()
+        });
+        likely.sort_by_key(|other| other.iter().map(|&side| u128::from(side)).product::<u128>());
+        for other in likely {
+            if self.tally(commands, renderer, other)?.unwritten == 0 {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
+    }
+
+    fn tally(&self, commands: &mut Commands, renderer: &Renderer, grid: Triple) -> Result<Tally> {
+        let marks = self.marks(commands, renderer, grid)?;
+        // A store to any part of a buffer's element counts, and a texel is stored whole.
+        let is_written = |element: &[u8]| match self.output {
+            Resource::Buffer(_) => element.contains(&0),
+            _ => element.iter().all(|&byte| byte == 0),
+        };
+        let mut tally = Tally { unwritten: 0, least: [u32::MAX; 2], most: [0; 2], reached: [0, 0, 1] };
+        for (element, index) in marks.chunks(marks.len() / self.elements() as usize).zip(0_u32..) {
+            let place = [index % self.size[0], index / self.size[0]];
+            if is_written(element) {
+                tally.reached = [tally.reached[0].max(place[0] + 1), tally.reached[1].max(place[1] + 1), 1];
+            } else {
+                tally.unwritten += 1;
+                tally.least = [0, 1].map(|axis| tally.least[axis].min(place[axis]));
+                tally.most = [0, 1].map(|axis| tally.most[axis].max(place[axis]));
+            }
+        }
+        Ok(tally)
+    }
+
+    /// The bytes of the shadow after a run with `grid`. They are zero where the shader stored.
+    fn marks(&self, commands: &mut Commands, renderer: &Renderer, grid: Triple) -> Result<Vec<u8>> {
+        let mut store = renderer.store.clone();
+        for &output in &renderer.sketch.flow.passes[self.pass].writes {
+            store.detach(commands, output)?;
+        }
+        let shadow = store.object(self.output)?.blank_like(commands.gpu())?;
         match &shadow {
             Object::Buffer(buffer) => commands.fill_buffer(buffer, 0..buffer.bytes, u32::MAX),
             image => commands.clear_image(image.image()?, 1.0),
         }
-        let pass = &self.sketch().plan.passes[probe.index];
-        probe.marking.record(
-            commands,
-            &Run { pass, program: probe.program, inputs, store: &store, first_draw: false, shadow: Some(&shadow) },
-        )?;
-        let marks = match &shadow {
+        let pass = &renderer.sketch.plan.passes[self.pass];
+        let arguments = &PassArguments { counts: grid, ..self.arguments.clone() };
+        let invocation =
+            Invocation { pass, arguments, store: &store, fit: None, is_first_draw: false, shadow: Some(&shadow) };
+        (self.recorder)(commands, &invocation).map_err(|error| error.or_at(&pass.site))?;
+        let copy = match &shadow {
             Object::Buffer(buffer) => commands.read_buffer(buffer, 0..buffer.bytes)?,
-            image => commands.read_image(image.image()?, [0, 0], probe.size)?,
+            image => commands.read_image(image.image()?, [0, 0], self.size)?,
         };
-        let marks: Vec<u8> = commands.flush().map(|_| marks.read())?;
-        // A store to any part of a buffer's element counts, and a texel is stored whole.
-        let is_written = |element: &[u8]| {
-            if let Object::Buffer(_) = shadow { element.contains(&0) } else { element.iter().all(|&byte| byte == 0) }
-        };
-        let ([width, height], mut tally) =
-            (probe.size, Tally { unwritten: 0, least: [u32::MAX; 2], most: [0; 2], reached: [0, 0, 1] });
-        for (element, index) in marks.chunks(marks.len() / (width as usize * height as usize)).zip(0_u32..) {
-            let (at, written) = ([index % width, index / width], is_written(element));
-            tally.unwritten += u64::from(!written);
-            for (axis, &at) in at.iter().enumerate() {
-                if written {
-                    tally.reached[axis] = tally.reached[axis].max(at + 1);
-                } else {
-                    (tally.least[axis], tally.most[axis]) = (tally.least[axis].min(at), tally.most[axis].max(at));
-                }
-            }
-        }
-        Ok(tally)
+        commands.flush()?;
+        Ok(copy.read())
     }
 }

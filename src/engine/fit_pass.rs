@@ -6,16 +6,16 @@ use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Graphics, Image, Layout, Pipeline, Vertices};
 use crate::kernel::{KernelContext, Template, shader};
 use crate::nn::{Function, PackedWeights};
+use crate::passes::fits;
 use crate::plan::launch::Dimensions;
 use crate::plan::{Blend, Coordinates, Cull, Domain, Named, Sampling, Topology};
 use crate::shader::{Glsl, Stage};
-use crate::sketch::fits;
 
 pub struct FitPass {
     pipeline: Arc<Pipeline>,
     weights: PackedWeights,
     target: Arc<Image>,
-    /// Of a dispatch; `None` for a draw.
+    /// The grid of a dispatch; `None` for a draw.
     groups: Option<[u32; 3]>,
 }
 
@@ -26,7 +26,8 @@ impl FitPass {
         function: Function,
         domain: &Domain,
         flat: &Arc<Buffer>,
-        (teacher, stage): (&Image, Stage),
+        teacher: &Image,
+        stage: Stage,
     ) -> Result<Self> {
         let gpu = &kernels.gpu;
         let [block_x, block_y, _] = Dimensions::new(&[1, 1]).default_block(&gpu.info().limits);
@@ -78,9 +79,9 @@ impl FitPass {
                 commands.bind(&self.pipeline, &[weights, weights, Binding::Image(&self.target, Sampling::EXACT)])?;
             commands.dispatch(&bindings, &push, groups);
         } else {
-            commands.render(&(&self.target).into(), None, Some([0.0; 4]), |canvas| {
-                let bindings = canvas.bind(&self.pipeline, &[weights, weights])?;
-                canvas.draw(&bindings, &push, Vertices::Count(3), 1);
+            commands.render(&(&self.target).into(), None, Some([0.0; 4]), |render_pass| {
+                let bindings = render_pass.bind(&self.pipeline, &[weights, weights])?;
+                render_pass.draw(&bindings, &push, Vertices::Count(3), 1);
                 Ok(())
             })?;
         }

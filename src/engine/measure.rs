@@ -3,17 +3,20 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Engine;
 use super::fit_pass::FitPass;
+use super::frames::Engine;
+use super::learner::Learner;
+use super::renderer::Renderer;
 use crate::diagnostic::Result;
-use crate::gpu::{Commands, Image, ImageFormat};
-use crate::nn::{Arithmetic, Function, ShaderTarget};
-use crate::plan::{Coordinates, Moment, PassKind, Resource};
-use crate::render::DeviceFit;
+use crate::gpu::{Commands, Image, ImageFormat, Span};
+use crate::kernel::KernelContext;
+use crate::nn::{Arithmetic, Function};
+use crate::passes::fits;
+use crate::plan::{Coordinates, FrameInputs};
+use crate::resources::DeviceFit;
 use crate::samples::Comparison;
 use crate::samples::picture::unseen_coordinates;
 use crate::shader::Stage;
-use crate::sketch::fits;
 
 /// A GPU's first runs meet a low clock and cold caches, so the best of several counts, within this many seconds.
 const MOST_RUNS: usize = 7;
@@ -23,10 +26,10 @@ const TIMING_SECONDS: f64 = 0.05;
 pub struct Measurement {
     pub parameter: f64,
     pub picture: Comparison,
-    /// At values of the parameter and inputs that training never saw.
+    /// The error at values of the parameter and inputs that training never saw.
     pub unseen_mse: f64,
     pub teacher_seconds: f64,
-    /// For the learner's own picture.
+    /// The time of the learner's own picture.
     pub network_seconds: f64,
     pub call: Call,
 }
@@ -89,7 +92,8 @@ impl std::fmt::Display for Measurement {
         let [teacher, fit, picture] =
             [self.teacher_seconds, self.call.seconds, self.network_seconds].map(|time| 1e3 * time);
         let (ratio, verdict) = if fit < teacher { (teacher / fit, "faster") } else { (fit / teacher, "slower") };
-        let (stage, arithmetic) = (self.call.stage_name(), self.call.arithmetic.name());
+        let stage = self.call.stage_name();
+        let arithmetic = self.call.arithmetic.name();
         writeln!(out, "teacher {teacher:.3} ms, fit {fit:.3} ms: the fit is {ratio:.1}× {verdict}")?;
         write!(
             out,
@@ -98,83 +102,97 @@ impl std::fmt::Display for Measurement {
     }
 }
 
-/// Runs `record` by itself, and gives the best seconds of its timed span; on the wall clock with no timestamps.
+/// Runs `record` by itself, and gives the best time of its `Span::Benchmark`. With no timestamps, the wall clock serves.
 fn best_seconds(commands: &mut Commands, mut record: impl FnMut(&mut Commands) -> Result<()>) -> Result<f64> {
     commands.flush()?;
     let mut times: Vec<f64> = Vec::new();
     while times.len() < MOST_RUNS && times.iter().sum::<f64>() < TIMING_SECONDS {
         record(commands)?;
         let began = Instant::now();
-        let timings = commands.flush()?.timings();
-        times.push(timings.first().map_or(began.elapsed().as_secs_f64(), |(_, seconds)| *seconds));
+        let on_device = commands.flush()?.timings().of(Span::Benchmark);
+        times.push(on_device.unwrap_or_else(|| began.elapsed().as_secs_f64()));
     }
     Ok(times.into_iter().fold(f64::MAX, f64::min))
 }
 
-impl Engine {
-    /// Measures the learner with index `learner` at `moment`'s parameter and inputs.
-    pub fn measure(&mut self, learner: usize, moment: &Moment) -> Result<Measurement> {
-        let (training, learn) = (self.learners[learner].desc.training, self.learners[learner].learn.clone());
-        let teacher = Resource::Target(learn.teacher);
-        let picture =
-            self.context.gpu().image(self.size_of(teacher), ImageFormat::Color(DeviceFit::FORMAT), false, None)?;
-        self.with_commands(|engine, commands| {
-            // These go first, so that no driver is still compiling when the times are taken.
-            let unseen = unseen_coordinates(&training, learn.domain.inputs.len());
-            let mut unseen_mse = 0.0;
-            for &coordinates in &unseen {
-                let moment = learn.domain.moment_at(coordinates, moment);
-                unseen_mse +=
-                    engine.compare(commands, learner, &moment, coordinates, &picture)?.0.mse / unseen.len() as f64;
-            }
-            let at = learn.domain.coordinates(moment);
-            let (comparison, wanted) = engine.compare(commands, learner, moment, at, &picture)?;
-            let call = engine.call(commands, learner, at, &wanted)?;
-            let (pass, renderer) = (engine.learners[learner].pass, &mut engine.renderer);
-            let outlook = renderer.teacher_outlook(pass, moment)?;
-            let teacher_seconds =
-                best_seconds(commands, |commands| renderer.replay(commands, &outlook, teacher, true).map(drop))?;
-            let painter = &renderer.fit(pass)?.painter;
-            let draw = |commands: &mut Commands| painter.draw(commands, &picture, picture.size, &at);
-            let network_seconds = best_seconds(commands, |commands| commands.timed("picture", draw))?;
-            let parameter = moment.parameter;
-            Ok(Measurement { parameter, picture: comparison, unseen_mse, teacher_seconds, network_seconds, call })
-        })
+/// Measures the learner with this index, at the parameter and params of `inputs`.
+pub fn measure(engine: &mut Engine, index: usize, inputs: &FrameInputs) -> Result<Measurement> {
+    let size = engine.size_of(engine.learners[index].teacher());
+    let picture = engine.context.gpu().image(size, ImageFormat::Color(DeviceFit::FORMAT), false, None)?;
+    engine.with_commands(|engine, commands| {
+        let learner = &engine.learners[index];
+        Meter { kernels: &engine.context.kernels, renderer: &mut engine.renderer, learner, picture }
+            .run(commands, inputs)
+    })
+}
+
+struct Meter<'a> {
+    kernels: &'a KernelContext,
+    renderer: &'a mut Renderer,
+    learner: &'a Learner,
+    /// The fit is drawn here.
+    picture: Arc<Image>,
+}
+
+impl Meter<'_> {
+    fn run(&mut self, commands: &mut Commands, inputs: &FrameInputs) -> Result<Measurement> {
+        let learner = self.learner;
+        let domain = &learner.learn.domain;
+        // These go first, so that no driver is still compiling when the times are taken.
+        let unseen = unseen_coordinates(&learner.desc.training, domain.inputs.len());
+        let mut unseen_mse = 0.0;
+        for &coordinates in &unseen {
+            let (comparison, _) = self.compare(commands, &domain.inputs_at(coordinates, inputs), coordinates)?;
+            unseen_mse += comparison.mse / unseen.len() as f64;
+        }
+        let coordinates = domain.coordinates(inputs);
+        let (picture, teacher) = self.compare(commands, inputs, coordinates)?;
+        let call = self.call(commands, coordinates, &teacher)?;
+        let plan = self.renderer.plan_teacher(learner.pass, inputs)?;
+        let teacher_seconds =
+            best_seconds(commands, |commands| self.renderer.time_teacher(commands, &plan, learner.teacher()))?;
+        let draw = |commands: &mut Commands| self.draw(commands, coordinates);
+        let network_seconds = best_seconds(commands, |commands| commands.timed(Span::Benchmark, draw))?;
+        Ok(Measurement { parameter: inputs.parameter, picture, unseen_mse, teacher_seconds, network_seconds, call })
     }
 
-    /// Draws the fit in `picture`. Also gives the teacher's image.
+    fn draw(&self, commands: &mut Commands, coordinates: Coordinates) -> Result<()> {
+        self.renderer.fit(self.learner.pass)?.painter.draw(commands, &self.picture, self.picture.size, &coordinates)
+    }
+
+    /// Also gives the teacher's image.
     fn compare(
         &mut self,
         commands: &mut Commands,
-        learner: usize,
-        moment: &Moment,
-        at: Coordinates,
-        picture: &Arc<Image>,
+        inputs: &FrameInputs,
+        coordinates: Coordinates,
     ) -> Result<(Comparison, Arc<Image>)> {
-        let (learner, renderer) = (&self.learners[learner], &mut self.renderer);
-        let outlook = renderer.teacher_outlook(learner.pass, moment)?;
-        let teacher = renderer.replay(commands, &outlook, Resource::Target(learner.learn.teacher), false)?;
-        renderer.fit(learner.pass)?.painter.draw(commands, picture, picture.size, &at)?;
-        Ok((learner.comparer.compare(commands, &teacher, picture)?, teacher))
+        let plan = self.renderer.plan_teacher(self.learner.pass, inputs)?;
+        let teacher = self.renderer.replay(commands, &plan, self.learner.teacher())?;
+        self.draw(commands, coordinates)?;
+        Ok((self.learner.comparer.compare(commands, &teacher, &self.picture)?, teacher))
     }
 
-    /// The stage is that of the teacher's last pass. A ray's counts as compute.
-    fn call(&self, commands: &mut Commands, learner: usize, at: Coordinates, teacher: &Arc<Image>) -> Result<Call> {
-        let (learner, sketch) = (&self.learners[learner], self.sketch());
-        let writer = sketch.flow.last_writer(Resource::Target(learner.learn.teacher), learner.pass);
-        let is_drawn = writer.is_some_and(|pass| matches!(sketch.plan.passes[pass].kind, PassKind::Draw(_)));
+    /// The stage is that of the teacher's last pass. Ray tracing counts as compute.
+    fn call(&self, commands: &mut Commands, coordinates: Coordinates, teacher: &Arc<Image>) -> Result<Call> {
+        let learner = self.learner;
+        let sketch = &self.renderer.sketch;
+        let writer = sketch.flow.last_writer(learner.teacher(), learner.pass);
+        let is_drawn = writer.is_some_and(|pass| sketch.flow.passes[pass].attachment().is_some());
         let stage = if is_drawn { Stage::Fragment } else { Stage::Compute };
-        // As if it were saved now and called frozen, since that is how it ships.
-        let (model, target) = (&learner.desc.model, ShaderTarget::of(self.context.gpu().info()));
-        let arithmetic = fits::arithmetic_for(&target, learner.learn.backend, model, &learner.fit(commands)?.weights);
-        let function = Function::new(model, target, arithmetic).for_stage(stage);
-        let (domain, flat) = (&learner.learn.domain, &self.renderer.fit(learner.pass)?.flat);
-        let pass = FitPass::new(&self.context.kernels, function, domain, flat, (teacher, stage))?;
+        // The arithmetic is chosen as if the fit were saved now and called frozen, since that is how it ships.
+        let model = &learner.desc.model;
+        let arithmetic =
+            fits::arithmetic_for(&sketch.target, learner.learn.backend, model, &learner.fit(commands)?.weights);
+        let function = Function::new(model, sketch.target, arithmetic).for_stage(stage);
+        let flat = &self.renderer.fit(learner.pass)?.flat;
+        let pass = FitPass::new(self.kernels, function, &learner.learn.domain, flat, teacher, stage)?;
         pass.refresh(commands)?;
-        let picture = pass.record(commands, domain.arguments(at))?;
+        let arguments = learner.learn.domain.arguments(coordinates);
+        let picture = pass.record(commands, arguments)?;
         let mse = learner.comparer.compare(commands, teacher, picture)?.mse;
-        let call = |commands: &mut Commands| pass.record(commands, domain.arguments(at)).map(drop);
-        let seconds = best_seconds(commands, |commands| commands.timed("fit", call))?;
+        let call = |commands: &mut Commands| pass.record(commands, arguments).map(drop);
+        let seconds = best_seconds(commands, |commands| commands.timed(Span::Benchmark, call))?;
         Ok(Call { stage, arithmetic: function.arithmetic, seconds, mse })
     }
 }

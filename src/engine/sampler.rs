@@ -1,118 +1,119 @@
 //! Keeps a learner's pool in step with its teacher.
 
 use super::renderer::Renderer;
-use super::{Engine, Learner};
 use crate::diagnostic::Result;
-use crate::gpu::Commands;
-use crate::plan::{Domain, Moment, Resource};
+use crate::gpu::{Commands, Span};
+use crate::graph::FramePlan;
+use crate::plan::{Domain, FrameInputs, Resource};
 use crate::samples::picture::PictureSource;
 
-const TEACHER_SPAN: &str = "teacher for samples";
-const SAMPLING_SPAN: &str = "sampling";
-/// The timed spans of filling a slice.
-pub const SLICE_SPANS: [&str; 2] = [TEACHER_SPAN, SAMPLING_SPAN];
-/// Slices whose inputs are checked in each frame. One change there has them all checked.
+/// How many slices are checked in each frame. A change in one of them has all checked.
 const SPOT_CHECKS: usize = 3;
 /// Frames in a row in which the teacher may change by itself before the user is told.
-const RESTLESS_FRAMES: u32 = 8;
-/// Picking a sample by contrast costs more than training on it, so a short run draws each this many times.
-const DRAWS_PER_SAMPLE: u64 = 2;
-const FEWEST_PER_SLICE: u64 = 256;
-
-impl Engine {
-    /// Starts a learner afresh with a smaller pool, if `steps` updates could not use all of its own.
-    /// A picture that is learned whole keeps all its pixels.
-    pub fn size_pool_for(&mut self, learner: usize, steps: u64) -> Result<()> {
-        let (pass, training) = (self.learners[learner].pass, self.learners[learner].desc.training);
-        let samples = steps * u64::from(training.batch) / DRAWS_PER_SAMPLE;
-        let per_slice = (samples / u64::from(training.slices)).max(FEWEST_PER_SLICE);
-        if per_slice < training.per_slice.into() && !training.is_classic() && training.holdout > 0.0 {
-            self.learners[learner] = Learner::with_pool(&self.context, &self.renderer, pass, Some(per_slice as u32))?;
-        }
-        Ok(())
-    }
-}
+const UNSTABLE_FRAMES: u32 = 8;
 
 pub struct Sampler {
     pub source: PictureSource,
     pass: usize,
     teacher: Resource,
     domain: Domain,
-    /// For each slice, the content of the teacher that it was filled from, and whether that is out of date.
-    slices: Vec<(Option<u64>, bool)>,
+    /// For each slice, the content of the teacher that it was filled from. `None` is a slice that is stale.
+    contents: Vec<Option<u64>>,
     next_check: usize,
     next_fill: usize,
-    /// The moment of the last survey, and what the first slice's teacher was then.
-    last_survey: Option<(Moment, u64)>,
-    restless: u32,
+    /// The inputs of the last check, and the content of the first slice's teacher then.
+    last_check: Option<(FrameInputs, u64)>,
+    /// The frames in a row in which the teacher changed although the user did nothing.
+    unstable_frames: u32,
 }
 
 impl Sampler {
     pub fn new(source: PictureSource, pass: usize, teacher: Resource, domain: Domain) -> Self {
-        let slices = vec![(None, true); source.slices.len()];
-        Self { source, pass, teacher, domain, slices, next_check: 0, next_fill: 0, last_survey: None, restless: 0 }
+        let contents = vec![None; source.slices.len()];
+        Self {
+            source,
+            pass,
+            teacher,
+            domain,
+            contents,
+            next_check: 0,
+            next_fill: 0,
+            last_check: None,
+            unstable_frames: 0,
+        }
     }
 
     pub fn stale_slices(&self) -> usize {
-        self.slices.iter().filter(|(_, stale)| *stale).count()
+        self.contents.iter().filter(|content| content.is_none()).count()
     }
 
     /// Has every slice filled again.
-    pub fn distrust(&mut self) {
-        self.slices.iter_mut().for_each(|(_, stale)| *stale = true);
+    pub fn invalidate(&mut self) {
+        self.contents.fill(None);
     }
 
-    /// Whether the teacher has just proved to change with nobody touching it.
-    pub fn became_restless(&self) -> bool {
-        self.restless == RESTLESS_FRAMES
+    /// Whether the last check proved that the teacher changes by itself. That is true only once.
+    pub fn became_unstable(&self) -> bool {
+        self.unstable_frames == UNSTABLE_FRAMES
     }
 
-    fn content(&self, renderer: &mut Renderer, moment: &Moment, slice: usize) -> Result<u64> {
-        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.source.slices[slice], moment))?;
-        Ok(renderer.content(&outlook, self.teacher))
+    fn plan(&self, renderer: &mut Renderer, inputs: &FrameInputs, slice: usize) -> Result<FramePlan> {
+        renderer.plan_teacher(self.pass, &self.domain.inputs_at(self.source.slices[slice], inputs))
+    }
+
+    fn content(&self, renderer: &mut Renderer, inputs: &FrameInputs, slice: usize) -> Result<u64> {
+        Ok(self.plan(renderer, inputs, slice)?.content(&renderer.store.states, self.teacher))
     }
 
     /// Marks the slices whose teacher has changed, and gives whether there were any.
-    pub fn survey(&mut self, renderer: &mut Renderer, moment: &Moment, thorough: bool) -> Result<bool> {
-        let first = self.content(renderer, moment, 0)?;
-        let earlier = self.last_survey.replace((moment.clone(), first));
-        let moved = earlier.as_ref().is_some_and(|(_, content)| *content != first);
-        let touched = earlier.is_some_and(|(then, _)| {
-            (&then.params, then.mouse, then.orbit) != (&moment.params, moment.mouse, moment.orbit)
+    pub fn check(&mut self, renderer: &mut Renderer, inputs: &FrameInputs, checks_all: bool) -> Result<bool> {
+        let first = self.content(renderer, inputs, 0)?;
+        let last_check = self.last_check.replace((inputs.clone(), first));
+        let mut has_changed = last_check.as_ref().is_some_and(|(_, content)| *content != first);
+        let has_user_acted = last_check.is_some_and(|(then, _)| {
+            then.params != inputs.params || then.mouse != inputs.mouse || then.orbit != inputs.orbit
         });
-        if moved && !touched || self.restless >= RESTLESS_FRAMES {
-            self.restless = self.restless.saturating_add(1);
+        if has_changed && !has_user_acted || self.unstable_frames >= UNSTABLE_FRAMES {
+            self.unstable_frames = self.unstable_frames.saturating_add(1);
         } else {
-            self.restless = 0;
+            self.unstable_frames = 0;
         }
-        let (count, mut changed, mut checked) = (self.slices.len(), moved, 0);
-        while checked < if thorough || touched || changed { count } else { SPOT_CHECKS.min(count) } {
+        let count = self.contents.len();
+        for checked in 0..count {
+            if checked >= SPOT_CHECKS && !(checks_all || has_user_acted || has_changed) {
+                break;
+            }
             let slice = self.next_check;
-            (self.next_check, checked) = ((slice + 1) % count, checked + 1);
-            if let (Some(content), false) = self.slices[slice]
-                && content != self.content(renderer, moment, slice)?
+            self.next_check = (slice + 1) % count;
+            if let Some(content) = self.contents[slice]
+                && content != self.content(renderer, inputs, slice)?
             {
-                (self.slices[slice].1, changed) = (true, true);
+                self.contents[slice] = None;
+                has_changed = true;
             }
         }
-        Ok(changed)
+        Ok(has_changed)
     }
 
     /// Fills the next stale slice, if there is one.
-    pub fn refresh_one(&mut self, commands: &mut Commands, renderer: &mut Renderer, moment: &Moment) -> Result<()> {
-        let count = self.slices.len();
-        let Some(slice) = (0..count).map(|ahead| (self.next_fill + ahead) % count).find(|&slice| self.slices[slice].1)
-        else {
-            return Ok(());
-        };
-        let outlook = renderer.teacher_outlook(self.pass, &self.domain.moment_at(self.source.slices[slice], moment))?;
+    pub fn refresh_one(
+        &mut self,
+        commands: &mut Commands,
+        renderer: &mut Renderer,
+        inputs: &FrameInputs,
+    ) -> Result<()> {
+        let count = self.contents.len();
+        let mut in_turn = (0..count).map(|ahead| (self.next_fill + ahead) % count);
+        let Some(slice) = in_turn.find(|&slice| self.contents[slice].is_none()) else { return Ok(()) };
+        let plan = self.plan(renderer, inputs, slice)?;
         let image =
-            commands.timed(TEACHER_SPAN, |commands| renderer.replay(commands, &outlook, self.teacher, false))?;
+            commands.timed(Span::Teacher(self.pass), |commands| renderer.replay(commands, &plan, self.teacher))?;
         if self.source.pool.filled() == 0 {
             self.source.warm_up(commands, &image)?;
         }
-        commands.timed(SAMPLING_SPAN, |commands| self.source.fill(commands, slice, &image))?;
-        (self.slices[slice], self.next_fill) = ((Some(renderer.content(&outlook, self.teacher)), false), slice + 1);
+        commands.timed(Span::Sampling(self.pass), |commands| self.source.fill(commands, slice, &image))?;
+        self.contents[slice] = Some(plan.content(&renderer.store.states, self.teacher));
+        self.next_fill = slice + 1;
         Ok(())
     }
 
@@ -122,16 +123,14 @@ impl Sampler {
         &mut self,
         commands: &mut Commands,
         renderer: &mut Renderer,
-        moment: &Moment,
-        mut report: impl FnMut(),
+        inputs: &FrameInputs,
+        mut on_slice: impl FnMut(),
     ) -> Result<f64> {
         let mut seconds = 0.0;
         while self.stale_slices() > 0 {
-            self.refresh_one(commands, renderer, moment)?;
-            let timings = commands.flush()?.timings();
-            seconds +=
-                timings.iter().filter(|(name, _)| name == SAMPLING_SPAN).map(|(_, seconds)| seconds).sum::<f64>();
-            report();
+            self.refresh_one(commands, renderer, inputs)?;
+            seconds += commands.flush()?.timings().of(Span::Sampling(self.pass)).unwrap_or(0.0);
+            on_slice();
         }
         Ok(seconds)
     }

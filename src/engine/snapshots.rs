@@ -1,71 +1,119 @@
-//! Carries fits from one engine to another, by way of the host.
+//! Carries fits to the host and back: for checkpoints, for `undo`, and from one sketch to the next.
 
 use std::time::Duration;
 
-use super::learner::SnapshotRead;
-use super::{Engine, Learner, Snapshot};
+use super::frames::Engine;
+use super::learner::{Learner, Snapshot, SnapshotRead};
+use super::request::Notice;
 use crate::diagnostic::Result;
-use crate::gpu::{Gpu, Submission};
+use crate::gpu::Submission;
+use crate::plan::{FrameInputs, Params, ResetOnReload};
+use crate::sketch::teacher_fingerprint;
 
-/// Copies of fits on their way to the host.
+/// Copies of an engine's fits, on their way to the host.
 pub struct SnapshotsRead {
     submission: Submission,
+    /// One for each learner.
     reads: Vec<SnapshotRead>,
+    /// The frames that had been submitted before it.
+    frames_before: u64,
 }
 
 impl SnapshotsRead {
-    fn start<'a>(gpu: &Gpu, learners: impl IntoIterator<Item = &'a Learner>) -> Result<Self> {
-        let mut commands = gpu.commands()?;
-        let reads = learners.into_iter().map(|learner| learner.read_snapshot(&mut commands)).collect::<Result<_>>()?;
-        Ok(Self { submission: commands.submit()?, reads })
+    /// It does not wait. `None` where there is no learner.
+    pub fn start(engine: &Engine) -> Result<Option<Self>> {
+        if engine.learners.is_empty() {
+            return Ok(None);
+        }
+        let mut commands = engine.context.gpu().commands()?;
+        let reads =
+            engine.learners.iter().map(|learner| learner.read_snapshot(&mut commands)).collect::<Result<_>>()?;
+        Ok(Some(Self { submission: commands.submit()?, reads, frames_before: engine.submitted() }))
     }
 
     pub fn is_done(&self) -> Result<bool> {
-        self.submission.is_done_within(Duration::ZERO)
+        self.submission.wait_for(Duration::ZERO)
     }
 
-    /// Waits for the device. A fit that has diverged is not worth keeping, and is left out.
-    pub fn take(self) -> Result<Vec<Snapshot>> {
+    /// Waits for the device. A fit that had diverged is not worth keeping, and is left out.
+    pub fn take(self, engine: &mut Engine) -> Result<Vec<Snapshot>> {
         self.submission.wait()?;
-        let snapshots = self.reads.into_iter().map(SnapshotRead::take);
-        Ok(snapshots.filter(|snapshot| snapshot.fit.weights.iter().all(|weight| weight.is_finite())).collect())
+        // The losses of those frames tell whether the fits were sound.
+        engine.retire_until(self.frames_before)?;
+        Ok(engine.learners.iter().zip(self.reads).filter_map(|(learner, read)| learner.take_snapshot(read)).collect())
     }
 }
 
-impl Engine {
-    /// Takes over the fits of `earlier` where the networks are the same: all of them, or those that ask for it.
-    pub fn inherit_fits(&mut self, earlier: &Engine, all: bool) -> Result<()> {
-        let is_kept = |old: &&Learner| {
-            self.learners.iter().any(|new| new.name == old.name && (all || !new.learn.reset_on_reload))
-        };
-        let kept: Vec<&Learner> = earlier.learners.iter().filter(is_kept).collect();
-        if kept.is_empty() {
-            return Ok(());
+fn snapshot_for<'a>(learner: &Learner, snapshots: &'a [Snapshot]) -> Option<&'a Snapshot> {
+    snapshots.iter().find(|old| old.name == learner.name && old.fit.model == learner.desc.model)
+}
+
+/// Gives each snapshot to the learner with its name and network, and says whether there was any such learner.
+pub fn restore(engine: &mut Engine, snapshots: &[Snapshot]) -> Result<bool> {
+    let mut any = false;
+    for index in 0..engine.learners.len() {
+        if let Some(snapshot) = snapshot_for(&engine.learners[index], snapshots) {
+            resume(engine, index, snapshot)?;
+            any = true;
         }
-        let snapshots = SnapshotsRead::start(self.context.gpu(), kept)?.take()?;
-        self.restore(&snapshots)?;
-        self.learners.iter_mut().for_each(|learner| learner.progress.wake());
-        Ok(())
     }
+    Ok(any)
+}
 
-    /// `None` where there is no learner.
-    pub fn read_snapshots(&self) -> Result<Option<SnapshotsRead>> {
-        (!self.learners.is_empty()).then(|| SnapshotsRead::start(self.context.gpu(), &self.learners)).transpose()
+fn resume(engine: &mut Engine, index: usize, snapshot: &Snapshot) -> Result<()> {
+    engine.with_learner(index, |learner, commands, renderer| learner.resume(commands, renderer, snapshot))?;
+    let learner = &engine.learners[index];
+    if let Some(difference) = snapshot.fit.domain.difference_from(&learner.learn.domain) {
+        let why = format!("{difference}, so it is wrong until it has been trained again");
+        engine.notices.push(Notice::Problem(engine.sketch().plan.passes[learner.pass].site.warning(why)));
     }
+    Ok(())
+}
 
-    /// Gives each snapshot to the learner with its name and network. Says whether any had one.
-    pub fn restore(&mut self, snapshots: &[Snapshot]) -> Result<bool> {
-        self.with_commands(|engine, commands| {
-            let mut any = false;
-            for learner in &mut engine.learners {
-                if let Some(snapshot) =
-                    snapshots.iter().find(|old| old.name == learner.name && old.fit.model == learner.desc.model)
-                {
-                    learner.resume(commands, &mut engine.renderer, snapshot)?;
-                    any = true;
-                }
-            }
-            Ok(any)
-        })
+/// What the session knows when a new sketch takes the place of `earlier`.
+pub struct Succession<'a> {
+    pub earlier: &'a Engine,
+    /// The fits of `earlier`.
+    pub snapshots: &'a [Snapshot],
+    pub inputs: &'a FrameInputs,
+    /// The values that take the place of either sketch's defaults.
+    pub values: &'a Params,
+}
+
+/// Takes over each fit that `reset_on_reload` keeps. A save of nothing but textures keeps them all.
+pub fn inherit(engine: &mut Engine, succession: &Succession) -> Result<()> {
+    let earlier = succession.earlier;
+    let only_textures = engine.sketch().differs_only_in_textures(earlier.sketch());
+    for index in 0..engine.learners.len() {
+        let new = &engine.learners[index];
+        let old = earlier.learners.iter().find(|old| old.name == new.name && old.starting_fit == new.starting_fit);
+        let Some((old, snapshot)) = old.zip(snapshot_for(new, succession.snapshots)) else { continue };
+        let policy = new.learn.reset_on_reload;
+        let is_same_teacher = policy == ResetOnReload::Teacher && has_same_teacher(engine, new, old, succession);
+        if !(is_same_teacher || only_textures || policy == ResetOnReload::Never) {
+            continue;
+        }
+        let code = |engine: &Engine, learner: &Learner| {
+            engine.sketch().passes[learner.pass].code().map(|code| code.fingerprint)
+        };
+        let is_same_task =
+            is_same_teacher && new.desc.training == old.desc.training && code(engine, new) == code(earlier, old);
+        resume(engine, index, snapshot)?;
+        if !is_same_task {
+            engine.learners[index].state.progress.wake();
+        }
     }
+    Ok(())
+}
+
+/// Compares the two at each of the new learner's slices. A callback that fails counts as a change.
+fn has_same_teacher(engine: &Engine, new: &Learner, old: &Learner, succession: &Succession) -> bool {
+    let fingerprint = |owner: &Engine, learner: &Learner| {
+        let sketch = owner.sketch();
+        let inputs = FrameInputs { params: sketch.plan.param_values(succession.values), ..succession.inputs.clone() };
+        let frames = new.sampler.source.slices.iter().map(|&slice| learner.learn.domain.inputs_at(slice, &inputs));
+        teacher_fingerprint(sketch, learner.pass, frames, engine.window()).ok()
+    };
+    let is_same_domain = old.learn.domain.difference_from(&new.learn.domain).is_none();
+    is_same_domain && fingerprint(engine, new).is_some_and(|now| fingerprint(succession.earlier, old) == Some(now))
 }

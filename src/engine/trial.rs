@@ -2,123 +2,151 @@
 
 use std::time::{Duration, Instant};
 
-use super::schedule::Mode;
-use super::{Engine, Notice, Order};
+use super::frames::Engine;
+use super::request::{FrameRequest, Notice};
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Binding, Commands, Descriptor, Layout, faults};
-use crate::plan::{Moment, Resource};
-use crate::sketch::Hooks;
+use crate::graph::Mode;
+use crate::passes::Hooks;
+use crate::plan::{FrameInputs, Resource};
+use crate::resources::allocate;
+use crate::sketch::validate;
 
-/// Asked again and again while a trial is slow, whether to give it up.
-type Impatience<'a> = &'a mut dyn FnMut() -> bool;
+/// It is asked again and again, while a trial is slow, whether to give the trial up.
+type ShouldCancel<'a> = &'a mut dyn FnMut() -> bool;
 
 /// A trial that is done by then is never given up.
-const PATIENCE: Duration = Duration::from_secs(1);
+const GRACE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(50);
 
-impl Engine {
-    /// Runs the first frame to its end.
-    pub fn start(&mut self, order: Order) -> Result<()> {
-        self.first_frame(None, order, &mut || false)
+/// Runs the first frame to its end.
+pub fn start(engine: &mut Engine, request: FrameRequest) -> Result<()> {
+    first_frame(engine, None, request, &mut || false)
+}
+
+/// The same for a session, from copies of what `earlier` holds, which is left as it was.
+/// From then on a callback that fails or a loop that runs out of budget is reported once, and the sketch goes on.
+pub fn start_live(
+    engine: &mut Engine,
+    earlier: Option<&Engine>,
+    request: FrameRequest,
+    should_cancel: ShouldCancel,
+) -> Result<()> {
+    if faults::take("device-lost-in-trial") {
+        engine.context.gpu().lose();
     }
+    first_frame(engine, earlier, request, should_cancel)?;
+    estimate_slices(engine);
+    try_idle_passes(engine, earlier, request.inputs, should_cancel)?;
+    engine.renderer.builder.tolerate_errors();
+    engine.loop_flags.tolerate_errors();
+    Ok(())
+}
 
-    /// The same for a session, from copies of what `earlier` holds, which is left as it was.
-    /// From then on a callback that fails keeps its last good values, and is reported once.
-    pub fn start_live(&mut self, earlier: Option<&Engine>, order: Order, impatience: Impatience) -> Result<()> {
-        if faults::strikes("device-lost-in-trial") {
-            self.context.gpu().lose();
+fn new_passes(engine: &Engine, earlier: Option<&Engine>) -> Vec<usize> {
+    engine.sketch().new_passes(earlier.map(|earlier| &**earlier.sketch())).collect()
+}
+
+fn first_frame(
+    engine: &mut Engine,
+    earlier: Option<&Engine>,
+    request: FrameRequest,
+    should_cancel: ShouldCancel,
+) -> Result<()> {
+    let sketch = engine.sketch().clone();
+    let warnings = validate(&sketch, request.inputs, engine.window())?;
+    engine.notices.extend(sketch.warnings.iter().cloned().chain(warnings).map(Notice::Problem));
+    let mut commands = engine.context.gpu().commands()?;
+    let renderer = &mut engine.renderer;
+    for learner in &mut engine.learners {
+        // A learner that has been given another fit already keeps that.
+        if learner.starting_fit.is_some() && learner.state.step() == 0 {
+            learner.reset(&mut commands, renderer)?;
         }
-        self.first_frame(earlier, order, impatience)?;
-        self.estimate_slices();
-        self.try_idle_passes(earlier, order.moment, impatience)?;
-        self.renderer.mishaps = Some(Vec::new());
-        Ok(())
     }
-
-    /// The passes with code that `earlier` does not have.
-    pub fn new_passes<'a>(&'a self, earlier: Option<&'a Engine>) -> impl Iterator<Item = usize> {
-        let (passes, known) = (&self.sketch().passes, earlier.map_or(&[][..], |earlier| &earlier.sketch().passes));
-        (0..passes.len()).filter(move |&pass| {
-            passes[pass].fingerprint().is_some_and(|code| known.iter().all(|old| old.fingerprint() != Some(code)))
-        })
+    allocate::scenes(&mut renderer.store, &mut commands, &sketch.plan, &sketch.flow)?;
+    if let Some(earlier) = earlier {
+        renderer.store.inherit(&mut commands, &earlier.renderer.store)?;
     }
-
-    fn first_frame(&mut self, earlier: Option<&Engine>, order: Order, impatience: Impatience) -> Result<()> {
-        let (mut commands, sketch) = (self.context.gpu().commands()?, self.sketch().clone());
-        let warnings = sketch.rehearse(order.moment, self.renderer.sizes.window)?;
-        self.notices.extend(sketch.warnings.iter().cloned().chain(warnings).map(Notice::Problem));
-        self.renderer.store.add_scenes(&mut commands, &sketch)?;
-        if let Some(earlier) = earlier {
-            self.renderer.store.inherit(&mut commands, &earlier.renderer.store)?;
-        }
-        self.renderer.render(&mut commands, order.moment, Mode::Hold, order.wanted, order.preview)?;
-        for hooks in self.new_passes(earlier).filter_map(|pass| sketch.passes[pass].hooks()) {
-            self.try_hooks(&mut commands, hooks)?;
-        }
-        self.finish_trial(commands, impatience)
+    renderer.render(&mut commands, request.inputs, Mode::Hold, request.wanted, request.preview)?;
+    for pass in new_passes(engine, earlier) {
+        try_hooks(engine, &mut commands, pass)?;
     }
+    finish(engine, commands, should_cancel)
+}
 
-    /// Nothing trains in a trial, so a learner's own code is called by itself.
-    fn try_hooks(&self, commands: &mut Commands, hooks: &Hooks) -> Result<()> {
-        if hooks.lines.is_empty() && !hooks.is_unusual {
-            return Ok(());
-        }
-        let (gpu, flags) = (self.context.gpu(), self.renderer.store.get(Resource::LoopFlags));
-        let sums = gpu.buffer(Hooks::TRIAL_BYTES)?;
-        let flags = flags.and_then(|held| held.object.buffer()).unwrap_or(&sums);
-        let layout = Layout { descriptors: vec![Descriptor::Storage; 2], push_bytes: 0 };
-        let bindings =
-            commands.bind(&gpu.compute_pipeline(&hooks.trial, &layout)?, &[&sums, flags].map(Binding::Buffer))?;
-        commands.dispatch(&bindings, &[], [1; 3]);
-        Ok(())
+/// Nothing trains in a trial, so a learner's own code is called by itself.
+fn try_hooks(engine: &Engine, commands: &mut Commands, pass: usize) -> Result<()> {
+    let loaded = &engine.sketch().passes[pass];
+    let hooks = loaded.network().and_then(|network| network.learner.as_ref()?.hooks.as_ref());
+    let may_hang = loaded.code().is_some_and(|code| code.is_risky || !code.loops.is_empty());
+    let Some(hooks) = hooks.filter(|_| may_hang) else { return Ok(()) };
+    let gpu = engine.context.gpu();
+    let sums = gpu.buffer(Hooks::TRIAL_BYTES)?;
+    let flags = engine.loop_flags.buffer.as_ref().unwrap_or(&sums);
+    let layout = Layout { descriptors: vec![Descriptor::Storage; 2], push_bytes: 0 };
+    let pipeline = gpu.compute_pipeline(&hooks.trial_kernel, &layout)?;
+    let bindings = commands.bind(&pipeline, &[&sums, flags].map(Binding::Buffer))?;
+    commands.dispatch(&bindings, &[], [1; 3]);
+    Ok(())
+}
+
+/// Runs, on copies, the new passes with loops that the first frame had no need of, so that an endless loop
+/// fails the load even in a simulation that is paused or a picture that is not in view.
+fn try_idle_passes(
+    engine: &mut Engine,
+    earlier: Option<&Engine>,
+    inputs: &FrameInputs,
+    should_cancel: ShouldCancel,
+) -> Result<()> {
+    let sketch = engine.sketch().clone();
+    let is_idle = |&pass: &usize| {
+        sketch.is_guarded(pass) && sketch.passes[pass].network().is_none() && engine.renderer.runs[pass] == 0
+    };
+    let idle = new_passes(engine, earlier).into_iter().filter(is_idle);
+    let wanted: Vec<Resource> = idle.flat_map(|pass| sketch.flow.passes[pass].writes.clone()).collect();
+    if wanted.is_empty() {
+        return Ok(());
     }
-
-    /// Runs, on copies, the new passes with loops that the first frame had no need of, so that an endless loop
-    /// fails the load even in a simulation that is paused or a picture that is not in view.
-    fn try_idle_passes(&mut self, earlier: Option<&Engine>, moment: &Moment, impatience: Impatience) -> Result<()> {
-        let sketch = self.sketch().clone();
-        let is_idle = |&pass: &usize| {
-            sketch.is_guarded(pass) && sketch.passes[pass].hooks().is_none() && self.renderer.runs[pass] == 0
-        };
-        let idle = self.new_passes(earlier).filter(is_idle);
-        let wanted: Vec<Resource> = idle.flat_map(|pass| sketch.flow.passes[pass].writes.clone()).collect();
-        if wanted.is_empty() {
-            return Ok(());
+    let mut commands = engine.context.gpu().commands()?;
+    let renderer = &mut engine.renderer;
+    let store = renderer.store.clone();
+    let extents = renderer.extents.clone();
+    for resource in store.resources() {
+        if !matches!(resource, Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags) {
+            renderer.store.detach(&mut commands, resource)?;
         }
-        let (kept, extents) = (self.renderer.store.clone(), self.renderer.extents.clone());
-        let mut commands = self.context.gpu().commands()?;
-        for (resource, held) in &mut self.renderer.store.0 {
-            if !matches!(resource, Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags) {
-                held.object = held.object.duplicate(&mut commands)?;
-            }
-        }
-        self.renderer.render(&mut commands, moment, Mode::Advance, &wanted, None)?;
-        (self.renderer.store, self.renderer.extents) = (kept, extents);
-        self.finish_trial(commands, impatience)
     }
+    renderer.render(&mut commands, inputs, Mode::Advance, &wanted, None)?;
+    renderer.store = store;
+    renderer.extents = extents;
+    finish(engine, commands, should_cancel)
+}
 
-    fn finish_trial(&mut self, mut commands: Commands, impatience: Impatience) -> Result<()> {
-        let (flags, submission) = (self.collect_flags(&mut commands)?, commands.submit()?);
-        let (began, mut given_up) = (Instant::now(), false);
-        while !submission.is_done_within(PATIENCE / 20)? {
-            given_up = given_up || began.elapsed() > PATIENCE && impatience();
-            if given_up {
-                self.raise_flags();
-            }
+fn finish(engine: &mut Engine, mut commands: Commands, should_cancel: ShouldCancel) -> Result<()> {
+    let loop_flags = engine.loop_flags.collect(&mut commands)?;
+    let submission = commands.submit()?;
+    let began = Instant::now();
+    let mut is_cancelled = false;
+    while !submission.wait_for(POLL)? {
+        is_cancelled = is_cancelled || began.elapsed() > GRACE && should_cancel();
+        if is_cancelled && engine.context.tuning().can_interrupt {
+            engine.loop_flags.raise();
         }
-        if given_up {
-            bail!("the first frame was still running after {:.1} s, and was given up", began.elapsed().as_secs_f64());
-        }
-        self.timings = submission.timings();
-        self.judge_flags(flags)
     }
+    if is_cancelled {
+        bail!("the first frame was still running after {:.1} s, and was given up", began.elapsed().as_secs_f64());
+    }
+    engine.timings = submission.timings();
+    engine.check_loops(loop_flags)
+}
 
-    /// Where the first frame rendered a teacher, no slice of it takes much longer than that frame did.
-    fn estimate_slices(&mut self) {
-        let seconds: f64 = self.timings.iter().map(|(_, seconds)| seconds).sum();
-        for index in 0..self.learners.len() {
-            if seconds > 0.0 && self.teacher_renders(&self.learners[index]) > 0 {
-                self.learners[index].expect_slices_to_take(seconds);
-            }
+/// Where the first frame rendered a teacher, no slice of it takes much longer than that frame did.
+fn estimate_slices(engine: &mut Engine) {
+    let seconds = engine.timings.total(|_| true);
+    for index in 0..engine.learners.len() {
+        if seconds > 0.0 && engine.teacher_renders(&engine.learners[index]) > 0 {
+            engine.learners[index].costs.slice_seconds = Some(seconds);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::Record;
 
 /// Images, sounds and meshes, by their path and their decoded type.
 #[derive(Default)]
-pub struct Decoded(pub(super) HashMap<(PathBuf, TypeId), Asset>);
+pub struct AssetCache(pub(super) HashMap<(PathBuf, TypeId), Asset>);
 
 #[derive(Clone)]
 pub(super) struct Asset {

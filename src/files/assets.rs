@@ -4,7 +4,7 @@ use std::any::{Any, TypeId};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::asset_cache::{Asset, Decoded};
+use super::asset_cache::{Asset, AssetCache};
 use super::{Files, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Mesh, Picture, limits};
@@ -13,7 +13,7 @@ impl Files {
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
         self.decode_once(path, |files| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
-            picture::decode(&bytes, &files.allowance).map_err(|cause| Diagnostic::in_file(path, cause))
+            picture::decode(&bytes, &files.memory_budget).map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 
@@ -24,7 +24,7 @@ impl Files {
             let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
             let in_file = |cause: String| Diagnostic::in_file(path, cause);
             let sound = decoded.unwrap_or_else(|_| Err("the file is damaged".into())).map_err(in_file)?;
-            files.allowance.take(size_of_val(&sound.samples[..]) as u64).map_err(in_file)?;
+            files.memory_budget.take(size_of_val(&sound.samples[..]) as u64).map_err(in_file)?;
             Ok(sound)
         })
     }
@@ -51,14 +51,14 @@ impl Files {
         let of_this_load = lock(&self.decoded).0.get(&key).cloned();
         let asset = match (of_this_load, self.earlier.0.get(&key).filter(is_current)) {
             (Some(asset), _) => asset,
-            (_, Some(asset)) if self.allowance.take(asset.bytes).is_ok() => asset.clone(),
+            (_, Some(asset)) if self.memory_budget.take(asset.bytes).is_ok() => asset.clone(),
             _ => {
                 // A separate reader records only the files that this asset comes from.
-                let mut reader = Files::new(&self.root, &self.include_folders, Decoded::default());
-                reader.allowance = self.allowance.clone();
-                let before = self.allowance.taken();
+                let mut reader = Files::new(&self.root, &self.include_folders, AssetCache::default());
+                reader.memory_budget = self.memory_budget.clone();
+                let before = self.memory_budget.taken();
                 let value = decode(&reader).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
-                Asset { value: Arc::new(value), record: reader.record(), bytes: self.allowance.taken() - before }
+                Asset { value: Arc::new(value), record: reader.record(), bytes: self.memory_budget.taken() - before }
             }
         };
         lock(&self.record).extend(asset.record.clone());

@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
             gltf::buffer::Source::Uri(uri) => {
                 let bytes = reader.fetch(uri, Role::Source)?;
                 // Any number of buffers can name one large file.
-                files.allowance.take(bytes.len() as u64).map_err(Diagnostic::error)?;
+                files.memory_budget.take(bytes.len() as u64).map_err(Diagnostic::error)?;
                 Ok(bytes)
             }
         });
@@ -124,7 +124,7 @@ impl<'a> Reader<'a> {
             };
             total = total.saturating_add(triangles);
             limits::check_triangles(total)?;
-            self.files.allowance.take(Primitive::bytes(vertices, 3 * triangles))?;
+            self.files.memory_budget.take(Primitive::bytes(vertices, 3 * triangles))?;
         }
         Ok(())
     }
@@ -185,7 +185,7 @@ impl<'a> Reader<'a> {
                 }
             };
             let named = |cause: String| Diagnostic::error(format!("image {}: {cause}", image.index()));
-            slot.insert(Arc::new(picture::decode(&bytes, &self.files.allowance).map_err(named)?));
+            slot.insert(Arc::new(picture::decode(&bytes, &self.files.memory_budget).map_err(named)?));
         }
         primitive.texture = pictures.get(&image.index()).cloned();
         primitive.sampling.wrap = match texture.sampler().wrap_s() {

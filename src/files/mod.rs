@@ -1,10 +1,9 @@
 //! Every read of a user's file: confined, limited, decoded and recorded.
 
-mod allowance;
 mod asset_cache;
 mod assets;
 mod gltf_file;
-pub mod lettering;
+mod memory_budget;
 mod mutex;
 pub mod npy;
 mod obj_file;
@@ -21,14 +20,15 @@ pub mod stored;
 #[cfg(test)]
 mod tests;
 mod text;
+pub mod text_image;
 
-pub use allowance::Allowance;
-pub use asset_cache::Decoded;
+pub use asset_cache::AssetCache;
+pub use memory_budget::MemoryBudget;
 pub use mutex::lock;
 pub use paths::{absolute, cache_folder, extension};
 pub use pixels::Pixels;
 pub use read::read_limited;
-pub use record::{Record, Role, Seen, Stamp, sha256};
+pub use record::{FileRecord, Record, Role, Stamp, sha256};
 pub use redirects::{Lookup, PACK_NAME, Redirects};
 pub use sketch_files::Files;
 pub use sound_file::Sound;

@@ -42,7 +42,7 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8]) -> Result<Vec<Primitive>
     for model in models.iter().filter(|model| !model.mesh.indices.is_empty()) {
         let mut primitive = Primitive::new(attributes(&model.mesh))?;
         let bytes = Primitive::bytes(primitive.vertices.len(), primitive.indices.len());
-        files.allowance.take(bytes).map_err(Diagnostic::error)?;
+        files.memory_budget.take(bytes).map_err(Diagnostic::error)?;
         if let Some(material) = model.mesh.material_id.and_then(|id| materials.get(id)) {
             let [r, g, b] = material.diffuse.unwrap_or([1.0; 3]);
             primitive.base_color = [r, g, b, material.dissolve.unwrap_or(1.0)];

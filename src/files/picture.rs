@@ -4,11 +4,11 @@ use std::io::Cursor;
 
 use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
 
-use super::Allowance;
+use super::MemoryBudget;
 use crate::plan::{Picture, Texels, limits};
 
 /// Detects the format from the content, because the file's extension is often wrong.
-pub fn decode(bytes: &[u8], allowance: &Allowance) -> Result<Picture, String> {
+pub fn decode(bytes: &[u8], memory_budget: &MemoryBudget) -> Result<Picture, String> {
     let damaged = |error: image::ImageError| format!("cannot decode the image: {error}");
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|error| error.to_string())?;
     if !reader.format().is_some_and(|format| format.reading_enabled()) {
@@ -22,7 +22,7 @@ pub fn decode(bytes: &[u8], allowance: &Allowance) -> Result<Picture, String> {
     limits::check_image([width, height])?;
     let is_bytes = matches!(decoder.color_type(), ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8);
     let texel_bytes = if is_bytes { 4 } else { 16 };
-    allowance.take(u64::from(width) * u64::from(height) * texel_bytes)?;
+    memory_budget.take(u64::from(width) * u64::from(height) * texel_bytes)?;
     let orientation = decoder.orientation().map_err(damaged)?;
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     image.apply_orientation(orientation);

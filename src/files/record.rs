@@ -41,7 +41,7 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Seen {
+pub struct FileRecord {
     pub role: Role,
     /// `None` if the file was not found.
     pub stamp: Option<Stamp>,
@@ -51,14 +51,14 @@ pub struct Seen {
     pub lookups: BTreeSet<Lookup>,
 }
 
-impl Seen {
+impl FileRecord {
     pub(super) fn new(role: Role, stamp: Option<Stamp>) -> Self {
         Self { role, stamp, digest: None, lookups: BTreeSet::new() }
     }
 }
 
 /// What a load read, and what it failed to find.
-pub type Record = BTreeMap<PathBuf, Seen>;
+pub type Record = BTreeMap<PathBuf, FileRecord>;
 
 /// In lower-case hex.
 pub fn sha256(bytes: &[u8]) -> String {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::read::{read_limited, unreadable};
-use super::{Allowance, Decoded, Lookup, Record, Redirects, Role, Seen, Stamp, absolute, decode_text, lock, sha256};
+use super::{
+    AssetCache, FileRecord, Lookup, MemoryBudget, Record, Redirects, Role, Stamp, absolute, decode_text, lock, sha256,
+};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::plan::limits;
 
@@ -19,13 +21,13 @@ pub struct Files {
     /// The key is the path that the lookups resolved to.
     lookups: Mutex<BTreeMap<PathBuf, BTreeSet<Lookup>>>,
     /// The assets of the previous load.
-    pub(super) earlier: Decoded,
-    pub(super) decoded: Mutex<Decoded>,
-    pub allowance: Arc<Allowance>,
+    pub(super) earlier: AssetCache,
+    pub(super) decoded: Mutex<AssetCache>,
+    pub memory_budget: Arc<MemoryBudget>,
 }
 
 impl Files {
-    pub fn new(root: &Path, include_folders: &[PathBuf], earlier: Decoded) -> Self {
+    pub fn new(root: &Path, include_folders: &[PathBuf], earlier: AssetCache) -> Self {
         Self {
             root: absolute(root),
             include_folders: include_folders.iter().map(|folder| absolute(folder)).collect(),
@@ -35,7 +37,7 @@ impl Files {
             lookups: Mutex::default(),
             earlier,
             decoded: Mutex::default(),
-            allowance: Arc::default(),
+            memory_budget: Arc::default(),
         }
     }
 
@@ -49,7 +51,7 @@ impl Files {
         record
     }
 
-    pub fn take_decoded(&self) -> Decoded {
+    pub fn take_asset_cache(&self) -> AssetCache {
         std::mem::take(&mut lock(&self.decoded))
     }
 
@@ -72,13 +74,13 @@ impl Files {
             if candidate.exists() {
                 return candidate;
             }
-            lock(&self.record).entry(candidate).or_insert(Seen::new(Role::Source, None));
+            lock(&self.record).entry(candidate).or_insert(FileRecord::new(Role::Source, None));
         }
         beside
     }
 
     pub fn bytes(&self, path: &Path, role: Role, limit: u64) -> Result<Vec<u8>> {
-        lock(&self.record).entry(path.to_owned()).or_insert(Seen::new(role, Stamp::of(path)));
+        lock(&self.record).entry(path.to_owned()).or_insert(FileRecord::new(role, Stamp::of(path)));
         self.redirects.as_ref().map_err(Diagnostic::clone)?;
         self.confine(path)?;
         let bytes = read_limited(path, limit)?;

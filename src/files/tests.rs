@@ -21,7 +21,7 @@ const PACK: &str = r#"{ "version": 1, "paths": { ".": { "a": "outside/../../secr
 fn load(name: &str, text: &str) -> Result<Arc<Mesh>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join(name), text).unwrap();
-    Files::new(folder.path(), &[], Decoded::default()).mesh(&folder.path().join(name))
+    Files::new(folder.path(), &[], AssetCache::default()).mesh(&folder.path().join(name))
 }
 
 #[test]
@@ -43,7 +43,7 @@ proptest! {
         for (name, content) in [("../secret", "secret"), ("own", "own"), (PACK_NAME, &text)] {
             std::fs::write(root.join(name), content).unwrap();
         }
-        let files = Files::new(&root, &[], Decoded::default());
+        let files = Files::new(&root, &[], AssetCache::default());
         for name in ["a", "b"] {
             match files.source(&files.locate(&root.join("script"), name)) {
                 Ok(source) => prop_assert_eq!(&source.text, "own"),

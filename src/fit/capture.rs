@@ -25,7 +25,7 @@ pub struct Capture {
 /// The manifest's fields, but for the sizes of the arrays.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct About {
-    /// Of the teacher.
+    /// The teacher's size.
     pub size: Size,
     /// What the sketch's learner chose, which training from the file follows by default.
     pub learner: Choices,
@@ -122,8 +122,8 @@ impl Capture {
             }
         };
         let coordinates = array("slices.npy", &[slices, 5])?;
-        let (training, held_out) =
-            (array("training.npy", &[slices, per_slice, 6])?, array("held_out.npy", &[slices, HELD_OUT_PER_SLICE, 6])?);
+        let training = array("training.npy", &[slices, per_slice, 6])?;
+        let held_out = array("held_out.npy", &[slices, HELD_OUT_PER_SLICE, 6])?;
         let [training, held_out] = [&training, &held_out].map(|values| values.as_chunks::<STORED_ROW>().0);
         if training.iter().chain(held_out).any(|&[.., weight]| weight < 0.0) {
             bail!("some samples have a negative weight");

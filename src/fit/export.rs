@@ -6,7 +6,7 @@ use safetensors::tensor::{Dtype, TensorView};
 use super::Fit;
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::nn::glsl::{self, float};
-use crate::plan::named_enum;
+use crate::plan::{Named, named_enum};
 
 named_enum!(Format { Glsl = "glsl", Shadertoy = "shadertoy", Safetensors = "safetensors" });
 
@@ -14,9 +14,23 @@ named_enum!(Format { Glsl = "glsl", Shadertoy = "shadertoy", Safetensors = "safe
 const MOST_GLSL_WEIGHTS: usize = 100_000;
 const MOST_SHADERTOY_WEIGHTS: usize = 16_384;
 
+/// How an export of code begins, as a comment.
+const HEADING: &str = "A network learned with Pupil";
+/// The entry of a safetensors file that holds the manifest.
+const METADATA_KEY: &str = "pupil";
+
+/// Whether `bytes` are those of a file that `export` wrote, in any format.
+pub fn is_export(bytes: &[u8]) -> bool {
+    match safetensors::SafeTensors::read_metadata(bytes) {
+        Ok((_, header)) => header.metadata().as_ref().is_some_and(|entries| entries.contains_key(METADATA_KEY)),
+        Err(_) => crate::files::decode_text(bytes).trim_start().starts_with(&format!("// {HEADING}")),
+    }
+}
+
 pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
     let within = |most: usize| {
-        let (count, name) = (fit.model.parameters(), crate::plan::Named::name(format));
+        let count = fit.model.parameters();
+        let name = format.name();
         if count > most {
             let size = (2 * count).div_ceil(1024);
             bail!(
@@ -39,7 +53,7 @@ fn literal(weight: f32) -> String {
 
 fn heading(fit: &Fit) -> String {
     let mut lines = vec![
-        format!("A network learned with Pupil: {}.", fit.model.describe()),
+        format!("{HEADING}: {}.", fit.model.describe()),
         "learned(xy, parameter): xy runs from (-1, -1) at the top left to (1, 1); the parameter from -1 to 1.".into(),
     ];
     lines.extend(
@@ -59,7 +73,7 @@ fn heading(fit: &Fit) -> String {
 
 /// The layers are written out as constants, which drivers fold into the code.
 fn function(fit: &Fit) -> String {
-    let (model, weights) = (&fit.model, &fit.weights);
+    let Fit { model, weights, .. } = fit;
     let mut code = String::from("#ifdef GL_ES\nprecision highp float;\nprecision highp int;\n#endif\n\n");
     if model.has_grid() {
         let pair = |&[x, y]: &[f32; 2]| {
@@ -112,12 +126,12 @@ fn main_image(fit: &Fit) -> String {
 fn safetensors(fit: &Fit) -> Result<Vec<u8>> {
     let failed = |error: safetensors::SafeTensorError| Diagnostic::error(format!("cannot write safetensors: {error}"));
     let sections = fit.model.sections();
-    let halves =
+    let f16_bytes =
         |indices: &[usize]| indices.iter().flat_map(|&at| f16::from_f32(fit.weights[at]).to_le_bytes()).collect();
-    let data: Vec<Vec<u8>> = sections.iter().map(|section| halves(&section.indices)).collect();
+    let data: Vec<Vec<u8>> = sections.iter().map(|section| f16_bytes(&section.indices)).collect();
     let tensors = sections.iter().zip(&data).map(|(section, bytes)| {
         TensorView::new(Dtype::F16, section.shape.clone(), bytes).map(|view| (section.name.clone(), view))
     });
     let tensors: Vec<_> = tensors.collect::<Result<_, _>>().map_err(failed)?;
-    safetensors::serialize(tensors, Some([("pupil".to_owned(), fit.encode()?.0)].into())).map_err(failed)
+    safetensors::serialize(tensors, Some([(METADATA_KEY.to_owned(), fit.encode()?.0)].into())).map_err(failed)
 }

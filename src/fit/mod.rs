@@ -89,11 +89,10 @@ fn check_schema(path: &Path, bytes: &[u8], newest: u64) -> Result<()> {
 }
 
 fn check_domain(domain: &Domain) -> Result<()> {
-    let spans = domain.inputs.iter().map(|input| [input.min, input.max]).chain(domain.time);
-    if spans
-        .into_iter()
-        .any(|[start, end]| !((end - start) as f32).is_normal() || start > end || !(start as f32).is_finite())
-    {
+    let mut spans = domain.inputs.iter().map(|input| [input.min, input.max]).chain(domain.time);
+    let is_rising =
+        |[start, end]: [f64; 2]| start < end && ((end - start) as f32).is_normal() && (start as f32).is_finite();
+    if !spans.all(is_rising) {
         bail!("each input's range, and `time`, must run from a lower number to a higher one");
     }
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -138,6 +137,24 @@ impl Fit {
         self.notes.get("steps").and_then(Value::as_u64).unwrap_or(0).min(u32::MAX.into())
     }
 
+    /// Fails unless a learner with this network and these ranges can go on from the fit.
+    pub fn check_suits(&self, architecture: &Architecture, domain: &Domain) -> Result<()> {
+        let model = Model::of_picture(architecture);
+        let difference = self.domain.difference_from(domain).or_else(|| {
+            let [theirs, ours] = [&self.model, &model].map(Model::describe);
+            (self.model != model).then(|| format!("the fit's network ({theirs}) is not the learner's ({ours})"))
+        });
+        match difference {
+            Some(difference) => bail!("{difference}; match them in `learn`, or use `frozen`"),
+            None => Ok(()),
+        }
+    }
+
+    /// The two files that a fit in `folder` has.
+    pub fn files_in(folder: &Path) -> [PathBuf; 2] {
+        [MANIFEST, WEIGHTS].map(|name| folder.join(name))
+    }
+
     /// Reads a fit that the user named, by its folder or by one of its files.
     pub fn open(path: &Path) -> Result<Self> {
         let inside = path.is_file() && path.file_name().is_some_and(|name| name == MANIFEST || name == WEIGHTS);
@@ -156,7 +173,7 @@ impl Fit {
     }
 
     fn decode(folder: &Path, manifest: &[u8], bytes: &[u8]) -> Result<Self> {
-        let (manifest_path, weights_path) = (folder.join(MANIFEST), folder.join(WEIGHTS));
+        let [manifest_path, weights_path] = Self::files_in(folder);
         check_schema(&manifest_path, manifest, 2)?;
         let manifest: Manifest = parse_json(&manifest_path, manifest)?;
         let (architecture, model) =

@@ -3,7 +3,7 @@ use std::io::{Cursor, Read, Write};
 use proptest::prelude::*;
 
 use super::*;
-use crate::nn::reference::tests::{architectures, case, lively_weights};
+use crate::nn::reference::tests::{architectures, case, test_weights};
 use crate::plan::Input;
 use crate::properties::{altered, mangled};
 
@@ -15,7 +15,7 @@ fn every_network_survives_saving() {
         let (model, training) = case(&architecture, loss);
         let input = |n| Input { name: format!("input{n}"), min: -1.5, max: 0.1, default: 0.0 };
         let domain = Domain { inputs: (0..architecture.inputs).map(input).collect(), time: Some([0.5, 2.0]) };
-        let weights = lively_weights(&model, &training);
+        let weights = test_weights(&model, &training);
         let fit = Fit::trained(
             architecture,
             &weights,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Pixels, extension};
 use crate::plan::{Named, Size};
 
@@ -42,7 +42,7 @@ pub fn default_fps(path: &Path) -> f64 {
 }
 
 /// A warning where some players will have trouble with the file.
-pub fn caution(path: &Path, [width, height]: Size, fps: f64) -> Option<Diagnostic> {
+pub fn compatibility_warning(path: &Path, [width, height]: Size, fps: f64) -> Option<Diagnostic> {
     let why = match container(path)? {
         Container::Mp4 if width % 2 + height % 2 > 0 => {
             format!(
@@ -54,7 +54,7 @@ pub fn caution(path: &Path, [width, height]: Size, fps: f64) -> Option<Diagnosti
         }
         _ => return None,
     };
-    Some(Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(path, why) })
+    Some(Diagnostic::in_file(path, why).into_warning())
 }
 
 /// The name for frame `frame`, if the name has a place for a number, such as `%04d` or `%d`.

@@ -1,12 +1,12 @@
 //! Buffers.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk;
 
 use super::device::Device;
 use super::memory::{Block, Memory};
-use super::transfer::Arrival;
+use super::transfer::PendingUpload;
 use super::{Doing, Gpu};
 use crate::diagnostic::Result;
 use crate::files::lock;
@@ -19,6 +19,9 @@ pub struct Buffer {
     pub(super) raw: vk::Buffer,
     pub(super) device: Arc<Device>,
     block: Option<Block>,
+    pub(super) memory: Memory,
+    /// For a readback buffer, the submissions that use it and are not known to be done.
+    pub(super) running_uses: Mutex<usize>,
     pub bytes: u64,
 }
 
@@ -37,11 +40,13 @@ impl Buffer {
         // SAFETY: the size is not zero, and the memory that is bound meets the buffer's requirements.
         unsafe {
             let raw = device.raw.create_buffer(&info, None).doing("create a buffer")?;
-            let mut buffer = Self { raw, device: device.clone(), block: None, bytes };
+            let mut buffer =
+                Self { raw, device: device.clone(), block: None, memory, running_uses: Mutex::new(0), bytes };
             let mut requirements = device.raw.get_buffer_memory_requirements(raw);
             // Enough for any use of its address.
             requirements.alignment = requirements.alignment.max(256);
-            let allocation = lock(&buffer.block.insert(Block::new(device, requirements, memory, true)?).allocation);
+            let block = buffer.block.insert(Block::new(device, requirements, memory, true)?);
+            let allocation = lock(&block.allocation);
             device
                 .raw
                 .bind_buffer_memory(raw, allocation.memory(), allocation.offset())
@@ -68,11 +73,20 @@ impl Buffer {
 
     /// Sets every bit at once, if the host can reach the buffer. Running work may or may not see it.
     pub fn overwrite_with_ones(&self) {
-        self.mapped(|mapped| mapped.fill(u8::MAX));
+        let Some(block) = &self.block else { return };
+        let allocation = lock(&block.allocation);
+        let Some(start) = allocation.mapped_ptr() else { return };
+        for word in 0..self.bytes as usize / 4 {
+            // SAFETY: the word is aligned and lies in the mapping. The device may be using it, so no reference is made.
+            unsafe { start.cast::<u32>().add(word).write_volatile(u32::MAX) };
+        }
     }
 
-    /// The contents of a readback buffer, once the submission that fills it is done.
+    /// The contents of a readback buffer. The submission that fills it must have been waited for.
     pub fn read<T: bytemuck::Pod>(&self) -> Vec<T> {
+        // The lock is held while reading, so that no other thread can submit a write meanwhile.
+        let running_uses = lock(&self.running_uses);
+        assert!(self.memory == Memory::Readback && *running_uses == 0, "only an idle readback buffer can be read");
         self.mapped(|mapped| bytemuck::pod_collect_to_vec(&mapped[..self.bytes as usize]))
     }
 }
@@ -96,11 +110,11 @@ impl Gpu {
 
     fn new_buffer(&self, bytes: u64, contents: Option<Arc<Buffer>>) -> Result<Arc<Buffer>> {
         let buffer = Buffer::new(self.device(), bytes, Memory::Device)?;
-        lock(&self.0.arrivals).push(Arrival::Buffer(Arc::downgrade(&buffer), contents));
+        lock(&self.0.pending_uploads).push(PendingUpload::Buffer(Arc::downgrade(&buffer), contents));
         Ok(buffer)
     }
 
-    /// A buffer that the device writes and the host reads. It holds anything at first.
+    /// A buffer that the device writes and the host reads. Its first contents are arbitrary.
     pub fn readback_buffer(&self, bytes: u64) -> Result<Arc<Buffer>> {
         self.host_buffer(bytes, Memory::Readback)
     }

@@ -36,7 +36,8 @@ impl Cache {
 
     pub fn write(&self, name: &str, content: &[u8]) {
         let Some(folder) = &self.folder else { return };
-        let (path, file) = (folder.join(name), [&fingerprint(content).to_le_bytes(), content].concat());
+        let path = folder.join(name);
+        let file = [&fingerprint(content).to_le_bytes(), content].concat();
         // Writing to a pipe of that name would wait for ever.
         if !path.is_file() || file.len() > LARGEST_BYTES {
             self.remove(name);
@@ -99,7 +100,8 @@ mod tests {
     #[test]
     fn only_what_was_written_is_read_and_nothing_grows_for_ever() {
         let root = tempfile::tempdir().unwrap();
-        let (cache, path) = (Cache::at(&root.path().join("new")), root.path().join("new/entry"));
+        let cache = Cache::at(&root.path().join("new"));
+        let path = root.path().join("new/entry");
         cache.write("entry", b"some bytes");
         assert_eq!(cache.read("entry").unwrap(), b"some bytes");
         let whole = std::fs::read(&path).unwrap();

@@ -3,11 +3,12 @@
 use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 
 use super::device::Device;
-use super::{Bindings, Buffer, Doing, Gpu, Memory};
+use super::{Bindings, Buffer, Doing, Gpu, Image, Memory, Span};
 use crate::diagnostic::Result;
 use crate::files::lock;
 
@@ -30,10 +31,17 @@ pub(super) struct Recorder {
 
 impl Recorder {
     fn new(device: &Arc<Device>) -> Result<Self> {
-        let (pool, buffers, fence, timestamps, descriptor_pools, sets_used, staging_used) = Default::default();
-        let (device, staging) = (device.clone(), Buffer::new(device, STAGING_BYTES, Memory::Upload)?);
-        let mut new =
-            Self { device, pool, buffers, fence, timestamps, descriptor_pools, sets_used, staging, staging_used };
+        let mut new = Self {
+            device: device.clone(),
+            pool: vk::CommandPool::null(),
+            buffers: Default::default(),
+            fence: vk::Fence::null(),
+            timestamps: vk::QueryPool::null(),
+            descriptor_pools: Vec::new(),
+            sets_used: 0,
+            staging: Buffer::new(device, STAGING_BYTES, Memory::Upload)?,
+            staging_used: 0,
+        };
         let raw = &new.device.raw;
         // SAFETY: plain values, and `new` owns what the calls create.
         unsafe {
@@ -49,7 +57,8 @@ impl Recorder {
     }
 
     fn begin(&mut self) -> Result<()> {
-        (self.sets_used, self.staging_used) = (0, 0);
+        self.sets_used = 0;
+        self.staging_used = 0;
         let raw = &self.device.raw;
         let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: a recorder comes here new, or after the fence of its last submission.
@@ -84,9 +93,36 @@ pub struct Commands {
     pub(super) recorder: Lease,
     pub(super) raw: vk::CommandBuffer,
     pub(super) kept: Vec<Arc<dyn Any + Send + Sync>>,
-    /// The name of each timed span, which has two timestamps.
-    pub(super) spans: Vec<String>,
+    /// The readback buffers among `kept`.
+    pub(super) readbacks: Vec<Arc<Buffer>>,
+    /// Each has two timestamps.
+    pub(super) spans: Vec<Span>,
+    /// No other list has it, so a descriptor set or an attachment of another list is recognised.
+    pub(super) id: u64,
     bound_set: vk::DescriptorSet,
+}
+
+/// What commands can use.
+pub(super) trait DeviceObject: Any + Send + Sync {
+    fn device(&self) -> &Arc<Device>;
+}
+
+impl DeviceObject for Buffer {
+    fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+}
+
+impl DeviceObject for Image {
+    fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
+}
+
+impl DeviceObject for super::Pipeline {
+    fn device(&self) -> &Arc<Device> {
+        &self.device
+    }
 }
 
 /// What must wait for a dispatch.
@@ -126,19 +162,21 @@ impl Gpu {
         let spare = lock(&self.0.spare_recorders).pop();
         let mut recorder = spare.map_or_else(|| Recorder::new(self.device()), Ok)?;
         recorder.begin()?;
-        let (raw, recorder) = (recorder.buffers[1], Lease(ManuallyDrop::new(recorder), self.clone()));
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Ok(Commands {
             gpu: self.clone(),
-            raw,
-            recorder,
+            raw: recorder.buffers[1],
+            recorder: Lease(ManuallyDrop::new(recorder), self.clone()),
             kept: Vec::new(),
+            readbacks: Vec::new(),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             spans: Vec::new(),
             bound_set: vk::DescriptorSet::null(),
         })
     }
 
     /// Frees the recorders and buffers that a busy spell has left spare.
-    pub fn rest(&self) {
+    pub fn free_spares(&self) {
         lock(&self.0.spare_recorders).clear();
         lock(&self.0.host_buffers).clear();
     }
@@ -158,8 +196,16 @@ impl Commands {
         &self.recorder.device.raw
     }
 
-    pub(super) fn keep<'a, T: Any + Send + Sync>(&mut self, object: &'a Arc<T>) -> &'a Arc<T> {
-        self.kept.push(object.clone());
+    /// Keeps `object` alive until the commands are done.
+    pub(super) fn keep<'a, T: DeviceObject>(&mut self, object: &'a Arc<T>) -> &'a Arc<T> {
+        assert!(Arc::ptr_eq(object.device(), &self.recorder.device), "an object must stay on its own device");
+        let kept: Arc<dyn Any + Send + Sync> = object.clone();
+        if let Ok(buffer) = kept.clone().downcast::<Buffer>()
+            && buffer.memory == Memory::Readback
+        {
+            self.readbacks.push(buffer);
+        }
+        self.kept.push(kept);
         object
     }
 
@@ -198,10 +244,14 @@ impl Commands {
         };
     }
 
-    pub(super) fn use_pipeline(&mut self, bindings: &Bindings, push: &[u8]) {
+    pub(super) fn use_pipeline(&mut self, bindings: &Bindings, point: vk::PipelineBindPoint, push: &[u8]) {
+        // The set's pool is reset, and its resources are let go, with the commands that made it.
+        assert_eq!(bindings.commands, self.id, "bindings must be used with the commands that made them");
+        assert_eq!(bindings.pipeline.point, point, "a pipeline must be launched as what it is");
         // Thousands of updates in a frame share one set, and the driver's time for each call limits their rate.
         let is_bound = std::mem::replace(&mut self.bound_set, bindings.set) == bindings.set;
-        let (device, pipeline) = (self.device(), &bindings.pipeline);
+        let device = self.device();
+        let pipeline = &bindings.pipeline;
         // SAFETY: `bind` keeps the pipeline and made the set from its layout; the push bytes are cut to its range.
         unsafe {
             device.cmd_bind_pipeline(self.raw, pipeline.point, pipeline.raw);
@@ -215,36 +265,41 @@ impl Commands {
         }
     }
 
-    /// `groups` must be within the device's limits.
     pub fn dispatch(&mut self, bindings: &Bindings, push: &[u8], groups: [u32; 3]) {
         self.dispatch_then(bindings, push, groups, Barrier::All);
     }
 
     pub fn dispatch_then(&mut self, bindings: &Bindings, push: &[u8], [x, y, z]: [u32; 3], barrier: Barrier) {
-        self.use_pipeline(bindings, push);
+        let [most_x, most_y, most_z] = self.gpu.info().raw_limits.max_compute_work_group_count;
+        assert!(x <= most_x && y <= most_y && z <= most_z, "a grid must be within the device's limits");
+        self.use_pipeline(bindings, vk::PipelineBindPoint::COMPUTE, push);
         // SAFETY: a compute pipeline is bound with all its resources.
         unsafe { self.device().cmd_dispatch(self.raw, x, y, z) };
         self.barrier_of(barrier);
     }
 
-    /// Times what `record` records, where the device can. Spans do not nest.
-    pub fn timed<T>(&mut self, name: &str, record: impl FnOnce(&mut Self) -> T) -> T {
-        let (pool, first) = (self.recorder.timestamps, 2 * self.spans.len() as u32);
+    /// Times what `record` records, where the device can. A span with a `flush` in it is not timed.
+    pub fn timed<T>(&mut self, span: Span, record: impl FnOnce(&mut Self) -> T) -> T {
+        let pool = self.recorder.timestamps;
+        let first = 2 * self.spans.len() as u32;
+        let id = self.id;
         if self.gpu.info().timestamp_mask == 0 || first == TIMESTAMPS {
             return record(self);
         }
-        self.spans.push(name.into());
+        self.spans.push(span);
         // SAFETY: both queries lie in the pool and are reset before they are written, outside a render pass.
         unsafe {
             self.device().cmd_reset_query_pool(self.raw, pool, first, 2);
             self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first);
         }
-        // Lavapipe 22 would otherwise write that timestamp only after a dispatch that follows it.
-        if self.gpu.info().software {
+        if self.gpu.info().tuning.barrier_after_timestamp {
             self.barrier();
         }
         let result = record(self);
-        // SAFETY: as above.
+        if self.id != id {
+            return result;
+        }
+        // SAFETY: as above, and these are still the commands that own the pool.
         unsafe { self.device().cmd_write_timestamp2(self.raw, vk::PipelineStageFlags2::ALL_COMMANDS, pool, first + 1) };
         result
     }

@@ -49,8 +49,28 @@ pub enum Binding<'a> {
     Scene(&'a Arc<Scene>),
 }
 
-/// A pipeline with its resources, good for the `Commands` that made it.
+impl Binding<'_> {
+    fn suits(&self, kind: Descriptor, device: &Device) -> bool {
+        match (self, kind) {
+            (Self::Buffer(_), Descriptor::Uniform | Descriptor::Storage) => true,
+            (Self::Bytes(bytes), Descriptor::Uniform) => {
+                (1..=device.info.raw_limits.max_uniform_buffer_range as usize).contains(&bytes.len())
+            }
+            (Self::Image(image, _), Descriptor::Sampled | Descriptor::Texture) => {
+                image.usage.contains(vk::ImageUsageFlags::SAMPLED)
+            }
+            (Self::Image(image, _), Descriptor::Image) => image.usage.contains(vk::ImageUsageFlags::STORAGE),
+            (Self::Image(..) | Self::Sampler(_), Descriptor::Sampler) => true,
+            (Self::Scene(_), Descriptor::Scene) => true,
+            _ => false,
+        }
+    }
+}
+
+/// A pipeline with its resources. Only the `Commands` that made it will take it, and only until they are flushed.
 pub struct Bindings {
+    /// The `id` of those commands.
+    pub(super) commands: u64,
     pub(super) pipeline: Arc<Pipeline>,
     pub(super) set: vk::DescriptorSet,
 }
@@ -82,11 +102,8 @@ fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
         Wrap::Border => vk::SamplerAddressMode::CLAMP_TO_BORDER,
     };
     let info = vk::SamplerCreateInfo::default().mag_filter(filter).min_filter(filter).mipmap_mode(between_levels);
-    let info = info.address_mode_u(wrap).address_mode_v(wrap).address_mode_w(wrap).max_lod(if sampling.mipmaps {
-        vk::LOD_CLAMP_NONE
-    } else {
-        0.0
-    });
+    let max_lod = if sampling.mipmaps { vk::LOD_CLAMP_NONE } else { 0.0 };
+    let info = info.address_mode_u(wrap).address_mode_v(wrap).address_mode_w(wrap).max_lod(max_lod);
     // SAFETY: plain values; the device destroys the sampler.
     let sampler = unsafe { device.raw.create_sampler(&info, None) }.doing("create a sampler")?;
     samplers.insert(sampling, sampler);
@@ -99,11 +116,12 @@ impl Commands {
         if (pipeline.point, &pipeline.layout) != (bound.pipeline.point, &bound.pipeline.layout) {
             bail!("two kernels that share their resources differ in layout");
         }
-        Ok(Bindings { pipeline: self.keep(pipeline).clone(), set: bound.set })
+        Ok(Bindings { commands: bound.commands, pipeline: self.keep(pipeline).clone(), set: bound.set })
     }
 
     fn allocate_set(&mut self, pipeline: &Pipeline) -> Result<vk::DescriptorSet> {
-        let (device, recorder) = (&pipeline.device, &mut self.recorder);
+        let device = &pipeline.device;
+        let recorder = &mut self.recorder;
         // Counted here, since drivers may or may not report a full pool.
         let needed = (pipeline.layout.descriptors.len() as u32).div_ceil(4).max(1);
         if needed > SETS_IN_A_POOL {
@@ -128,10 +146,14 @@ impl Commands {
     /// `bindings` are in the order of the pipeline's layout.
     pub fn bind(&mut self, pipeline: &Arc<Pipeline>, bindings: &[Binding]) -> Result<Bindings> {
         assert_eq!(bindings.len(), pipeline.layout.descriptors.len(), "the bindings must match the layout");
-        let (device, set) = (&pipeline.device, self.allocate_set(pipeline)?);
+        let device = &self.keep(pipeline).device;
+        let set = self.allocate_set(pipeline)?;
         for ((binding, &kind), at) in bindings.iter().zip(&pipeline.layout.descriptors).zip(0..) {
-            let (mut buffers, mut images) =
-                ([vk::DescriptorBufferInfo::default()], [vk::DescriptorImageInfo::default()]);
+            if !binding.suits(kind, device) {
+                bail!("the device cannot take the resource at binding {at} as a descriptor of the kind {kind:?}");
+            }
+            let mut buffers = [vk::DescriptorBufferInfo::default()];
+            let mut images = [vk::DescriptorImageInfo::default()];
             let mut scenes = [vk::AccelerationStructureKHR::null()];
             match *binding {
                 Binding::Buffer(buffer) => {
@@ -144,7 +166,7 @@ impl Commands {
                     buffers[0] = buffers[0].buffer(buffer).offset(offset).range(bytes.len() as u64);
                 }
                 Binding::Image(image, sampling) => {
-                    let filter = if image.smooth { sampling.filter } else { Filter::Nearest };
+                    let filter = if image.is_filterable { sampling.filter } else { Filter::Nearest };
                     let view = self.keep(image).views[usize::from(kind == Descriptor::Image)];
                     images[0] = images[0].image_view(view).image_layout(vk::ImageLayout::GENERAL);
                     images[0].sampler = sampler(device, Sampling { filter, ..sampling })?;
@@ -163,6 +185,6 @@ impl Commands {
             // SAFETY: the set is new and unused, and the resources are kept until the submission ends.
             unsafe { device.raw.update_descriptor_sets(&[write], &[]) };
         }
-        Ok(Bindings { pipeline: self.keep(pipeline).clone(), set })
+        Ok(Bindings { commands: self.id, pipeline: pipeline.clone(), set })
     }
 }

@@ -11,7 +11,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::cache::PipelineCache;
 use super::instance::is_set;
-use super::{Cache, Doing, Instance, Matrices, Tuning, Vectors, nvidia};
+use super::{Cache, Doing, Instance, Matrices, Tuning, Vectors, memory, nvidia};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::limits::{self, DeviceLimits};
 use crate::plan::{Sampling, fingerprint};
@@ -19,15 +19,13 @@ use crate::plan::{Sampling, fingerprint};
 const RAY_EXTENSIONS: [&CStr; 3] =
     [khr::ray_tracing_pipeline::NAME, khr::acceleration_structure::NAME, khr::deferred_host_operations::NAME];
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct DeviceInfo {
     pub name: String,
     pub driver: String,
     pub kind: &'static str,
     pub version: String,
     pub limits: DeviceLimits,
-    /// A driver that runs on the CPU, such as lavapipe.
-    pub software: bool,
     pub tuning: Tuning,
     pub ray_tracing: bool,
     /// Arithmetic in f16, and buffers of it.
@@ -41,7 +39,11 @@ pub struct DeviceInfo {
     pub missing_capabilities: Vec<&'static str>,
     /// Lower is better.
     pub(super) rank: u8,
+    /// It keeps `physical` valid.
+    pub(super) instance: Arc<Instance>,
     pub(super) physical: vk::PhysicalDevice,
+    /// The same for this device on any instance.
+    pub(super) uuid: [u8; vk::UUID_SIZE],
     pub(super) family: u32,
     pub(super) raw_limits: vk::PhysicalDeviceLimits,
     /// The mask of a timestamp's valid bits; 0 without timestamps.
@@ -68,11 +70,22 @@ struct Features {
 impl Features {
     /// The chain serves both to ask and to enable.
     fn chain(&mut self, info: &DeviceInfo) -> vk::PhysicalDeviceFeatures2<'_> {
-        let null = std::ptr::null_mut();
-        (self.v11.p_next, self.v12.p_next, self.v13.p_next) = (null, null, null);
-        (self.ray_pipeline.p_next, self.ray_scene.p_next, self.ray_query.p_next) = (null, null, null);
-        (self.matrices.p_next, self.vectors.p_next, self.replication.p_next) = (null, null, null);
-        self.matrices_2.p_next = null;
+        let links = [
+            &mut self.v11.p_next,
+            &mut self.v12.p_next,
+            &mut self.v13.p_next,
+            &mut self.ray_pipeline.p_next,
+            &mut self.ray_scene.p_next,
+            &mut self.ray_query.p_next,
+            &mut self.matrices.p_next,
+            &mut self.matrices_2.p_next,
+            &mut self.vectors.p_next,
+            &mut self.replication.p_next,
+        ];
+        // An earlier chain has left its pointers in the structures.
+        for link in links {
+            *link = std::ptr::null_mut();
+        }
         let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
         chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
         if info.ray_tracing {
@@ -131,9 +144,10 @@ impl Features {
 }
 
 impl DeviceInfo {
-    pub(super) fn query(instance: &Instance, physical: vk::PhysicalDevice) -> Self {
+    pub(super) fn query(instance: &Arc<Instance>, physical: vk::PhysicalDevice) -> Self {
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver);
+        let mut ids = vk::PhysicalDeviceIDProperties::default();
+        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut driver).push_next(&mut ids);
         // SAFETY: queries on a device of this instance; a driver skips structures that it does not know.
         let (families, extensions) = unsafe {
             instance.raw.get_physical_device_properties2(physical, &mut chain);
@@ -151,12 +165,14 @@ impl DeviceInfo {
             vk::PhysicalDeviceType::CPU => (3, "software"),
             _ => (2, "virtual or other"),
         };
-        let (version, timestamp_bits) =
-            (properties.api_version, family.map_or(0, |family| families[family].timestamp_valid_bits));
-        let software = properties.device_type == vk::PhysicalDeviceType::CPU;
+        let version = properties.api_version;
+        let timestamp_bits = family.map_or(0, |family| families[family].timestamp_valid_bits);
+        let driver_name = format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str()));
+        let tuning = Tuning::of(properties.device_type == vk::PhysicalDeviceType::CPU, &driver_name);
+        let memory_bytes = memory::capacity(instance, physical, properties.device_type, tuning);
         let mut info = Self {
             name: text(properties.device_name_as_c_str()),
-            driver: format!("{} {}", text(driver.driver_name_as_c_str()), text(driver.driver_info_as_c_str())),
+            driver: driver_name,
             kind,
             version: format!(
                 "{}.{}.{}",
@@ -165,12 +181,11 @@ impl DeviceInfo {
                 vk::api_version_patch(version)
             ),
             limits: if is_set("PUPIL_MINIMUM_LIMITS") {
-                DeviceLimits::GUARANTEED
+                DeviceLimits { memory_bytes, ..DeviceLimits::GUARANTEED }
             } else {
-                plain_limits(&properties.limits)
+                plain_limits(&properties.limits, tuning, memory_bytes)
             },
-            software,
-            tuning: Tuning::of(software),
+            tuning,
             ray_tracing: false,
             has_f16: false,
             matrices: None,
@@ -184,17 +199,14 @@ impl DeviceInfo {
                 .or(family.is_none().then_some("a graphics queue")),
             missing_capabilities: Vec::new(),
             rank,
+            instance: instance.clone(),
             physical,
+            uuid: ids.device_uuid,
             family: family.unwrap_or(0) as u32,
             raw_limits: properties.limits,
             timestamp_mask: u64::MAX.checked_shr(64 - timestamp_bits).unwrap_or(0),
             extensions,
         };
-        let mesa =
-            info.driver.split_once("Mesa ").and_then(|(_, version)| version.split('.').next()?.parse::<u32>().ok());
-        if info.software && mesa.is_some_and(|major| major < 26) {
-            info.limits.loop_budget = limits::SHORT_LOOP_BUDGET;
-        }
         if info.lacks.is_none() {
             info.ray_tracing = RAY_EXTENSIONS.iter().all(|name| info.offers(name));
             let features = Features::query(instance, &info);
@@ -236,10 +248,11 @@ impl DeviceInfo {
         self.extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(extension))
     }
 
-    pub(super) fn open(self, instance: &Arc<Instance>) -> Result<Device> {
+    pub(super) fn open(self) -> Result<Device> {
+        let instance = &self.instance.clone();
         let mut wanted = vec![khr::portability_subset::NAME, khr::cooperative_matrix::NAME, nvidia::MATRICES_2];
         wanted.extend(nvidia::VECTOR_EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
-        wanted.extend(instance.has_display.then_some(khr::swapchain::NAME));
+        wanted.extend(instance.has_display().then_some(khr::swapchain::NAME));
         wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
         let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
         let mut features = Features::query(instance, &self);
@@ -269,7 +282,6 @@ impl DeviceInfo {
             lost: AtomicBool::new(false),
             samplers: Mutex::default(),
             pipeline_cache: PipelineCache::load(&raw, &self.cache),
-            instance: instance.clone(),
             info: self,
             raw,
         })
@@ -281,7 +293,7 @@ fn is_hidden(feature: &str) -> bool {
     std::env::var("PUPIL_WITHOUT").is_ok_and(|list| list.split(',').any(|name| name.trim() == feature))
 }
 
-fn plain_limits(raw: &vk::PhysicalDeviceLimits) -> DeviceLimits {
+fn plain_limits(raw: &vk::PhysicalDeviceLimits, tuning: Tuning, memory_bytes: u64) -> DeviceLimits {
     DeviceLimits {
         block: raw.max_compute_work_group_size,
         block_threads: raw.max_compute_work_group_invocations,
@@ -291,7 +303,8 @@ fn plain_limits(raw: &vk::PhysicalDeviceLimits) -> DeviceLimits {
         uniform_bytes: raw.max_uniform_buffer_range.min(65_536),
         storage_bytes: raw.max_storage_buffer_range.min(limits::BUFFER_BYTES as u32),
         image_side: raw.max_image_dimension2_d.min(limits::IMAGE_SIDE),
-        loop_budget: limits::LOOP_BUDGET,
+        loop_budget: tuning.loop_budget,
+        memory_bytes,
     }
 }
 
@@ -304,11 +317,10 @@ pub(super) struct Device {
     /// Bytes in all live allocations.
     pub allocated: AtomicU64,
     pub allocations: AtomicU64,
-    /// Set by an injected fault; from then on nothing is submitted, as after a real loss.
+    /// Once this is set, nothing is submitted.
     pub lost: AtomicBool,
     pub samplers: Mutex<HashMap<Sampling, vk::Sampler>>,
     pub pipeline_cache: PipelineCache,
-    pub instance: Arc<Instance>,
 }
 
 impl Drop for Device {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::{Bindings, Buffer, Commands, Image, ImageFormat};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, bail};
 use crate::plan::Size;
 use crate::plan::interface::Scalar;
 
@@ -16,18 +16,43 @@ pub struct Rect {
     pub size: Size,
 }
 
+impl Rect {
+    /// Whether it is not empty, and lies in a picture of the size `outer`.
+    pub(super) fn lies_in(self, outer: Size) -> bool {
+        (0..2).all(|axis| self.size[axis] > 0 && self.corner[axis].saturating_add(self.size[axis]) <= outer[axis])
+    }
+}
+
 /// Something to draw into.
 pub struct Attachment {
     pub(super) view: vk::ImageView,
-    /// `None` for a swapchain's image, which the swapchain keeps.
-    pub(super) image: Option<Arc<Image>>,
-    pub size: Size,
-    pub format: ImageFormat,
+    pub(super) owner: AttachmentOwner,
+    pub(super) size: Size,
+    pub(super) format: ImageFormat,
+}
+
+pub(super) enum AttachmentOwner {
+    Image(Arc<Image>),
+    /// The swapchain keeps its image alive only for the commands with this `id`.
+    Swapchain {
+        commands: u64,
+    },
+}
+
+impl Attachment {
+    pub fn size(&self) -> Size {
+        self.size
+    }
 }
 
 impl From<&Arc<Image>> for Attachment {
     fn from(image: &Arc<Image>) -> Self {
-        Self { view: image.views[1], image: Some(image.clone()), size: image.size, format: image.format }
+        Self {
+            view: image.views[1],
+            owner: AttachmentOwner::Image(image.clone()),
+            size: image.size,
+            format: image.format,
+        }
     }
 }
 
@@ -41,7 +66,12 @@ pub enum Vertices<'a> {
 }
 
 /// A render pass in progress, in which only draws can be recorded.
-pub struct Canvas<'a>(&'a mut Commands);
+pub struct RenderPass<'a> {
+    commands: &'a mut Commands,
+    size: Size,
+    /// As in `Pipeline`.
+    attachments: (ImageFormat, bool),
+}
 
 impl Commands {
     /// `depth` comes with whether to clear it.
@@ -50,8 +80,19 @@ impl Commands {
         color: &Attachment,
         depth: Option<(&Arc<Image>, bool)>,
         clear: Option<[f32; 4]>,
-        record: impl FnOnce(&mut Canvas) -> Result<()>,
+        record: impl FnOnce(&mut RenderPass) -> Result<()>,
     ) -> Result<()> {
+        match &color.owner {
+            AttachmentOwner::Image(image) if !image.usage.contains(vk::ImageUsageFlags::COLOR_ATTACHMENT) => {
+                bail!("the device cannot draw to an image of this format")
+            }
+            AttachmentOwner::Image(image) => drop(self.keep(image)),
+            AttachmentOwner::Swapchain { commands } => {
+                assert_eq!(*commands, self.id, "a window is drawn by its own commands")
+            }
+        }
+        let is_like_color = |image: &Image| image.format == ImageFormat::Depth && image.size == color.size;
+        assert!(depth.is_none_or(|(image, _)| is_like_color(image)), "a depth image must match its target");
         let attachment = |view, clear: Option<vk::ClearValue>| {
             let info = vk::RenderingAttachmentInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL);
             let load = if clear.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD };
@@ -72,13 +113,16 @@ impl Commands {
         }
         // SAFETY: the attachments are kept, of one size, and in the general layout.
         unsafe { self.device().cmd_begin_rendering(self.raw, &info) };
-        let mut canvas = Canvas(self);
-        canvas.restrict(Rect { corner: [0, 0], size: color.size });
-        let recorded = record(&mut canvas);
-        // SAFETY: the render pass was begun above, and a canvas cannot end it.
+        let mut render_pass =
+            RenderPass { commands: self, size: color.size, attachments: (color.format, depth.is_some()) };
+        render_pass.restrict(Rect { corner: [0, 0], size: color.size });
+        let recorded = record(&mut render_pass);
+        // SAFETY: the render pass was begun above, and `record` cannot end it.
         unsafe { self.device().cmd_end_rendering(self.raw) };
         self.barrier();
-        color.image.iter().for_each(|image| self.update_mipmaps(image));
+        if let AttachmentOwner::Image(image) = &color.owner {
+            self.update_mipmaps(image);
+        }
         recorded
     }
 }
@@ -87,38 +131,44 @@ fn raw_rect(Rect { corner: [x, y], size: [width, height] }: Rect) -> vk::Rect2D 
     vk::Rect2D { offset: vk::Offset2D { x: x as i32, y: y as i32 }, extent: vk::Extent2D { width, height } }
 }
 
-impl Canvas<'_> {
+impl RenderPass<'_> {
     pub fn bind(&mut self, pipeline: &Arc<super::Pipeline>, bindings: &[super::Binding]) -> Result<Bindings> {
-        self.0.bind(pipeline, bindings)
+        self.commands.bind(pipeline, bindings)
     }
 
     /// Later draws fill `rect`, which is not empty and lies in the attachment.
     pub fn restrict(&mut self, rect: Rect) {
-        let ([x, y], [width, height]) = (rect.corner.map(|n| n as f32), rect.size.map(|n| n as f32));
+        assert!(rect.lies_in(self.size), "a viewport must lie in its attachment");
+        let [x, y] = rect.corner.map(|n| n as f32);
+        let [width, height] = rect.size.map(|n| n as f32);
         // SAFETY: every graphics pipeline has both as dynamic state.
         unsafe {
-            self.0.device().cmd_set_viewport(
-                self.0.raw,
+            self.commands.device().cmd_set_viewport(
+                self.commands.raw,
                 0,
                 &[vk::Viewport { x, y, width, height, min_depth: 0.0, max_depth: 1.0 }],
             );
-            self.0.device().cmd_set_scissor(self.0.raw, 0, &[raw_rect(rect)]);
+            self.commands.device().cmd_set_scissor(self.commands.raw, 0, &[raw_rect(rect)]);
         }
     }
 
     pub fn draw(&mut self, bindings: &Bindings, push: &[u8], vertices: Vertices, instances: u32) {
-        self.0.use_pipeline(bindings, push);
-        let raw = self.0.raw;
+        let pipeline = &bindings.pipeline;
+        assert_eq!(pipeline.attachments, Some(self.attachments), "a pipeline must match what it draws to");
+        assert!(!pipeline.reads_vertices || matches!(vertices, Vertices::Indexed { .. }), "the pipeline needs a mesh");
+        self.commands.use_pipeline(bindings, vk::PipelineBindPoint::GRAPHICS, push);
+        let raw = self.commands.raw;
         match vertices {
             // SAFETY: a graphics pipeline with no vertex inputs is bound, inside a render pass.
-            Vertices::Count(count) => unsafe { self.0.device().cmd_draw(raw, count, instances, 0, 0) },
+            Vertices::Count(count) => unsafe { self.commands.device().cmd_draw(raw, count, instances, 0, 0) },
             Vertices::Indexed { vertices, indices } => {
-                let (vertex_buffer, index_buffer) = (self.0.keep(vertices).raw, self.0.keep(indices).raw);
-                // SAFETY: both buffers are kept, and a mesh's indices were checked against its vertices.
+                let vertex_buffer = self.commands.keep(vertices).raw;
+                let index_buffer = self.commands.keep(indices).raw;
+                // SAFETY: both buffers are kept, and robust buffer access covers an index past the vertices.
                 unsafe {
-                    self.0.device().cmd_bind_vertex_buffers(raw, 0, &[vertex_buffer], &[0]);
-                    self.0.device().cmd_bind_index_buffer(raw, index_buffer, 0, vk::IndexType::UINT32);
-                    self.0.device().cmd_draw_indexed(raw, (indices.bytes / 4) as u32, instances, 0, 0, 0);
+                    self.commands.device().cmd_bind_vertex_buffers(raw, 0, &[vertex_buffer], &[0]);
+                    self.commands.device().cmd_bind_index_buffer(raw, index_buffer, 0, vk::IndexType::UINT32);
+                    self.commands.device().cmd_draw_indexed(raw, (indices.bytes / 4) as u32, instances, 0, 0, 0);
                 }
             }
         }

@@ -49,7 +49,7 @@ impl ImageFormat {
 
     pub(super) fn features(self, device: &Device) -> vk::FormatFeatureFlags {
         // SAFETY: a query on a live device.
-        unsafe { device.instance.raw.get_physical_device_format_properties(device.info.physical, self.raw()) }
+        unsafe { device.info.instance.raw.get_physical_device_format_properties(device.info.physical, self.raw()) }
             .optimal_tiling_features
     }
 }

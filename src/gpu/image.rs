@@ -6,8 +6,8 @@ use ash::vk;
 
 use super::device::Device;
 use super::memory::{Block, Memory};
-use super::transfer::Arrival;
-use super::{Doing, Gpu, ImageFormat};
+use super::transfer::PendingUpload;
+use super::{Doing, Gpu, ImageFormat, Rect};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
 use crate::plan::{Named, Shape, Size, limits};
@@ -20,8 +20,9 @@ pub struct Image {
     /// All levels, for sampling; then the first alone, for drawing and storing.
     pub(super) views: [vk::ImageView; 2],
     /// Whether it can be filtered linearly.
-    pub(super) smooth: bool,
-    device: Arc<Device>,
+    pub(super) is_filterable: bool,
+    pub(super) usage: vk::ImageUsageFlags,
+    pub(super) device: Arc<Device>,
     block: Option<Block>,
     pub size: Size,
     pub format: ImageFormat,
@@ -67,12 +68,14 @@ impl Image {
     fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, shape: Shape) -> Result<Arc<Self>> {
         use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
         limits::check_image(size).map_err(Diagnostic::error)?;
-        let ([width, height], most) = (size, device.info.limits.image_side);
+        let [width, height] = size;
+        let most = device.info.limits.image_side;
         if width.max(height) > most || width.min(height) == 0 {
             bail!("an image of {width}×{height} is past the device's limit of {most} a side");
         }
         let [width, height, depth] = shape.extent(size);
-        let (slices, size) = (size[1] / height, [width, height]);
+        let slices = size[1] / height;
+        let size = [width, height];
         if shape == Shape::Volume && width > LARGEST_VOLUME {
             bail!("a volume may be at most {LARGEST_VOLUME} wide, not {width}");
         }
@@ -102,14 +105,16 @@ impl Image {
             .array_layers(slices / depth)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        let smooth = features.contains(Feature::SAMPLED_IMAGE_FILTER_LINEAR) && !format.layout().scalar().is_integer();
+        let is_filterable =
+            features.contains(Feature::SAMPLED_IMAGE_FILTER_LINEAR) && !format.layout().scalar().is_integer();
         // SAFETY: size and usage were checked against the device, and the memory meets the image's requirements.
         let mut image = unsafe {
             let raw = device.raw.create_image(&info, None).doing("create an image")?;
             let mut image = Self {
                 raw,
                 views: Default::default(),
-                smooth,
+                is_filterable,
+                usage,
                 device: device.clone(),
                 block: None,
                 size,
@@ -132,6 +137,16 @@ impl Image {
         Ok(Arc::new(image))
     }
 
+    /// The bytes of a rectangle of its texels, tightly packed.
+    pub(super) fn bytes_of(&self, [width, height]: Size) -> u64 {
+        u64::from(width) * u64::from(height) * self.format.layout().texel_bytes() as u64
+    }
+
+    /// Whether it is flat, and the rectangle is not empty and lies in it.
+    pub(super) fn contains(&self, corner: [u32; 2], size: Size) -> bool {
+        self.shape == Shape::Flat && Rect { corner, size }.lies_in(self.size)
+    }
+
     /// What the allocator gave it.
     pub fn allocated_bytes(&self) -> u64 {
         self.block.as_ref().map_or(0, Block::bytes)
@@ -152,15 +167,19 @@ impl Gpu {
     /// An image of zeros, or of `texels`, top row first.
     pub fn image(&self, size: Size, format: ImageFormat, mipmaps: bool, texels: Option<&[u8]>) -> Result<Arc<Image>> {
         let image = Image::new(self.device(), size, format, mipmaps, Shape::Flat)?;
+        assert!(
+            texels.is_none_or(|texels| texels.len() as u64 == image.bytes_of(size)),
+            "texels must fill their image"
+        );
         let contents = texels.map(|texels| self.staged(texels)).transpose()?;
-        lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), contents));
+        lock(&self.0.pending_uploads).push(PendingUpload::Image(Arc::downgrade(&image), contents));
         Ok(image)
     }
 
     /// An image for `Commands::arrange_image` to fill from `source`.
     pub fn image_to_arrange(&self, source: &Image, shape: Shape) -> Result<Arc<Image>> {
         let image = Image::new(self.device(), source.size, source.format, source.levels > 1, shape)?;
-        lock(&self.0.arrivals).push(Arrival::Image(Arc::downgrade(&image), None));
+        lock(&self.0.pending_uploads).push(PendingUpload::Image(Arc::downgrade(&image), None));
         Ok(image)
     }
 }

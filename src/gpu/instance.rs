@@ -1,6 +1,6 @@
 //! The Vulkan instance, validation, and the choice of a device.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::sync::Arc;
 
 use ash::{ext, khr, vk};
@@ -16,7 +16,8 @@ const HOW_TO_GET: &str =
 pub struct Instance {
     pub(super) entry: ash::Entry,
     pub(super) raw: ash::Instance,
-    pub(super) has_display: bool,
+    /// Those that make surfaces on the display. It is empty with no display.
+    pub(super) surface_extensions: Vec<CString>,
     messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
 }
 
@@ -27,14 +28,22 @@ pub(super) fn is_set(variable: &str) -> bool {
 impl Instance {
     /// With a display, the instance can make surfaces on it.
     pub fn new(display: Option<RawDisplayHandle>) -> Result<Arc<Self>> {
+        let required = display.map(ash_window::enumerate_required_extensions).transpose().doing("use this display")?;
+        // SAFETY: ash-window gives static strings that end in a zero.
+        let owned = |&name: &*const std::ffi::c_char| unsafe { CStr::from_ptr(name) }.to_owned();
+        Self::with_extensions(required.unwrap_or_default().iter().map(owned).collect())
+    }
+
+    pub(super) fn has_display(&self) -> bool {
+        !self.surface_extensions.is_empty()
+    }
+
+    pub(super) fn with_extensions(surface_extensions: Vec<CString>) -> Result<Arc<Self>> {
         let missing =
             |why: &dyn std::fmt::Display| Diagnostic::error(format!("there is no Vulkan driver ({why}); {HOW_TO_GET}"));
         // SAFETY: the system's Vulkan loader is trusted to initialise safely, and `entry` outlives all that it loads.
         let entry = unsafe { ash::Entry::load() }.map_err(|why| missing(&why))?;
-        let mut extensions = match display {
-            Some(display) => ash_window::enumerate_required_extensions(display).doing("use this display")?.to_vec(),
-            None => Vec::new(),
-        };
+        let mut extensions: Vec<_> = surface_extensions.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: a query with no arguments to keep valid.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
         let mut flags = vk::InstanceCreateFlags::empty();
@@ -44,8 +53,8 @@ impl Instance {
             flags |= vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR;
         }
         let validate = is_set("PUPIL_VALIDATE");
-        let (layers, checks) =
-            ([VALIDATION_LAYER.as_ptr()], [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION]);
+        let layers = [VALIDATION_LAYER.as_ptr()];
+        let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
         let mut features = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
         let application = vk::ApplicationInfo::default().application_name(c"Pupil").api_version(vk::API_VERSION_1_3);
         let mut info = vk::InstanceCreateInfo::default().application_info(&application).flags(flags);
@@ -60,7 +69,7 @@ impl Instance {
             }
             created => created.map_err(|why| missing(&why))?,
         };
-        let mut instance = Self { entry, raw, has_display: display.is_some(), messenger: None };
+        let mut instance = Self { entry, raw, surface_extensions, messenger: None };
         if validate {
             instance.listen()?;
         }
@@ -80,7 +89,7 @@ impl Instance {
         Ok(())
     }
 
-    pub fn devices(&self) -> Result<Vec<DeviceInfo>> {
+    pub fn devices(self: &Arc<Self>) -> Result<Vec<DeviceInfo>> {
         // SAFETY: the instance is live.
         let found = unsafe { self.raw.enumerate_physical_devices() }.unwrap_or_default();
         if found.is_empty() {
@@ -89,7 +98,7 @@ impl Instance {
         Ok(found.into_iter().map(|physical| DeviceInfo::query(self, physical)).collect())
     }
 
-    pub fn choose(&self, choice: Option<&str>) -> Result<DeviceInfo> {
+    pub fn choose(self: &Arc<Self>, choice: Option<&str>) -> Result<DeviceInfo> {
         let devices = self.devices()?;
         let names = listed(devices.iter().enumerate().map(|(index, device)| format!("{index}: {}", device.name)));
         let named = |(index, device): &(usize, DeviceInfo)| match choice.map(|choice| (choice, choice.parse::<usize>()))

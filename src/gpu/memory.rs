@@ -8,15 +8,55 @@ use gpu_allocator::MemoryLocation;
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 
 use super::device::Device;
+use super::{Instance, Tuning, faults};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
+use crate::host_memory;
 use crate::plan::limits;
+
+/// Smaller allocations come out of blocks that are there already, so the process's limits are not read for them.
+const LARGE_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Memory {
     Device,
     Upload,
     Readback,
+}
+
+/// The most bytes that Pupil will take on a device: its own limit, or what the device and this process can have.
+pub(super) fn capacity(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+    kind: vk::PhysicalDeviceType,
+    tuning: Tuning,
+) -> u64 {
+    // The heap that a software driver reports says nothing of what it can allocate.
+    if tuning.uses_host_memory {
+        let bounds = [host_memory::physical_bytes(), host_memory::address_space_left()];
+        return bounds.into_iter().flatten().fold(limits::DEVICE_BYTES, u64::min);
+    }
+    // SAFETY: a query on a device of this instance.
+    let memory = unsafe { instance.raw.get_physical_device_memory_properties(physical) };
+    let is_usable = |heap: &&vk::MemoryHeap| {
+        kind != vk::PhysicalDeviceType::DISCRETE_GPU || heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL)
+    };
+    let heaps: u64 = memory.memory_heaps_as_slice().iter().filter(is_usable).map(|heap| heap.size).sum();
+    heaps.min(limits::DEVICE_BYTES)
+}
+
+/// A driver that runs out of the process's memory can crash, so the room is checked before it is asked.
+fn check_room(device: &Device, bytes: u64) -> Result<()> {
+    let mebibytes = bytes.div_ceil(1 << 20);
+    let limits = &device.info.limits;
+    if device.allocated.load(Ordering::Relaxed) + bytes > limits.memory_bytes {
+        bail!("{mebibytes} MiB more would pass {}", limits.describe_memory());
+    }
+    let is_checked = device.info.tuning.uses_host_memory && bytes >= LARGE_BYTES;
+    if is_checked && host_memory::address_space_left().is_some_and(|left| bytes > left) {
+        bail!("this process has no room for {mebibytes} MiB more of device memory; see `ulimit -v` and `ulimit -d`");
+    }
+    Ok(())
 }
 
 /// A piece of device memory that frees itself.
@@ -33,9 +73,7 @@ impl Block {
         linear: bool,
     ) -> Result<Self> {
         let mebibytes = requirements.size.div_ceil(1 << 20);
-        if device.allocated.load(Ordering::Relaxed) + requirements.size > limits::DEVICE_BYTES {
-            bail!("{mebibytes} MiB more would pass the limit of {} MiB of device memory", limits::DEVICE_BYTES >> 20);
-        }
+        check_room(device, requirements.size)?;
         let location = match memory {
             Memory::Device => MemoryLocation::GpuOnly,
             Memory::Upload => MemoryLocation::CpuToGpu,
@@ -48,9 +86,10 @@ impl Block {
             linear,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = match linear || !super::faults::strikes("out-of-memory") {
-            true => lock(&device.allocator).allocate(&wanted),
-            false => Err(gpu_allocator::AllocationError::OutOfMemory),
+        let allocation = if !linear && faults::take("out-of-memory") {
+            Err(gpu_allocator::AllocationError::OutOfMemory)
+        } else {
+            lock(&device.allocator).allocate(&wanted)
         };
         let allocation = allocation
             .map_err(|why| Diagnostic::error(format!("the device has no room for {mebibytes} MiB more: {why}")))?;

@@ -1,5 +1,8 @@
 //! Safe Vulkan. Images stay in the general layout, and a global barrier follows every command that writes.
 //! Objects clean up in `Drop`, and a submission keeps what it uses alive until its fence.
+//!
+//! Misuse of this interface is an error or a panic, and never reaches the driver. The one input that is trusted is
+//! SPIR-V: it must have passed the compiler or the validator, and must match the layout that it is given with.
 #![expect(unsafe_code, reason = "this module wraps Vulkan")]
 
 mod buffer;
@@ -17,17 +20,22 @@ mod memory;
 mod nvidia;
 mod pipeline;
 mod rays;
+mod reopen;
 mod submission;
 mod swapchain;
+#[cfg(test)]
+mod tests;
+mod timing;
 mod transfer;
 mod tuning;
 
 use std::collections::HashMap;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, Weak};
 
 use ash::vk;
 
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::diagnostic::{Diagnostic, Result};
 
 pub use buffer::Buffer;
 pub use cache::Cache;
@@ -35,7 +43,7 @@ pub use commands::{Barrier, Commands};
 pub use cooperative::{Matrices, Vectors};
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
-pub use draw::{Attachment, Canvas, Rect, Vertices};
+pub use draw::{Attachment, Rect, RenderPass, Vertices};
 pub use format::ImageFormat;
 pub use image::Image;
 pub use instance::Instance;
@@ -43,8 +51,10 @@ pub use memory::Memory;
 pub use nvidia::MatrixLayout;
 pub use pipeline::{Graphics, Layout, Pipeline, VertexInput};
 pub use rays::Scene;
+pub use reopen::LostDevice;
 pub use submission::Submission;
 pub use swapchain::{Surface, Swapchain};
+pub use timing::{Span, Timings};
 pub use tuning::Tuning;
 
 use device::Device;
@@ -56,7 +66,7 @@ pub struct Gpu(Arc<Shared>);
 struct Shared {
     device: Arc<Device>,
     /// New resources whose first contents go in front of the next submission.
-    arrivals: Mutex<Vec<transfer::Arrival>>,
+    pending_uploads: Mutex<Vec<transfer::PendingUpload>>,
     /// Live pipelines by their fingerprint, so that a reload builds only those that changed.
     pipelines: Mutex<HashMap<u64, Weak<Pipeline>>>,
     spare_recorders: Mutex<Vec<commands::Recorder>>,
@@ -67,37 +77,37 @@ struct Shared {
 impl Gpu {
     /// `choice` is an index or part of a name, as `--device` takes it.
     pub fn open(instance: &Arc<Instance>, choice: Option<&str>) -> Result<Self> {
-        Ok(Self::on(instance.choose(choice)?.open(instance)?))
+        Self::open_listed(instance.choose(choice)?)
     }
 
-    /// Opens one of `instance.devices()`.
-    pub fn open_listed(instance: &Arc<Instance>, device: DeviceInfo) -> Result<Self> {
-        device.open(instance).map(Self::on)
-    }
-
-    fn on(device: Device) -> Self {
-        Self(Arc::new(Shared {
-            device: Arc::new(device),
-            arrivals: Mutex::default(),
+    /// Opens one of `Instance::devices`.
+    pub fn open_listed(info: DeviceInfo) -> Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            device: Arc::new(info.open()?),
+            pending_uploads: Mutex::default(),
             pipelines: Mutex::default(),
             spare_recorders: Mutex::default(),
             host_buffers: Mutex::default(),
-        }))
+        })))
     }
 
-    /// A new device in place of this one, which is lost.
-    pub fn reopen(&self) -> Result<Self> {
-        self.info().clone().open(&self.device().instance).map(Self::on)
+    pub fn instance(&self) -> &Arc<Instance> {
+        &self.info().instance
     }
 
-    /// For an injected fault: from now on nothing is submitted, as after a real loss.
+    /// Whether work has failed in a way that leaves the device unusable, whatever became of that error.
+    pub fn is_lost(&self) -> bool {
+        self.device().lost.load(Ordering::Relaxed)
+    }
+
+    /// From now on nothing is submitted.
     pub fn lose(&self) {
-        self.device().lost.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.device().lost.store(true, Ordering::Relaxed);
     }
 
     /// How many buffers, images, pipelines and recorders there are, and the bytes of device memory that they hold.
     pub fn usage(&self) -> (usize, u64) {
-        (Arc::strong_count(self.device()), self.device().allocated.load(std::sync::atomic::Ordering::Relaxed))
+        (Arc::strong_count(self.device()), self.device().allocated.load(Ordering::Relaxed))
     }
 
     pub fn info(&self) -> &DeviceInfo {
@@ -106,7 +116,7 @@ impl Gpu {
 
     /// How many buffers and images have been allocated so far.
     pub fn allocations(&self) -> u64 {
-        self.device().allocations.load(std::sync::atomic::Ordering::Relaxed)
+        self.device().allocations.load(Ordering::Relaxed)
     }
 
     fn device(&self) -> &Arc<Device> {
@@ -121,9 +131,13 @@ trait Doing<T> {
 
 impl<T> Doing<T> for Result<T, vk::Result> {
     fn doing(self, what: &str) -> Result<T> {
-        self.map_err(|code| Diagnostic {
-            kind: if code == vk::Result::ERROR_DEVICE_LOST { Kind::DeviceLost } else { Kind::Error },
-            ..Diagnostic::error(format!("Vulkan could not {what}: {code}"))
+        self.map_err(|code| {
+            let message = format!("Vulkan could not {what}: {code}");
+            if code == vk::Result::ERROR_DEVICE_LOST {
+                Diagnostic::device_lost(message)
+            } else {
+                Diagnostic::error(message)
+            }
         })
     }
 }
@@ -146,7 +160,7 @@ pub fn for_tests_with(change: impl FnOnce(&mut DeviceInfo)) -> Option<Gpu> {
         let mut info = instance.choose(None)?;
         info.cache = Cache::default();
         change(&mut info);
-        Gpu::open_listed(&instance, info)
+        Gpu::open_listed(info)
     });
     let skip = |error: &Diagnostic| {
         assert!(std::env::var_os("CI").is_none(), "CI must have a Vulkan device: {error}");

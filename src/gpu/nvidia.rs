@@ -92,7 +92,8 @@ type Convert = unsafe extern "system" fn(vk::Device, *const Conversion) -> vk::R
 
 /// The device has the extensions and their features.
 pub fn query(instance: &Instance, physical: vk::PhysicalDevice) -> Option<Vectors> {
-    let (mut properties, mut count) = (Properties::default(), 0);
+    let mut properties = Properties::default();
+    let mut count = 0;
     let name = c"vkGetPhysicalDeviceCooperativeVectorPropertiesNV";
     // SAFETY: the function has this signature, and gets room for as many entries as `count` says.
     let combinations = unsafe {
@@ -118,10 +119,12 @@ pub fn query(instance: &Instance, physical: vk::PhysicalDevice) -> Option<Vector
 impl Gpu {
     /// A row-major f16 matrix of `[rows, columns]`, in one of the driver's layouts.
     pub fn convert_matrix(&self, layout: MatrixLayout, size: [usize; 2], matrix: &[u16]) -> Result<Vec<u16>> {
-        let (device, name) = (self.device(), c"vkConvertCooperativeVectorMatrixNV");
+        let device = self.device();
+        let name = c"vkConvertCooperativeVectorMatrixNV";
         // SAFETY: the function has this signature and belongs to this device; without the extension there is none.
         unsafe {
-            let Some(function) = device.instance.raw.get_device_proc_addr(device.raw.handle(), name.as_ptr()) else {
+            let Some(function) = device.info.instance.raw.get_device_proc_addr(device.raw.handle(), name.as_ptr())
+            else {
                 bail!("the driver cannot convert matrices for cooperative vectors")
             };
             let function = std::mem::transmute::<unsafe extern "system" fn(), Convert>(function);
@@ -139,7 +142,8 @@ unsafe fn convert(
     size: [usize; 2],
     matrix: &[u16],
 ) -> Result<Vec<u16>> {
-    let ([rows, columns], mut bytes) = (size, 0_usize);
+    let [rows, columns] = size;
+    let mut bytes = 0_usize;
     assert_eq!(matrix.len(), rows * columns, "the matrix must have its size");
     let mut conversion = Conversion {
         source_size: size_of_val(matrix),

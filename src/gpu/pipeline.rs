@@ -6,7 +6,7 @@ use ash::vk;
 
 use super::device::Device;
 use super::{Descriptor, Doing, Gpu, ImageFormat};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, bail};
 use crate::files::lock;
 use crate::plan::{Blend, Cull, Topology, Vertex, fingerprint};
 
@@ -45,6 +45,9 @@ pub struct Pipeline {
     pub(super) set_layout: vk::DescriptorSetLayout,
     pub(super) layout: Layout,
     pub(super) point: vk::PipelineBindPoint,
+    /// For a graphics pipeline, the format that it draws to, and whether a depth image goes with that.
+    pub(super) attachments: Option<(ImageFormat, bool)>,
+    pub(super) reads_vertices: bool,
     pub(super) shader_table: Option<super::rays::ShaderTable>,
     modules: Vec<vk::ShaderModule>,
 }
@@ -52,16 +55,20 @@ pub struct Pipeline {
 impl Pipeline {
     /// With its layouts, and no code yet.
     fn empty(device: &Arc<Device>, layout: &Layout, point: vk::PipelineBindPoint) -> Result<Self> {
-        let (raw, raw_layout, set_layout, shader_table, modules) = Default::default();
+        if layout.push_bytes > device.info.raw_limits.max_push_constants_size || !layout.push_bytes.is_multiple_of(4) {
+            bail!("the device cannot take a push block of {} bytes", layout.push_bytes);
+        }
         let mut pipeline = Self {
             device: device.clone(),
-            raw,
-            raw_layout,
-            set_layout,
+            raw: vk::Pipeline::null(),
+            raw_layout: vk::PipelineLayout::null(),
+            set_layout: vk::DescriptorSetLayout::null(),
             layout: layout.clone(),
             point,
-            shader_table,
-            modules,
+            attachments: None,
+            reads_vertices: false,
+            shader_table: None,
+            modules: Vec::new(),
         };
         let binding = |(descriptor, at): (&Descriptor, u32)| {
             let binding = vk::DescriptorSetLayoutBinding::default().binding(at).descriptor_type(descriptor.raw());
@@ -126,7 +133,8 @@ impl Gpu {
         }
         let mut pipeline = Pipeline::empty(self.device(), layout, point)?;
         build(&mut pipeline)?;
-        let (pipeline, mut known) = (Arc::new(pipeline), lock(&self.0.pipelines));
+        let pipeline = Arc::new(pipeline);
+        let mut known = lock(&self.0.pipelines);
         known.retain(|_, pipeline| pipeline.strong_count() > 0);
         known.insert(key, Arc::downgrade(&pipeline));
         Ok(pipeline)
@@ -164,6 +172,8 @@ impl Gpu {
 }
 
 fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
+    pipeline.attachments = Some((graphics.format, graphics.has_depth));
+    pipeline.reads_vertices = !graphics.inputs.is_empty();
     let stages = [
         pipeline.stage(vk::ShaderStageFlags::VERTEX, graphics.vertex)?,
         pipeline.stage(vk::ShaderStageFlags::FRAGMENT, graphics.fragment)?,

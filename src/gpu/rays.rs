@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ash::{khr, vk};
 
+use super::commands::DeviceObject;
 use super::device::Device;
 use super::pipeline::only;
 use super::{Bindings, Buffer, Commands, Doing, Gpu, Instance, Layout, Memory, Pipeline};
@@ -64,12 +65,27 @@ impl Drop for Structure {
     }
 }
 
-/// A structure for each mesh, then the one over them all.
-pub struct Scene(Vec<Arc<Structure>>);
+impl DeviceObject for Structure {
+    fn device(&self) -> &Arc<Device> {
+        &self.storage.device
+    }
+}
+
+pub struct Scene {
+    top: Arc<Structure>,
+    /// One for each mesh. `top` refers to them by address.
+    _meshes: Vec<Arc<Structure>>,
+}
+
+impl DeviceObject for Scene {
+    fn device(&self) -> &Arc<Device> {
+        self.top.device()
+    }
+}
 
 impl Scene {
     pub(super) fn top(&self) -> vk::AccelerationStructureKHR {
-        self.0.last().map(|top| top.raw).unwrap_or_default()
+        self.top.raw
     }
 }
 
@@ -83,8 +99,15 @@ impl Commands {
     /// `vertices` has three for each triangle; `triangles` counts those of each mesh.
     pub fn build_scene(&mut self, vertices: &Arc<Buffer>, triangles: &[u32]) -> Result<Arc<Scene>> {
         let device = self.recorder.device.clone();
-        let (rays, stride) = (functions(&device)?, size_of::<Vertex>() as u64);
-        let (mut structures, mut instances, mut first) = (Vec::new(), Vec::<u8>::new(), 0_u32);
+        let rays = functions(&device)?;
+        let stride = size_of::<Vertex>() as u64;
+        let needed_bytes: u64 = triangles.iter().map(|&count| 3 * u64::from(count) * stride).sum();
+        if triangles.contains(&0) || needed_bytes > vertices.bytes {
+            bail!("each mesh of a scene needs triangles, and three vertices for each");
+        }
+        let mut structures = Vec::new();
+        let mut instances = Vec::<u8>::new();
+        let mut first = 0_u32;
         for &count in triangles {
             let mesh = vk::AccelerationStructureGeometryTrianglesDataKHR::default()
                 .vertex_format(vk::Format::R32G32B32_SFLOAT)
@@ -113,8 +136,8 @@ impl Commands {
         let instances = vk::AccelerationStructureGeometryInstancesDataKHR::default()
             .data(vk::DeviceOrHostAddressConstKHR { device_address: address(self.keep(&list)) });
         let all = vk::AccelerationStructureGeometryDataKHR { instances };
-        structures.push(self.build(vk::GeometryTypeKHR::INSTANCES, all, triangles.len() as u32)?);
-        Ok(Arc::new(Scene(structures)))
+        let top = self.build(vk::GeometryTypeKHR::INSTANCES, all, triangles.len() as u32)?;
+        Ok(Arc::new(Scene { top, _meshes: structures }))
     }
 
     fn build(
@@ -170,7 +193,7 @@ impl Commands {
         if u128::from(x) * u128::from(y) * u128::from(z) > rays.most_rays.into() {
             bail!("`over` asks for more rays than the device's limit of {}", rays.most_rays);
         }
-        self.use_pipeline(bindings, push);
+        self.use_pipeline(bindings, vk::PipelineBindPoint::RAY_TRACING_KHR, push);
         // SAFETY: the pipeline is bound with all its resources, and keeps its table.
         unsafe { rays.pipelines.cmd_trace_rays(self.raw, generation, miss, hit, &Default::default(), x, y, z) };
         self.barrier();
@@ -197,7 +220,8 @@ impl Gpu {
                 .chain(misses.iter().map(|&miss| (Stage::MISS_KHR, miss)));
             let all = general.chain(hit.map(|hit| (Stage::CLOSEST_HIT_KHR, hit)));
             let stages = all.map(|(stage, words)| pipeline.stage(stage, words)).collect::<Result<Vec<_>>>()?;
-            let (unused, count) = (vk::SHADER_UNUSED_KHR, 1 + misses.len() as u32);
+            let unused = vk::SHADER_UNUSED_KHR;
+            let count = 1 + misses.len() as u32;
             let empty =
                 vk::RayTracingShaderGroupCreateInfoKHR::default().general_shader(unused).closest_hit_shader(unused);
             let empty = empty.any_hit_shader(unused).intersection_shader(unused);
@@ -232,7 +256,8 @@ impl Gpu {
         for (record, handle) in bytes.chunks_mut(rays.record_bytes).zip(handles.chunks(rays.handle_bytes)) {
             record[..handle.len()].copy_from_slice(handle);
         }
-        let (records, stride) = (self.buffer_with(&bytes)?, rays.record_bytes as u64);
+        let records = self.buffer_with(&bytes)?;
+        let stride = rays.record_bytes as u64;
         let miss = if misses == 0 { (2, 1) } else { (1, misses) };
         let regions = [(0, 1), miss, (misses + 1, 1)].map(|(first, count)| vk::StridedDeviceAddressRegionKHR {
             device_address: address(&records) + first as u64 * stride,

@@ -1,16 +1,20 @@
 //! Work that the device has been given.
 
-use std::sync::atomic::Ordering;
+use std::sync::Once;
 use std::time::Duration;
 
 use ash::vk;
 
-use super::{Commands, Doing, faults};
-use crate::diagnostic::Result;
+use super::{Commands, Doing, Timings, faults};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 
 /// Holds everything that the commands use. Dropping it waits for them.
-pub struct Submission(Commands);
+pub struct Submission {
+    commands: Commands,
+    /// Lets the host read the readback buffers, once the commands are seen to be done.
+    released: Once,
+}
 
 impl Commands {
     pub fn submit(self) -> Result<Submission> {
@@ -37,56 +41,68 @@ impl Commands {
             .dst_stage_mask(vk::PipelineStageFlags2::HOST)
             .dst_access_mask(vk::AccessFlags2::HOST_READ)];
         let device = self.recorder.device.clone();
-        assert!(!faults::strikes("panic"), "an injected fault");
-        if device.lost.fetch_or(faults::strikes("device-lost"), Ordering::Relaxed)
-            || device.lost.load(Ordering::Relaxed)
-        {
+        assert!(!faults::take("panic"), "an injected fault");
+        if faults::take("device-lost") {
+            self.gpu.lose();
+        }
+        if self.gpu.is_lost() {
             return Err(vk::Result::ERROR_DEVICE_LOST).doing("submit commands");
         }
         // SAFETY: the command buffer is recording, outside a render pass.
         unsafe { device.raw.cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().memory_barriers(&to_host)) };
-        // Arrivals are taken under the queue's lock, so that no other submission can use one before it is ready.
+        // Pending uploads are taken under the queue's lock, so that no other submission can use one before it is ready.
         let queue = lock(&device.queue);
         self.raw = self.recorder.buffers[0];
-        let arrivals = std::mem::take(&mut *lock(&self.gpu.0.arrivals));
-        arrivals.into_iter().for_each(|arrival| self.receive(arrival));
+        let pending_uploads = std::mem::take(&mut *lock(&self.gpu.0.pending_uploads));
+        pending_uploads.into_iter().for_each(|upload| self.initialize(upload));
+        self.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) += 1);
         let info = vk::SubmitInfo::default().command_buffers(&self.recorder.buffers).signal_semaphores(signal);
         // SAFETY: the queue is locked, the fence is reset, and the submission keeps all that the commands use.
-        unsafe {
-            self.recorder
-                .buffers
-                .iter()
-                .try_for_each(|&buffer| device.raw.end_command_buffer(buffer))
-                .doing("record commands")?;
-            device.raw.queue_submit(*queue, &[info], self.recorder.fence).doing("submit commands")?;
-        }
-        Ok(Submission(self))
+        let submitted = unsafe {
+            let ended = self.recorder.buffers.iter().try_for_each(|&buffer| device.raw.end_command_buffer(buffer));
+            ended.and_then(|()| device.raw.queue_submit(*queue, &[info], self.recorder.fence))
+        };
+        // After a failure the new resources stay without their layouts and contents, so none may be used.
+        submitted.doing("submit commands").map_err(|error| self.lose_device(error))?;
+        Ok(Submission { commands: self, released: Once::new() })
+    }
+
+    fn lose_device(&self, error: Diagnostic) -> Diagnostic {
+        self.gpu.lose();
+        Diagnostic::device_lost(error.message)
     }
 }
 
 impl Submission {
     pub fn wait(&self) -> Result<()> {
-        while !self.is_done_within(Duration::from_secs(1))? {}
+        while !self.wait_for(Duration::from_secs(1))? {}
         Ok(())
     }
 
-    pub fn is_done_within(&self, patience: Duration) -> Result<bool> {
-        let commands = &self.0;
+    /// Gives whether it is done.
+    pub fn wait_for(&self, timeout: Duration) -> Result<bool> {
+        let commands = &self.commands;
         // SAFETY: the fence is live and was submitted.
-        match unsafe { commands.device().wait_for_fences(&[commands.recorder.fence], true, patience.as_nanos() as u64) }
+        match unsafe { commands.device().wait_for_fences(&[commands.recorder.fence], true, timeout.as_nanos() as u64) }
         {
             Err(vk::Result::TIMEOUT) => Ok(false),
-            other => other.map(|()| true).doing("finish its work"),
+            waited => {
+                waited.doing("finish its work").map_err(|error| commands.lose_device(error))?;
+                self.released
+                    .call_once(|| commands.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) -= 1));
+                Ok(true)
+            }
         }
     }
 
     /// The seconds that each timed span took on the device, once the submission is done.
-    pub fn timings(&self) -> Vec<(String, f64)> {
-        let commands = &self.0;
+    pub fn timings(&self) -> Timings {
+        let commands = &self.commands;
         if commands.spans.is_empty() {
-            return Vec::new();
+            return Timings::default();
         }
-        let (mut ticks, info) = (vec![0_u64; 2 * commands.spans.len()], commands.gpu.info());
+        let mut ticks = vec![0_u64; 2 * commands.spans.len()];
+        let info = commands.gpu.info();
         // SAFETY: these queries were written by this submission, and `ticks` has room for them.
         let read = unsafe {
             commands.device().get_query_pool_results(
@@ -99,9 +115,8 @@ impl Submission {
         let seconds = |&[start, end]: &[u64; 2]| {
             (end.wrapping_sub(start) & info.timestamp_mask) as f64 * f64::from(info.raw_limits.timestamp_period) * 1e-9
         };
-        read.map_or(Vec::new(), |()| {
-            commands.spans.iter().cloned().zip(ticks.as_chunks().0.iter().map(seconds)).collect()
-        })
+        let spans = commands.spans.iter().copied().zip(ticks.as_chunks().0.iter().map(seconds));
+        read.map_or(Timings::default(), |()| Timings(spans.collect()))
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ash::{khr, vk};
 use winit::raw_window_handle::{HasDisplayHandle, HasWindowHandle};
 
+use super::draw::AttachmentOwner;
 use super::image::{create_view, level_range};
 use super::{Attachment, Commands, DeviceInfo, Doing, Gpu, ImageFormat, Instance, Submission};
 use crate::diagnostic::{Diagnostic, Result, bail};
@@ -15,7 +16,7 @@ use crate::plan::Size;
 pub struct Surface {
     functions: khr::surface::Instance,
     raw: vk::SurfaceKHR,
-    _instance: Arc<Instance>,
+    instance: Arc<Instance>,
     _window: Arc<dyn Send + Sync>,
 }
 
@@ -28,10 +29,18 @@ impl Surface {
             window.display_handle().and_then(|display| Ok((display.as_raw(), window.window_handle()?.as_raw())));
         let (display, handle) =
             handles.map_err(|why| Diagnostic::error(format!("the window cannot be drawn in: {why}")))?;
+        if !instance.has_display() {
+            bail!("the window cannot be drawn in: Vulkan was started with no display");
+        }
         // SAFETY: the instance has this display's extensions, and the surface keeps the window alive.
         let raw = unsafe { ash_window::create_surface(&instance.entry, &instance.raw, display, handle, None) };
         let functions = khr::surface::Instance::new(&instance.entry, &instance.raw);
-        Ok(Self { functions, raw: raw.doing("draw in the window")?, _instance: instance.clone(), _window: window })
+        Ok(Self { functions, raw: raw.doing("draw in the window")?, instance: instance.clone(), _window: window })
+    }
+
+    /// Whether it was made on the instance of `gpu`.
+    pub fn belongs_to(&self, gpu: &Gpu) -> bool {
+        Arc::ptr_eq(&self.instance, gpu.instance())
     }
 
     fn suits(&self, device: &DeviceInfo) -> bool {
@@ -74,17 +83,13 @@ pub struct Swapchain {
 impl Swapchain {
     pub fn new(gpu: &Gpu, surface: Arc<Surface>) -> Result<Self> {
         let device = gpu.device();
-        if !device.info.offers(khr::swapchain::NAME) || !surface.suits(&device.info) {
+        if !device.info.offers(khr::swapchain::NAME) || !surface.belongs_to(gpu) || !surface.suits(&device.info) {
             bail!("{} cannot show this window; choose another with --device", device.info.name);
         }
-        // SAFETY: a query on a live surface, and a plain fence.
-        let (formats, acquired) = unsafe {
-            let formats = surface.functions.get_physical_device_surface_formats(device.info.physical, surface.raw);
-            (
-                formats.doing("list the window's formats")?,
-                device.raw.create_fence(&Default::default(), None).doing("create a fence")?,
-            )
-        };
+        // SAFETY: a query on a live surface.
+        let formats =
+            unsafe { surface.functions.get_physical_device_surface_formats(device.info.physical, surface.raw) };
+        let formats = formats.doing("list the window's formats")?;
         // An sRGB format would convert colours behind the user's back.
         let plain = [
             vk::Format::B8G8R8A8_UNORM,
@@ -93,25 +98,21 @@ impl Swapchain {
             vk::Format::A2R10G10B10_UNORM_PACK32,
         ];
         let found = plain.iter().find_map(|&plain| formats.iter().find(|offered| offered.format == plain));
-        let functions = khr::swapchain::Device::new(&device.instance.raw, &device.raw);
-        let (raw, frames, awaited, in_flight, made_for) = Default::default();
-        let surface_format = found.copied().unwrap_or_default();
-        let swapchain = Self {
+        let Some(&surface_format) = found else { bail!("the window offers no plain 8-bit or 10-bit format") };
+        // SAFETY: a plain fence, which the swapchain destroys.
+        let acquired = unsafe { device.raw.create_fence(&Default::default(), None) }.doing("create a fence")?;
+        Ok(Self {
             gpu: gpu.clone(),
             surface,
-            functions,
-            raw,
-            frames,
+            functions: khr::swapchain::Device::new(&gpu.instance().raw, &device.raw),
+            raw: vk::SwapchainKHR::null(),
+            frames: Vec::new(),
             acquired,
-            awaited,
-            in_flight,
+            awaited: None,
+            in_flight: None,
             surface_format,
-            made_for,
-        };
-        if found.is_none() {
-            bail!("the window offers no plain 8-bit or 10-bit format");
-        }
-        Ok(swapchain)
+            made_for: None,
+        })
     }
 
     pub fn format(&self) -> ImageFormat {
@@ -137,7 +138,8 @@ impl Swapchain {
 
     fn rebuild(&mut self, window: Size) -> Result<()> {
         self.release();
-        let (device, surface) = (self.gpu.device().clone(), self.surface.clone());
+        let device = self.gpu.device().clone();
+        let surface = self.surface.clone();
         // SAFETY: queries on a live surface.
         let (offered, modes) = unsafe {
             let offered = surface.functions.get_physical_device_surface_capabilities(device.info.physical, surface.raw);
@@ -145,7 +147,8 @@ impl Swapchain {
             (offered.doing("measure the window")?, modes.unwrap_or_default())
         };
         // Wayland leaves the size to the program; elsewhere both bounds are the window's size.
-        let (least, most) = (offered.min_image_extent, offered.max_image_extent);
+        let least = offered.min_image_extent;
+        let most = offered.max_image_extent;
         let [width, height] =
             [window[0].max(least.width).min(most.width), window[1].max(least.height).min(most.height)];
         if width == 0 || height == 0 {
@@ -198,7 +201,10 @@ impl Swapchain {
                 device.reset_fences(&[self.acquired]).doing("reset a fence")?;
                 match self.functions.acquire_next_image(self.raw, 0, vk::Semaphore::null(), self.acquired) {
                     Err(vk::Result::NOT_READY | vk::Result::TIMEOUT) => return Ok(None),
-                    Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(self.made_for.take().and(None)),
+                    Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => {
+                        self.made_for = None;
+                        return Ok(None);
+                    }
                     acquired => self.awaited = Some(acquired.doing("get an image of the window")?.0),
                 }
             }
@@ -215,9 +221,7 @@ impl Swapchain {
         window: Size,
         draw: impl FnOnce(&mut Commands, &Attachment) -> Result<()>,
     ) -> Result<bool> {
-        if window.contains(&0)
-            || !self.in_flight.as_ref().map_or(Ok(true), |last| last.is_done_within(Duration::ZERO))?
-        {
+        if window.contains(&0) || !self.in_flight.as_ref().map_or(Ok(true), |last| last.wait_for(Duration::ZERO))? {
             return Ok(false);
         }
         if self.made_for.is_none_or(|(made_for, _)| made_for != window) {
@@ -225,22 +229,30 @@ impl Swapchain {
         }
         let Some((_, size)) = self.made_for else { return Ok(false) };
         let Some(index) = self.acquire()? else { return Ok(false) };
-        let (frame, format, mut commands) = (&self.frames[index as usize], self.format(), self.gpu.commands()?);
+        let frame = &self.frames[index as usize];
+        let format = self.format();
+        let mut commands = self.gpu.commands()?;
+        let owner = AttachmentOwner::Swapchain { commands: commands.id };
         commands.transition(frame.image, level_range(format, 1), vk::ImageLayout::UNDEFINED, vk::ImageLayout::GENERAL);
-        let drawn = draw(&mut commands, &Attachment { view: frame.view, image: None, size, format });
+        let drawn = draw(&mut commands, &Attachment { view: frame.view, owner, size, format });
         commands.transition(
             frame.image,
             level_range(format, 1),
             vk::ImageLayout::GENERAL,
             vk::ImageLayout::PRESENT_SRC_KHR,
         );
-        let (semaphores, swapchains, indices) = ([frame.drawn], [self.raw], [index]);
+        let semaphores = [frame.drawn];
+        let swapchains = [self.raw];
+        let indices = [index];
         self.in_flight = Some(commands.submit_signalling(&semaphores)?);
         let info =
             vk::PresentInfoKHR::default().wait_semaphores(&semaphores).swapchains(&swapchains).image_indices(&indices);
         // SAFETY: the queue is locked, and the image was acquired and is drawn before the semaphore signals.
         match unsafe { self.functions.queue_present(*lock(&self.gpu.device().queue), &info) } {
-            Ok(true) | Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => drawn.map(|()| self.made_for.take().is_none()),
+            Ok(true) | Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => {
+                self.made_for = None;
+                drawn.map(|()| false)
+            }
             presented => presented.doing("show the picture").and(drawn).map(|()| true),
         }
     }

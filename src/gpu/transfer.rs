@@ -12,7 +12,7 @@ use crate::plan::{Shape, Size};
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
 /// A new resource, with a buffer that holds its first contents unless those are zeros.
-pub(super) enum Arrival {
+pub(super) enum PendingUpload {
     Buffer(Weak<Buffer>, Option<Arc<Buffer>>),
     Image(Weak<Image>, Option<Arc<Buffer>>),
 }
@@ -30,14 +30,14 @@ fn level_extent(image: &Image, level: u32) -> vk::Extent3D {
 }
 
 impl Commands {
-    pub(super) fn receive(&mut self, arrival: Arrival) {
-        match arrival {
-            Arrival::Buffer(buffer, contents) => match (buffer.upgrade(), contents) {
+    pub(super) fn initialize(&mut self, upload: PendingUpload) {
+        match upload {
+            PendingUpload::Buffer(buffer, contents) => match (buffer.upgrade(), contents) {
                 (Some(buffer), Some(contents)) => self.copy_buffer(&contents, &buffer),
                 (Some(buffer), None) => self.fill_buffer(&buffer, 0..buffer.bytes, 0),
                 (None, _) => {}
             },
-            Arrival::Image(image, contents) => {
+            PendingUpload::Image(image, contents) => {
                 let Some(image) = image.upgrade() else { return };
                 self.transition(
                     image.raw,
@@ -81,8 +81,9 @@ impl Commands {
 
     /// `range` starts on a whole word.
     pub fn fill_buffer(&mut self, buffer: &Arc<Buffer>, range: std::ops::Range<u64>, word: u32) {
-        let (raw, bytes) =
-            (self.keep(buffer).raw, (range.end.min(buffer.bytes) - range.start).max(1).next_multiple_of(4));
+        assert!(range.start.is_multiple_of(4) && range.start < buffer.bytes.max(1), "a fill must start in its buffer");
+        let raw = self.keep(buffer).raw;
+        let bytes = range.end.min(buffer.bytes).saturating_sub(range.start).max(1).next_multiple_of(4);
         // SAFETY: buffers are allocated in whole words, so the range lies inside.
         unsafe { self.device().cmd_fill_buffer(self.raw, raw, range.start, bytes, word) };
         self.barrier();
@@ -90,7 +91,8 @@ impl Commands {
 
     /// Sets every channel of every level. An integer format gets the float's bits.
     pub fn clear_image(&mut self, image: &Arc<Image>, value: f32) {
-        let (raw, range) = (self.keep(image).raw, [level_range(image.format, image.levels)]);
+        let raw = self.keep(image).raw;
+        let range = [level_range(image.format, image.levels)];
         // SAFETY: the image is kept, in the general layout, and cleared as what it is.
         unsafe {
             if image.format == ImageFormat::Depth {
@@ -110,7 +112,8 @@ impl Commands {
     }
 
     fn copy_bytes(&mut self, (from, src_offset): (vk::Buffer, u64), to: &Arc<Buffer>, dst_offset: u64, size: u64) {
-        assert!(dst_offset + size <= to.bytes, "a copy must fit its buffer");
+        assert!(dst_offset.saturating_add(size) <= to.bytes, "a copy must fit its buffer");
+        assert_ne!(from, to.raw, "a copy needs two buffers");
         let to = self.keep(to).raw;
         if size > 0 {
             // SAFETY: both buffers are kept, and the range lies inside each.
@@ -129,7 +132,7 @@ impl Commands {
     /// Copies as much as fits from `offset` on.
     pub fn copy_buffer_into(&mut self, from: &Arc<Buffer>, to: &Arc<Buffer>, offset: u64) {
         let source = (self.keep(from).raw, 0);
-        self.copy_bytes(source, to, offset, from.bytes.min(to.bytes - offset));
+        self.copy_bytes(source, to, offset, from.bytes.min(to.bytes.saturating_sub(offset)));
     }
 
     pub fn write_buffer(&mut self, to: &Arc<Buffer>, offset: u64, bytes: &[u8]) -> Result<()> {
@@ -140,7 +143,7 @@ impl Commands {
 
     /// A buffer that holds `range` of `from` once the submission is done.
     pub fn read_buffer(&mut self, from: &Arc<Buffer>, range: std::ops::Range<u64>) -> Result<Arc<Buffer>> {
-        assert!(range.end <= from.bytes, "a readback must lie in its buffer");
+        assert!(range.start <= range.end && range.end <= from.bytes, "a readback must lie in its buffer");
         let to = self.gpu.readback_buffer(range.end - range.start)?;
         let source = (self.keep(from).raw, range.start);
         self.copy_bytes(source, &to, 0, to.bytes);
@@ -149,8 +152,10 @@ impl Commands {
 
     /// Between images of one size and format.
     pub fn copy_image(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
-        assert_eq!((from.size, from.format), (to.size, to.format), "a copy needs like images");
-        let (source, destination) = (self.keep(from).raw, self.keep(to).raw);
+        let shape_of = |image: &Image| (image.size, image.format, image.shape, image.slices);
+        assert!(shape_of(from) == shape_of(to) && !Arc::ptr_eq(from, to), "a copy needs two like images");
+        let source = self.keep(from).raw;
+        let destination = self.keep(to).raw;
         let region = vk::ImageCopy::default()
             .src_subresource(layer(from, 0))
             .dst_subresource(layer(to, 0))
@@ -165,7 +170,9 @@ impl Commands {
     pub fn arrange_image(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
         let [width, height] = to.size;
         assert_eq!((from.size, from.format), ([width, height * to.slices], to.format), "the images must match");
-        let (source, destination) = (self.keep(from).raw, self.keep(to).raw);
+        assert!(from.shape == Shape::Flat && !Arc::ptr_eq(from, to), "the source must be another, flat image");
+        let source = self.keep(from).raw;
+        let destination = self.keep(to).raw;
         let at = |x: u32, y: u32, z: u32| vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 };
         if to.shape == Shape::Flat {
             let blit = vk::ImageBlit::default().src_subresource(layer(from, 0)).dst_subresource(layer(to, 0));
@@ -205,7 +212,8 @@ impl Commands {
 
     /// Replaces the top left `extent` of the image.
     pub fn write_image(&mut self, to: &Arc<Image>, extent: Size, texels: &[u8]) -> Result<()> {
-        assert_eq!(texels.len(), extent[0] as usize * extent[1] as usize * to.format.layout().texel_bytes());
+        assert!(to.contains([0, 0], extent), "a write must lie in its image");
+        assert_eq!(texels.len() as u64, to.bytes_of(extent), "texels must fill their rectangle");
         let (buffer, offset) = self.stage(texels)?;
         self.copy_texels(buffer, offset, to, extent);
         Ok(())
@@ -213,7 +221,8 @@ impl Commands {
 
     fn copy_texels(&mut self, from: vk::Buffer, offset: u64, to: &Arc<Image>, [width, height]: Size) {
         let region = vk::BufferImageCopy::default().buffer_offset(offset).image_subresource(layer(to, 0));
-        let (raw, region) = (self.keep(to).raw, region.image_extent(vk::Extent3D { width, height, depth: 1 }));
+        let region = region.image_extent(vk::Extent3D { width, height, depth: 1 });
+        let raw = self.keep(to).raw;
         // SAFETY: the buffer holds the texels of that extent, and both are kept.
         unsafe { self.device().cmd_copy_buffer_to_image(self.raw, from, raw, GENERAL, &[region]) };
         self.barrier();
@@ -222,14 +231,14 @@ impl Commands {
 
     /// A buffer that holds a rectangle of the image, row by row, once the submission is done.
     pub fn read_image(&mut self, from: &Arc<Image>, [x, y]: [u32; 2], [width, height]: Size) -> Result<Arc<Buffer>> {
-        assert!(x + width <= from.size[0] && y + height <= from.size[1], "a readback must lie in its image");
-        let bytes = u64::from(width) * u64::from(height) * from.format.layout().texel_bytes() as u64;
-        let to = self.gpu.readback_buffer(bytes)?;
+        assert!(from.contains([x, y], [width, height]), "a readback must lie in its image");
+        let to = self.gpu.readback_buffer(from.bytes_of([width, height]))?;
         let region = vk::BufferImageCopy::default()
             .image_subresource(layer(from, 0))
             .image_offset(vk::Offset3D { x: x as i32, y: y as i32, z: 0 })
             .image_extent(vk::Extent3D { width, height, depth: 1 });
-        let (source, destination) = (self.keep(from).raw, self.keep(&to).raw);
+        let source = self.keep(from).raw;
+        let destination = self.keep(&to).raw;
         // SAFETY: the rectangle lies in the image and fits the buffer, and both are kept.
         unsafe { self.device().cmd_copy_image_to_buffer(self.raw, source, GENERAL, destination, &[region]) };
         self.barrier();
@@ -238,7 +247,8 @@ impl Commands {
 
     /// Rebuilds the smaller levels, if the image has any.
     pub fn update_mipmaps(&mut self, image: &Arc<Image>) {
-        let (raw, filter) = (self.keep(image).raw, if image.smooth { vk::Filter::LINEAR } else { vk::Filter::NEAREST });
+        let raw = self.keep(image).raw;
+        let filter = if image.is_filterable { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
         let corners = |level: u32| {
             let extent = level_extent(image, level);
             [

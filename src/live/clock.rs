@@ -2,10 +2,33 @@
 
 use std::time::Instant;
 
+use serde_json::json;
+
+use super::event::Reply;
+
 /// The time that one `step` adds.
 const STEP_SECONDS: f64 = 1.0 / 60.0;
 /// A longer gap between frames is a stall, which a simulation should not have to jump.
 const LONGEST_FRAME: f64 = 1.0;
+
+/// What a command does to the clock.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ClockChange {
+    Pause,
+    Play,
+    /// From a key: pauses or plays.
+    TogglePause,
+    Time(f64),
+    Speed(f64),
+    /// `None` is `off`.
+    Loop(Option<[f64; 2]>),
+}
+
+impl ClockChange {
+    pub fn stops_steps(self) -> bool {
+        matches!(self, Self::Pause | Self::Play | Self::TogglePause)
+    }
+}
 
 pub struct Clock {
     pub time: f64,
@@ -44,13 +67,14 @@ impl Clock {
     pub fn tick(&mut self) -> bool {
         let now = Instant::now();
         if self.steps > 0 {
-            (self.steps, self.dt) = (self.steps - 1, STEP_SECONDS);
+            self.steps -= 1;
+            self.dt = STEP_SECONDS;
         } else if self.paused {
             self.stall();
             return false;
         } else {
-            self.dt =
-                self.last_tick.replace(now).map_or(STEP_SECONDS, |last| (now - last).as_secs_f64().min(LONGEST_FRAME));
+            self.dt = self.last_tick.map_or(STEP_SECONDS, |last| (now - last).as_secs_f64().min(LONGEST_FRAME));
+            self.last_tick = Some(now);
         }
         self.dt = self.speed * self.fixed_step.unwrap_or(self.dt);
         self.frame += 1;
@@ -58,8 +82,41 @@ impl Clock {
         true
     }
 
+    /// Pauses, and asks for `count` more frames.
+    pub fn step(&mut self, count: u32) {
+        self.paused = true;
+        self.steps += u64::from(count);
+    }
+
+    pub fn change(&mut self, change: ClockChange) -> Reply {
+        match change {
+            ClockChange::Pause => self.paused = true,
+            ClockChange::Play => self.paused = false,
+            ClockChange::TogglePause => self.paused = !self.paused,
+            ClockChange::Time(time) => self.go_to(time),
+            ClockChange::Speed(speed) => self.speed = speed,
+            ClockChange::Loop(span) => {
+                self.span = span;
+                self.go_to(self.time);
+            }
+        }
+        self.reply()
+    }
+
+    pub fn reply(&self) -> Reply {
+        let Self { time, frame, speed, .. } = *self;
+        let mut text = format!("{} at {time:.2} s, frame {frame}", if self.paused { "paused" } else { "playing" });
+        if speed != 1.0 {
+            text += &format!(", speed {speed}");
+        }
+        if let Some([start, end]) = self.span {
+            text += &format!(", looping {start}…{end} s");
+        }
+        Reply::text(text).with(json!({ "time": time, "frame": frame }))
+    }
+
     /// A time outside the span that repeats is wrapped into it.
-    pub fn go_to(&mut self, time: f64) {
+    fn go_to(&mut self, time: f64) {
         // Rounding must not put a frame just before the end, when it is due at the start.
         const SLACK: f64 = 1e-9;
         self.time = self.span.map_or(time, |[start, end]| {

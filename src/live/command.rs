@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Status;
+use super::clock::ClockChange;
+use super::event::Status;
 use crate::control::Knob;
 use crate::diagnostic::closest;
 use crate::plan::{Value, parse_value};
@@ -25,15 +26,8 @@ pub enum Command {
     Midi(Midi),
     Load(PathBuf),
     Measure(Option<f64>),
-    Pause,
-    Play,
-    /// From a key: pauses or plays.
-    TogglePause,
+    Clock(ClockChange),
     Step(u32),
-    Time(f64),
-    Speed(f64),
-    /// `None` is `off`.
-    Loop(Option<[f64; 2]>),
     Probe([u32; 2], Option<String>),
     Snap(PathBuf, Option<String>),
     Record(PathBuf, Option<String>),
@@ -45,6 +39,22 @@ pub enum Command {
     Status,
     Help(Option<String>),
     Quit,
+}
+
+impl Command {
+    /// Whether it is of no use without a sketch on the device.
+    pub fn needs_a_sketch(&self) -> bool {
+        !matches!(
+            self,
+            Self::Save(_)
+                | Self::Undo
+                | Self::Clock(_)
+                | Self::StopRecording
+                | Self::Status
+                | Self::Help(_)
+                | Self::Quit
+        )
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +75,7 @@ pub enum Midi {
 
 /// What an argument can be completed to.
 #[derive(Clone, Copy)]
-enum Offer {
+enum Completion {
     Nothing,
     Words(&'static [&'static str]),
     Views,
@@ -77,7 +87,7 @@ enum Offer {
 struct Entry {
     usage: &'static str,
     about: &'static str,
-    offers: &'static [Offer],
+    completions: &'static [Completion],
     /// `Ok(None)` where the words do not fit the usage.
     parse: fn(&[&str]) -> Result<Option<Command>, String>,
 }
@@ -105,54 +115,54 @@ fn span(start: f64, end: f64) -> Result<Command, String> {
     if end - start < 1e-6 {
         Err("the end must come after the start".into())
     } else {
-        Ok(Command::Loop(Some([start, end])))
+        Ok(Command::Clock(ClockChange::Loop(Some([start, end]))))
     }
 }
 
 /// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
 macro_rules! commands {
-    ($($usage:literal, $about:literal, $offers:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
+    ($($usage:literal, $about:literal, $completions:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
         static COMMANDS: &[Entry] = &[$(Entry {
             usage: $usage,
             about: $about,
-            offers: &$offers,
+            completions: &$completions,
             parse: |words| Ok(match *words { $($form => Some($command),)+ _ => None }),
         }),+];
     };
 }
 
 commands! {
-    "reset [all]", "start the fit again; `all` also clears targets, buffers and the clock", [Offer::Words(&["all"])], {
+    "reset [all]", "start the fit again; `all` also clears targets, buffers and the clock", [Completion::Words(&["all"])], {
         [] => Command::Reset { all: false },
         ["all"] => Command::Reset { all: true },
     }
     "undo", "bring back the fit that a save, `reset` or `load` replaced", [], { [] => Command::Undo }
-    "save [NAME]", "write the fit to a new folder under fits/", [], {
+    "save [NAME|PATH]", "write the fit to a new folder under fits/, or at a path", [], {
         [] => Command::Save(None),
         [name] => Command::Save(Some(name.into())),
     }
-    "learn [on|off|N]", "train, stop, or run N more updates and stop", [Offer::Words(&["on", "off"])], {
+    "learn [on|off|N]", "train, stop, or run N more updates and stop", [Completion::Words(&["on", "off"])], {
         [] | ["on"] => Command::Learn(Learning::On),
         ["off"] => Command::Learn(Learning::Off),
         [count] => Command::Learn(Learning::Count(whole(count)?)),
     }
-    "view compare|source|learned|error|TARGET", "choose what the window shows", [Offer::Views], {
+    "view compare|source|learned|error|TARGET", "choose what the window shows", [Completion::Views], {
         [name] => Command::View(name.into()),
     }
-    "parameter P|auto", "hold the parameter at P, in -1…1", [Offer::Words(&["auto"])], {
+    "parameter P|auto", "hold the parameter at P, in -1…1", [Completion::Words(&["auto"])], {
         ["auto"] => Command::Parameter(None),
         [value] => Command::Parameter(Some(parameter(value)?)),
     }
-    "set NAME VALUE…", "change a param", [Offer::Params], {
+    "set NAME VALUE…", "change a param", [Completion::Params], {
         [name, ref values @ ..] => Command::Set(name.into(), parse_value(&values.join(" "))?),
     }
-    "unset [NAME]", "give a param, or all, the script's value again", [Offer::Params], {
+    "unset [NAME]", "give a param, or all, the script's value again", [Completion::Params], {
         [] => Command::Unset(None),
         [name] => Command::Unset(Some(name.into())),
     }
     "keep", "write the params and MIDI bindings into the sketch's folder", [], { [] => Command::Keep }
     "midi [learn|forget NAME]", "bind a param to the next MIDI control that moves, or list the bindings",
-    [Offer::Words(&["learn", "forget"]), Offer::Params], {
+    [Completion::Words(&["learn", "forget"]), Completion::Params], {
         [] => Command::Midi(Midi::List),
         ["learn", name] => Command::Midi(Midi::Learn(name.to_owned().try_into()?)),
         ["forget", name] => Command::Midi(Midi::Forget(name.to_owned().try_into()?)),
@@ -162,38 +172,38 @@ commands! {
         [] => Command::Measure(None),
         [value] => Command::Measure(Some(parameter(value)?)),
     }
-    "pause", "stop the clock", [], { [] => Command::Pause }
-    "play", "start the clock", [], { [] => Command::Play }
+    "pause", "stop the clock", [], { [] => Command::Clock(ClockChange::Pause) }
+    "play", "start the clock", [], { [] => Command::Clock(ClockChange::Play) }
     "step [N]", "pause, and run N frames", [], { [] => Command::Step(1), [count] => Command::Step(whole(count)?) }
-    "time T", "set the clock, in seconds", [], { [time] => Command::Time(number(time)?) }
-    "speed FACTOR", "run the clock faster, slower or backwards", [], { [factor] => Command::Speed(number(factor)?) }
-    "loop [START] END|off", "repeat a span of time, in seconds", [Offer::Words(&["off"])], {
-        ["off"] => Command::Loop(None),
+    "time T", "set the clock, in seconds", [], { [time] => Command::Clock(ClockChange::Time(number(time)?)) }
+    "speed FACTOR", "run the clock faster, slower or backwards", [], { [factor] => Command::Clock(ClockChange::Speed(number(factor)?)) }
+    "loop [START] END|off", "repeat a span of time, in seconds", [Completion::Words(&["off"])], {
+        ["off"] => Command::Clock(ClockChange::Loop(None)),
         [end] => span(0.0, number(end)?)?,
         [start, end] => span(number(start)?, number(end)?)?,
     }
-    "probe X Y [TARGET]", "print one pixel", [Offer::Nothing, Offer::Nothing, Offer::Targets], {
+    "probe X Y [TARGET]", "print one pixel", [Completion::Nothing, Completion::Nothing, Completion::Targets], {
         [x, y] => Command::Probe([whole(x)?, whole(y)?], None),
         [x, y, target] => Command::Probe([whole(x)?, whole(y)?], Some(target.into())),
     }
-    "snap FILE [TARGET]", "write a picture as .png, .exr or .npy", [Offer::Nothing, Offer::Targets], {
+    "snap FILE [TARGET]", "write a picture as .png, .exr or .npy", [Completion::Nothing, Completion::Targets], {
         [file] => Command::Snap(file.into(), None),
         [file, target] => Command::Snap(file.into(), Some(target.into())),
     }
     "record FILE|stop [TARGET]", "write every frame to .mp4, .webm, .gif or a name with %04d",
-    [Offer::Words(&["stop"]), Offer::Targets], {
+    [Completion::Words(&["stop"]), Completion::Targets], {
         ["stop"] => Command::StopRecording,
         [file] => Command::Record(file.into(), None),
         [file, target] => Command::Record(file.into(), Some(target.into())),
     }
-    "fullscreen [on|off]", "fill the screen with the window, or stop", [Offer::Words(&["on", "off"])], {
+    "fullscreen [on|off]", "fill the screen with the window, or stop", [Completion::Words(&["on", "off"])], {
         [] => Command::Fullscreen(None),
         [state @ ("on" | "off")] => Command::Fullscreen(Some(state == "on")),
     }
     "coverage", "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
     "reload", "load the sketch again", [], { [] => Command::Reload }
     "status", "print the state of the session", [], { [] => Command::Status }
-    "help [COMMAND]", "list the commands", [Offer::Commands], {
+    "help [COMMAND]", "list the commands", [Completion::Commands], {
         [] => Command::Help(None),
         [name] => Command::Help(Some(name.into())),
     }
@@ -208,8 +218,8 @@ impl Entry {
     fn find(name: &str) -> Result<&'static Self, String> {
         COMMANDS.iter().find(|entry| entry.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
             let started = || COMMANDS.iter().map(Self::name).find(|known| name.len() > 1 && known.starts_with(name));
-            match closest(name, COMMANDS.iter().map(Self::name)).or_else(started).or((name == "exit").then_some("quit"))
-            {
+            let synonym = (name == "exit").then_some("quit");
+            match closest(name, COMMANDS.iter().map(Self::name)).or_else(started).or(synonym) {
                 Some(near) => format!("unknown command `{name}`; did you mean `{near}`?"),
                 None => format!("unknown command `{name}`; `help` lists them"),
             }
@@ -219,7 +229,8 @@ impl Entry {
 
 /// Words are parted by spaces, and quotes keep one together. A backslash is an ordinary character, as in Windows paths.
 fn words(line: &str) -> Result<Vec<&str>, String> {
-    let (mut words, mut rest) = (Vec::new(), line.trim());
+    let mut words = Vec::new();
+    let mut rest = line.trim();
     while let Some(first) = rest.chars().next() {
         let (word, after) = match first {
             '"' | '\'' => rest[1..].split_once(first).ok_or("a quote is not closed")?,
@@ -254,18 +265,18 @@ pub fn usage(line: &str) -> Option<&'static str> {
 pub fn completions(line: &str, status: &Status) -> Vec<String> {
     let (before, partial) = line.rsplit_once(' ').unwrap_or(("", line));
     let before: Vec<&str> = before.split_whitespace().collect();
-    let offer = match before.split_first() {
-        None => Some(&Offer::Commands),
-        Some((name, arguments)) => Entry::find(name).ok().and_then(|entry| entry.offers.get(arguments.len())),
+    let completion = match before.split_first() {
+        None => Some(&Completion::Commands),
+        Some((name, arguments)) => Entry::find(name).ok().and_then(|entry| entry.completions.get(arguments.len())),
     };
     let targets = status.targets.iter().map(String::as_str);
-    let all: Vec<&str> = match offer.unwrap_or(&Offer::Nothing) {
-        Offer::Nothing => Vec::new(),
-        Offer::Words(words) => words.to_vec(),
-        Offer::Views => VIEWS.into_iter().chain(targets.filter(|name| !VIEWS.contains(name))).collect(),
-        Offer::Targets => targets.collect(),
-        Offer::Params => status.params.iter().map(|(param, _)| param.name.as_str()).collect(),
-        Offer::Commands => COMMANDS.iter().map(Entry::name).collect(),
+    let all: Vec<&str> = match completion.unwrap_or(&Completion::Nothing) {
+        Completion::Nothing => Vec::new(),
+        Completion::Words(words) => words.to_vec(),
+        Completion::Views => VIEWS.into_iter().chain(targets.filter(|name| !VIEWS.contains(name))).collect(),
+        Completion::Targets => targets.collect(),
+        Completion::Params => status.params.iter().map(|(param, _)| param.name.as_str()).collect(),
+        Completion::Commands => COMMANDS.iter().map(Entry::name).collect(),
     };
     all.into_iter().filter(|word| word.starts_with(partial)).map(Into::into).collect()
 }

@@ -1,10 +1,13 @@
 //! What the session tells its front ends.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 
-use crate::diagnostic::{Diagnostic, Kind, shown};
+use crate::diagnostic::{Diagnostic, Severity, shown};
 use crate::engine::{Notice, Point};
 use crate::files::Record;
+use crate::nn::Losses;
 use crate::plan::{self, Param};
 
 #[derive(Clone, Debug)]
@@ -27,6 +30,31 @@ pub enum Event {
     Status(Box<Status>),
     /// The files to watch from now on.
     Files(Record),
+}
+
+/// A function that any thread may call.
+pub type Callback<T> = Arc<dyn Fn(T) + Send + Sync>;
+
+/// Where the session's events go.
+#[derive(Clone)]
+pub struct Events(Callback<Event>);
+
+impl Events {
+    pub fn new(send: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(send))
+    }
+
+    pub fn send(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        self.send(Event::Note(text.into()));
+    }
+
+    pub fn problem(&self, problem: Diagnostic) {
+        self.send(Event::Problem(problem));
+    }
 }
 
 /// What a command gives back: words for a person, and fields for a program.
@@ -85,9 +113,11 @@ pub struct LearnerStatus {
     pub autotuning: bool,
     pub learning: bool,
     pub converged: bool,
+    pub diverged: bool,
     pub step: u64,
-    /// Those that are up to date, and all.
+    /// How many are up to date, and how many there are.
     pub slices: (usize, usize),
+    pub losses: Option<Losses>,
     pub history: Vec<Point>,
     pub teacher_renders: u64,
     pub bytes: u64,
@@ -105,6 +135,7 @@ impl From<Notice> for Event {
 impl LearnerStatus {
     pub fn state(&self) -> &'static str {
         match (self.learning, self.converged) {
+            _ if self.diverged => "diverged",
             (true, _) => "learning",
             (_, true) => "converged",
             _ => "resting",
@@ -126,16 +157,14 @@ impl Event {
             Self::Note(message) => vec![json!({ "event": "note", "message": message })],
             Self::Reply { line, outcome } => {
                 let command = line.split_whitespace().next().unwrap_or_default();
-                let (message, reply) = match outcome {
-                    Ok(reply) => (json!({ "text": reply.text }), reply),
+                let head = json!({ "event": "reply", "command": command, "ok": outcome.is_ok() });
+                let body = match outcome {
+                    Ok(reply) => Reply::default().with(json!({ "text": reply.text })).with(reply.fields.clone().into()),
                     Err(error) => {
-                        (json!({ "message": error.to_string().replacen("error: ", "", 1) }), &Reply::default())
+                        Reply::default().with(json!({ "message": error.to_string().replacen("error: ", "", 1) }))
                     }
                 };
-                let head = Reply::default()
-                    .with(json!({ "event": "reply", "command": command, "ok": outcome.is_ok() }))
-                    .with(message);
-                vec![object(head.fields.into(), reply)]
+                vec![object(head, &body)]
             }
             Self::Probed(reply) => vec![object(json!({ "event": "probe" }), reply)],
             Self::Done(reply) => vec![object(json!({ "event": "done" }), reply)],
@@ -160,12 +189,12 @@ impl Event {
 }
 
 pub fn problem_json(problem: &Diagnostic) -> Value {
-    let mut object =
-        json!({ "event": if problem.kind == Kind::Warning { "warning" } else { "error" }, "message": problem.message });
+    let mut object = json!({ "event": if problem.severity == Severity::Warning { "warning" } else { "error" }, "message": problem.message });
     if let Some(place) = &problem.place {
         object["file"] = shown(&place.file).into();
         if let Some((line, column)) = place.position {
-            (object["line"], object["column"]) = (line.into(), column.into());
+            object["line"] = line.into();
+            object["column"] = column.into();
         }
     }
     object

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::command::Command;
-use super::{Input, Session};
-use crate::diagnostic::Result;
 use crate::plan::Keys;
 
 #[derive(Clone, Debug)]
@@ -24,41 +22,40 @@ pub enum Key {
 #[derive(Default)]
 pub struct Keyboard {
     held: BTreeSet<u8>,
-    /// Since the clock last advanced.
+    /// Those that have gone down since the clock last advanced.
     pressed: BTreeSet<u8>,
     toggled: BTreeSet<u8>,
+    /// What the current frame sees.
+    pub latched: Keys,
 }
 
 impl Keyboard {
     /// A press counts in exactly one frame that advances, in which its key is also down, however short the tap was.
-    pub fn latch(&mut self, keys: &mut Keys, advance: bool) {
-        (keys.down, keys.toggled) = (self.held.clone(), self.toggled.clone());
+    pub fn latch(&mut self, advance: bool) {
+        self.latched.down = self.held.clone();
+        self.latched.toggled = self.toggled.clone();
         if advance {
-            keys.pressed = std::mem::take(&mut self.pressed);
-            keys.down.extend(&keys.pressed);
+            self.latched.pressed = std::mem::take(&mut self.pressed);
+            self.latched.down.extend(&self.latched.pressed);
         }
     }
-}
 
-impl Session {
-    pub(super) fn press(&mut self, key: Key) -> Result<()> {
-        // A sketch that reads the keyboard gets every plain key, and the shortcuts then need Ctrl.
-        let (reads_keys, keyboard) = (self.has_signal("keyboard"), &mut self.keyboard);
+    /// Gives the command of a shortcut. A sketch that reads the keyboard gets every plain key, and shortcuts then need Ctrl.
+    pub fn press(&mut self, key: Key, sketch_reads_keys: bool) -> Option<Command> {
         match key {
-            Key::Down { shortcut: Some(command), control, .. } if control || !reads_keys => {
-                return self.take(Input::Command(command));
+            Key::Down { shortcut: Some(command), control, .. } if control || !sketch_reads_keys => {
+                return Some(command);
             }
-            Key::Down { code: Some(code), .. } if reads_keys && keyboard.held.insert(code) => {
-                keyboard.pressed.insert(code);
-                if !keyboard.toggled.remove(&code) {
-                    keyboard.toggled.insert(code);
-                }
+            // A key that is held repeats, and that is no new press.
+            Key::Down { code: Some(code), .. } if sketch_reads_keys && !self.held.contains(&code) => {
+                self.held.insert(code);
+                self.pressed.insert(code);
+                self.toggled = &self.toggled ^ &BTreeSet::from([code]);
             }
             Key::Down { .. } => {}
-            Key::Up(code) => drop(keyboard.held.remove(&code)),
-            Key::AllUp => keyboard.held.clear(),
+            Key::Up(code) => self.held.retain(|&held| held != code),
+            Key::AllUp => self.held.clear(),
         }
-        self.pacing.needs_frame |= reads_keys;
-        Ok(())
+        None
     }
 }

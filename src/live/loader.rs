@@ -3,98 +3,85 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, Sender};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::guard::{Thread, guarded};
-use super::{Event, Input};
-use crate::abandon;
+use super::event::{Callback, Event};
+use crate::cancel;
 use crate::diagnostic::Result;
-use crate::engine::{Audition, Context, Engine};
+use crate::engine::probe::Probe;
+use crate::engine::{Context, Engine};
 use crate::files::Record;
 use crate::nn::ShaderTarget;
-use crate::plan::{Moment, Params, Size};
-use crate::sketch::{Loader, Request, Sketch};
+use crate::plan::{FrameInputs, Params, Size};
+use crate::sketch::{Loader, Request, Sketch, risk};
+use crate::threads::{Thread, guarded};
 
 /// Very large shaders do take minutes on a software driver, and the next save ends the wait at once.
-const AUDITION_DEADLINE: Duration = Duration::from_secs(300);
+const PROBE_DEADLINE: Duration = Duration::from_secs(300);
 
+/// One request for a load.
 pub struct Ticket {
-    number: u64,
+    pub number: u64,
     request: Request,
     size: Size,
     params: Params,
-    pub issued: Instant,
+    issued: Instant,
+}
+
+impl Ticket {
+    /// The time since the load was asked for.
+    pub fn seconds(&self) -> f64 {
+        self.issued.elapsed().as_secs_f64()
+    }
 }
 
 /// What the thread made of a ticket.
 pub struct Built {
-    pub(super) ticket: Ticket,
-    pub(super) engine: Result<Engine>,
-    pub(super) record: Record,
+    pub ticket: Ticket,
+    pub engine: Result<Engine>,
+    pub record: Record,
 }
 
-pub struct Loads {
+pub enum LoaderMessage {
+    Built(Box<Built>),
+    Event(Event),
+}
+
+pub struct LoaderThread {
     /// `None` ends the thread.
     tickets: Sender<Option<Ticket>>,
     thread: Option<Thread<()>>,
-    /// The number of the last ticket, which the thread watches.
-    requested: Arc<AtomicU64>,
-    pub answered: u64,
-    last_request: Instant,
+    /// The number of the last ticket. The thread cancels a load that has another.
+    latest: Arc<AtomicU64>,
 }
 
-impl Loads {
-    /// The count of loads goes on from `earlier`, so that what that one still delivers is known to be old.
-    pub fn start(context: Context, session: Sender<Input>, earlier: Option<&Loads>) -> Result<Self> {
-        let count = earlier.map_or(0, |earlier| earlier.requested() + 1);
-        let ((tickets, queue), requested) = (std::sync::mpsc::channel(), Arc::new(AtomicU64::new(count)));
-        let (loader, latest) = (Loader::new(context.kernels.compiler.clone()), requested.clone());
+impl LoaderThread {
+    pub fn start(context: Context, deliver: Callback<LoaderMessage>) -> Result<Self> {
+        let (tickets, queue) = channel();
+        let latest = Arc::new(AtomicU64::new(0));
+        let loader = Loader::new(context.kernels.compiler.clone());
+        let builder = Builder { context, loader, deliver, latest: latest.clone(), proven: HashSet::new() };
         let thread = Thread::spawn("loader", move || {
-            Builder { context, loader, session, heard: HashSet::new() }.serve(&queue, &latest);
+            builder.serve(&queue);
             Ok(())
         })?;
-        Ok(Self { tickets, thread: Some(thread), requested, answered: count, last_request: Instant::now() })
+        Ok(Self { tickets, thread: Some(thread), latest })
     }
 
-    pub fn request(&mut self, request: Request, size: Size, params: Params) {
-        self.last_request = Instant::now();
+    /// Cancels the load under way, and gives the number of the new one.
+    pub fn request(&self, request: Request, size: Size, params: Params) -> u64 {
+        let number = self.latest.fetch_add(1, Ordering::Relaxed) + 1;
         // The thread runs for as long as this lives.
-        let _ =
-            self.tickets.send(Some(Ticket { number: self.supersede(), request, size, params, issued: Instant::now() }));
-    }
-
-    fn requested(&self) -> u64 {
-        self.requested.load(Ordering::Relaxed)
-    }
-
-    /// Takes the next number, which abandons the load under way.
-    fn supersede(&self) -> u64 {
-        self.requested.fetch_add(1, Ordering::Relaxed) + 1
-    }
-
-    pub fn is_last(&self, ticket: &Ticket) -> bool {
-        ticket.number == self.requested()
-    }
-
-    pub fn note_answer(&mut self, ticket: &Ticket) {
-        self.answered = ticket.number;
-    }
-
-    pub fn is_busy(&self) -> bool {
-        self.answered < self.requested()
-    }
-
-    /// Of the load under way.
-    pub fn age(&self) -> Option<Duration> {
-        self.is_busy().then(|| self.last_request.elapsed())
+        let _ = self.tickets.send(Some(Ticket { number, request, size, params, issued: Instant::now() }));
+        number
     }
 }
 
-/// Drivers crash if the process ends while a thread is still using the device.
-impl Drop for Loads {
+/// Waits, because drivers crash if the process ends while a thread is still using the device.
+impl Drop for LoaderThread {
     fn drop(&mut self) {
-        self.supersede();
+        self.latest.fetch_add(1, Ordering::Relaxed);
         let _ = self.tickets.send(None);
         let _ = self.thread.take().map(Thread::join);
     }
@@ -103,48 +90,62 @@ impl Drop for Loads {
 struct Builder {
     context: Context,
     loader: Loader,
-    session: Sender<Input>,
-    /// The fingerprints of the passes that have come through an audition.
-    heard: HashSet<u64>,
+    deliver: Callback<LoaderMessage>,
+    latest: Arc<AtomicU64>,
+    /// The fingerprints of the risks that have come through a probe.
+    proven: HashSet<u64>,
 }
 
 impl Builder {
-    fn serve(mut self, queue: &Receiver<Option<Ticket>>, latest: &Arc<AtomicU64>) {
-        while let Some(ticket) = queue.recv().ok().and_then(|first| queue.try_iter().last().unwrap_or(first)) {
-            let (mut record, latest, own) = (Record::new(), latest.clone(), ticket.number);
-            abandon::when(move || latest.load(Ordering::Relaxed) != own);
-            let engine = guarded(|| {
-                let sketch;
-                (sketch, record) = self.loader.load(&ticket.request, ShaderTarget::of(self.context.gpu().info()));
-                let sketch = sketch.and_then(|sketch| self.audition(&ticket, &sketch).map(|()| sketch))?;
-                Engine::new(&self.context, Arc::new(sketch), ticket.size)
-            });
-            if self.session.send(Input::Built(Box::new(Built { ticket, engine, record }))).is_err() {
-                return;
-            }
+    fn serve(mut self, queue: &Receiver<Option<Ticket>>) {
+        while let Ok(first) = queue.recv() {
+            // Only the last of several waiting tickets matters.
+            let Some(ticket) = queue.try_iter().last().unwrap_or(first) else { return };
+            let latest = self.latest.clone();
+            let number = ticket.number;
+            cancel::when(move || latest.load(Ordering::Relaxed) != number);
+            let mut record = Record::new();
+            let engine = guarded(|| self.build(&ticket, &mut record));
+            (self.deliver)(LoaderMessage::Built(Box::new(Built { ticket, engine, record })));
         }
     }
 
-    fn audition(&mut self, Ticket { request, size, params, .. }: &Ticket, sketch: &Sketch) -> Result<()> {
-        let (gpu, moment) = (self.context.gpu(), Moment { params: sketch.params(params), ..Moment::default() });
-        // A software driver compiles at the first draw, which would stall the session. It caches what the child compiles.
-        let slow = gpu.info().software.then(|| sketch.heavy_code().chain(sketch.huge_launches(&moment, *size)));
-        let doubts = sketch
-            .unusual_code()
-            .chain(slow.into_iter().flatten())
-            .filter(|(_, fingerprint)| !self.heard.contains(fingerprint));
-        let (mut passes, fingerprints): (Vec<usize>, Vec<u64>) = doubts.unzip();
+    fn build(&mut self, ticket: &Ticket, record: &mut Record) -> Result<Engine> {
+        let (sketch, read) = self.loader.load(&ticket.request, ShaderTarget::of(self.context.gpu().info()));
+        *record = read;
+        let sketch = sketch?;
+        self.probe(ticket, &sketch)?;
+        Engine::new(&self.context, Arc::new(sketch), ticket.size)
+    }
+
+    fn probe(&mut self, ticket: &Ticket, sketch: &Sketch) -> Result<()> {
+        let inputs = FrameInputs { params: sketch.plan.param_values(&ticket.params), ..FrameInputs::default() };
+        let mut risks = risk::on_any_driver(sketch);
+        // Such a driver would stall the session at the first draw. It caches what the probe compiles.
+        if self.context.tuning().compiles_lazily {
+            risks.extend(risk::of_stalling(sketch, &inputs, ticket.size));
+        }
+        risks.retain(|risk| !self.proven.contains(&risk.fingerprint));
+        let mut passes: Vec<usize> = risks.iter().map(|risk| risk.pass).collect();
         passes.sort_unstable();
         passes.dedup();
-        let (params, deadline) = (&moment.params, AUDITION_DEADLINE);
-        let finished = Audition { gpu, request, sketch, params, window: *size, passes, deadline }.hold(|news| {
+        let probe = Probe {
+            gpu: self.context.gpu(),
+            request: &ticket.request,
+            sketch,
+            params: &inputs.params,
+            window: ticket.size,
+            passes,
+            deadline: PROBE_DEADLINE,
+        };
+        let has_finished = probe.run(|message| {
             // The save that mends it may be of a file that the running sketch does not read.
-            for event in [Event::Files(sketch.record.clone()), Event::Note(format!("{news}; the next save ends that"))]
-            {
-                let _ = self.session.send(Input::Tell(event));
-            }
+            (self.deliver)(LoaderMessage::Event(Event::Files(sketch.record.clone())));
+            (self.deliver)(LoaderMessage::Event(Event::Note(format!("{message}; the next save ends that"))));
         })?;
-        self.heard.extend(fingerprints.into_iter().filter(|_| finished));
+        if has_finished {
+            self.proven.extend(risks.iter().map(|risk| risk.fingerprint));
+        }
         Ok(())
     }
 }

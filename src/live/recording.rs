@@ -1,21 +1,26 @@
 //! `record`: every frame that the clock advances goes to a file, and the clock takes equal steps meanwhile.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Event, Reply, Session};
-use crate::diagnostic::{Kind, Result, bail, shown};
-use crate::files::absolute;
+use super::event::{Event, Events, Reply};
+use super::player::Player;
+use crate::diagnostic::{Diagnostic, Result, bail, shown};
+use crate::engine::readback::PixelsRead;
+use crate::files::{absolute, extension};
 use crate::footage::{self, Footage};
-use crate::plan::{Moment, Resource};
+use crate::plan::Resource;
 
-pub struct Recording {
+struct Recording {
     footage: Footage,
-    pub path: PathBuf,
-    /// Left out, it follows the view.
+    path: PathBuf,
+    /// With `None` it follows the view.
     target: Option<String>,
-    pub frames: u32,
+    frames: u32,
+    /// Frames that are still on the device, oldest first.
+    pending: VecDeque<PixelsRead>,
 }
 
 /// A session that ends in any way still leaves a file that plays.
@@ -25,31 +30,56 @@ impl Drop for Recording {
     }
 }
 
-impl Session {
-    pub(super) fn start_recording(&mut self, path: &Path, target: Option<String>) -> Result<Reply> {
-        if let Some(recording) = &self.recording {
-            bail!("already recording to {}; `record stop` ends it", shown(&recording.path));
+pub struct Recorder {
+    recording: Option<Recording>,
+    events: Events,
+}
+
+impl Recorder {
+    pub fn new(events: Events) -> Self {
+        Self { recording: None, events }
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.recording.is_some()
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.recording.as_ref().map(|recording| recording.path.as_path())
+    }
+
+    /// How many have been written so far.
+    pub fn frames(&self) -> Option<u32> {
+        self.recording.as_ref().map(|recording| recording.frames)
+    }
+
+    pub fn start(&mut self, player: &mut Player, path: &Path, target: Option<String>) -> Result<Reply> {
+        if let Some(running) = self.path() {
+            bail!("already recording to {}; `record stop` ends it", shown(running));
         }
         footage::check_path(path)?;
         if !footage::takes_every_frame(path) {
             bail!("`record` takes a video, or a name with %04d for the frame's number; `snap` writes one picture");
         }
-        self.settled_moment()?;
-        let (resource, fps) = (self.resource(target.as_deref())?, footage::default_fps(path));
-        if matches!(resource, Resource::Buffer(_)) && crate::files::extension(path) != "npy" {
+        player.settled_inputs()?;
+        let resource = player.resource(target.as_deref())?;
+        if matches!(resource, Resource::Buffer(_)) && extension(path) != "npy" {
             bail!("a buffer can only be saved as .npy");
         }
-        let (size @ [width, height], footage) = (self.engine()?.size_of(resource), Footage::start(path, fps, 0, None)?);
-        footage::caution(path, size, fps).into_iter().for_each(|warning| (self.emit)(Event::Problem(warning)));
-        self.recording = Some(Recording { footage, path: absolute(path), target, frames: 0 });
-        self.clock.fixed_step = Some(1.0 / fps);
+        let fps = footage::default_fps(path);
+        let [width, height] = player.running()?.size_of(resource);
+        let footage = Footage::start(path, fps, 0, None)?;
+        if let Some(warning) = footage::compatibility_warning(path, [width, height], fps) {
+            self.events.problem(warning);
+        }
+        self.recording = Some(Recording { footage, path: absolute(path), target, frames: 0, pending: VecDeque::new() });
+        player.clock.fixed_step = Some(1.0 / fps);
         Ok(Reply::text(format!("recording {width}×{height} at {fps} frames a second; `record stop` ends it")))
     }
 
-    pub(super) fn stop_recording(&mut self) -> Result<Reply> {
-        let Some(mut recording) = self.recording.take() else { bail!("nothing is being recorded") };
-        self.clock.fixed_step = None;
-        self.clock.stall();
+    pub fn stop(&mut self, player: &mut Player) -> Result<Reply> {
+        self.write_pending(player, 0)?;
+        let Some(mut recording) = self.take(player) else { bail!("nothing is being recorded") };
         recording.footage.finish()?;
         let text = match recording.frames {
             0 => "no frame was run, so nothing was written".into(),
@@ -58,32 +88,66 @@ impl Session {
         Ok(Reply::text(text).with(json!({ "path": recording.path.to_string_lossy(), "frames": recording.frames })))
     }
 
+    fn take(&mut self, player: &mut Player) -> Option<Recording> {
+        let recording = self.recording.take()?;
+        player.clock.fixed_step = None;
+        player.clock.stall();
+        Some(recording)
+    }
+
     /// Ends a recording, if there is one, where no command waits for the reply.
-    pub(super) fn wind_up_recording(&mut self) {
-        if self.recording.is_some() {
-            let event = self.stop_recording().map_or_else(Event::Problem, |reply| Event::Note(reply.text));
-            (self.emit)(event);
+    pub fn wind_up(&mut self, player: &mut Player) {
+        if self.is_recording() {
+            let event = self.stop(player).map_or_else(Event::Problem, |reply| Event::Note(reply.text));
+            self.events.send(event);
         }
     }
 
-    /// A failure ends the recording, and the sketch runs on.
-    pub(super) fn record_frame(&mut self, moment: &Moment) -> Result<()> {
-        let Some(target) = self.recording.as_ref().map(|recording| recording.target.clone()) else { return Ok(()) };
-        self.drain()?;
-        let pixels = self.resource(target.as_deref()).and_then(|resource| self.engine()?.read(resource, moment, None));
+    /// Starts to read the frame that was just submitted, and writes all but the last `unwritten` frames.
+    pub fn add_frame(&mut self, player: &mut Player, unwritten: usize) -> Result<()> {
         let Some(recording) = &mut self.recording else { return Ok(()) };
-        match pixels.map(|pixels| recording.footage.add(pixels)) {
-            Ok(Ok(())) => recording.frames += 1,
-            Ok(Err(unwritten)) => {
-                (self.recording, self.clock.fixed_step) = (None, None);
-                (self.emit)(Event::Problem(unwritten));
+        let inputs = player.inputs()?;
+        let resource = player.resource(recording.target.as_deref());
+        match resource.and_then(|resource| PixelsRead::start(player.running()?, resource, &inputs, None)) {
+            Ok(read) => recording.pending.push_back(read),
+            Err(error) => return self.give_up(player, error),
+        }
+        self.write_pending(player, unwritten)
+    }
+
+    /// Waits for and writes all but the last `unwritten` frames.
+    pub fn write_pending(&mut self, player: &mut Player, unwritten: usize) -> Result<()> {
+        while let Some(recording) = self.recording.as_mut().filter(|recording| recording.pending.len() > unwritten)
+            && let Some(read) = recording.pending.pop_front()
+        {
+            let pixels = match read.take(player.running()?) {
+                Ok(pixels) => pixels,
+                Err(error) => return self.give_up(player, error),
+            };
+            if let Err(error) = recording.footage.add(pixels) {
+                self.take(player);
+                self.events.problem(error);
+                break;
             }
-            Err(error) if error.kind == Kind::DeviceLost => return Err(error),
-            Err(error) => {
-                (self.emit)(Event::Problem(error));
-                self.wind_up_recording();
-            }
+            recording.frames += 1;
         }
         Ok(())
+    }
+
+    /// A failure ends the recording, and the sketch runs on. After a lost device, the recording goes on too.
+    fn give_up(&mut self, player: &mut Player, error: Diagnostic) -> Result<()> {
+        if error.is_device_lost() {
+            return Err(error);
+        }
+        self.events.problem(error);
+        self.wind_up(player);
+        Ok(())
+    }
+
+    /// Call this when the device is lost.
+    pub fn drop_pending(&mut self) {
+        if let Some(recording) = &mut self.recording {
+            recording.pending.clear();
+        }
     }
 }

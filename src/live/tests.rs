@@ -3,8 +3,11 @@
 use std::sync::mpsc::channel;
 
 use super::*;
+use crate::engine::Context;
 use crate::kernel::KernelContext;
+use crate::plan::Params;
 use crate::shader::Compiler;
+use crate::sketch::Request;
 
 #[test]
 fn a_size_of_zero_keeps_the_targets_as_they_were() {
@@ -12,13 +15,14 @@ fn a_size_of_zero_keeps_the_targets_as_they_were() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("sketch.rhai"), "target(\"out\");").unwrap();
     let request = Request { path: folder.path().into(), ..Request::default() };
-    let settings = Settings { request, size: [40, 30], params: Params::new(), midi: None, in_order: true };
-    let (inbox, (events, heard)) = (Inbox::new(), channel());
+    let settings = Settings { request, size: [40, 30], params: Params::new(), midi: None, is_scripted: true };
+    let inbox = Inbox::new();
+    let (events, heard) = channel();
     let lines = ["probe 39 29", "status"].map(|line| Input::Line(line.into()));
     let all = [Input::Resized([0, 0], 1.0)].into_iter().chain(lines).chain([Input::EndOfLines]);
     all.for_each(|input| inbox.sender().send(input).unwrap());
     let context = Context::live(KernelContext { gpu, compiler: Compiler::start() });
-    Session::new(context, settings, inbox, Box::new(move |event| drop(events.send(event)))).unwrap().run();
+    Session::new(context, settings, inbox, Events::new(move |event| drop(events.send(event)))).unwrap().run();
     let replies: Vec<_> =
         heard.try_iter().flat_map(|event| event.json()).filter(|event| event["event"] != "loaded").collect();
     assert!(

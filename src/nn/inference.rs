@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::losses::RowError;
 use super::tiled::{self, Geometry};
 use super::{Arithmetic, Function, Kernel, Model, PackedWeights, ShaderTarget, glsl};
 use crate::diagnostic::Result;
@@ -128,32 +129,6 @@ impl Painter {
     }
 }
 
-/// Mean squared errors.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Losses {
-    pub training: f64,
-    pub held_out: f64,
-}
-
-impl Losses {
-    /// Each row is a weighted error and its weight. Gives `None` if no training row was usable.
-    pub(super) fn mean(training: &[[f32; 2]], held_out: &[[f32; 2]]) -> Option<Self> {
-        let mean = |rows: &[[f32; 2]]| {
-            let [errors, weights] = [0, 1].map(|part| rows.iter().map(|row| f64::from(row[part])).sum::<f64>());
-            (weights > 0.0).then(|| errors / weights)
-        };
-        // A tiny teacher may have no held-out sample.
-        mean(training).map(|training| Self { training, held_out: mean(held_out).unwrap_or(training) })
-    }
-
-    /// Reads what `Scorer::score` gave.
-    pub fn read(errors: &Buffer) -> Option<Self> {
-        let rows: Vec<[f32; 2]> = errors.read();
-        let (training, held_out) = rows.split_at(rows.len() / 2);
-        Self::mean(training, held_out)
-    }
-}
-
 /// Measures a network's losses on a pool.
 pub struct Scorer(Inference);
 
@@ -182,7 +157,7 @@ impl Scorer {
         self.weights().refresh(commands)?;
         let count = slices.min(pool.filled()) * HELD_OUT_PER_SLICE;
         let extent = [Self::WIDTH, 2 * count / Self::WIDTH];
-        let errors = commands.gpu().readback_buffer(16 * u64::from(count))?;
+        let errors = commands.gpu().readback_buffer(2 * u64::from(count) * size_of::<RowError>() as u64)?;
         let push = [extent[0], extent[1], count, pool.filled(), pool.shape.per_slice, HELD_OUT_PER_SLICE];
         self.0.run(commands, &[&pool.rows, &errors].map(Binding::Buffer), bytemuck::bytes_of(&push), extent)?;
         Ok(errors)

@@ -213,7 +213,7 @@ pub mod tests {
     }
 
     /// Seeded weights, with biases and grid entries large enough for a mistake in them to show.
-    pub fn lively_weights(model: &Model, training: &Training) -> Vec<f32> {
+    pub fn test_weights(model: &Model, training: &Training) -> Vec<f32> {
         let mut weights = model.seeded_weights(&Training { recipe: Recipe::Classic, ..*training });
         for section in model.sections().iter().filter(|section| !section.name.ends_with("weight")) {
             section.indices.iter().for_each(|&index| weights[index] = 0.3 * noise(index));
@@ -237,7 +237,7 @@ pub mod tests {
             let pool = random_samples(&model, &training);
             let update = Progress::default().advance(&training, training.slices, 1).update(0);
             let batch: Vec<_> = (0..6).map(|index| pool.pick(&update.draw, index)).collect();
-            let mut weights: Vec<f64> = lively_weights(&model, &training).into_iter().map(f64::from).collect();
+            let mut weights: Vec<f64> = test_weights(&model, &training).into_iter().map(f64::from).collect();
             let exact = gradient(&model, &weights, training.loss, &batch).1;
             for section in model.sections() {
                 assert!(section.indices.iter().any(|&index| exact[index] != 0.0), "{} has no gradient", section.name);
@@ -263,7 +263,7 @@ pub mod tests {
     #[test]
     fn a_skip_connection_adds_the_layers_inputs() {
         let (model, training) = general_shapes().swap_remove(0);
-        let mut weights = lively_weights(&model, &training);
+        let mut weights = test_weights(&model, &training);
         // With both middle layers at zero, sin 0 adds nothing, and the first layer's values reach the last unchanged.
         weights[model.layers[1].matrix..model.layers[3].matrix].fill(0.0);
         let short = Model::new(ModelDesc { hidden: vec![16], ..model.desc.clone() });

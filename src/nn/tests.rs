@@ -1,8 +1,8 @@
 //! Checks every kernel against the reference. `coopvec` runs through its stand-in where the device lacks it.
 
-use super::reference::tests::{case, combinations, general_shapes, lively_weights, random_samples};
+use super::reference::tests::{case, combinations, general_shapes, random_samples, test_weights};
 use super::*;
-use crate::gpu::{self, DeviceInfo, ImageFormat, Tuning, Vectors};
+use crate::gpu::{self, DeviceInfo, ImageFormat, Vectors};
 use crate::kernel::KernelContext;
 use crate::plan::limits::DeviceLimits;
 use crate::plan::{Activation, Architecture, Backend, Choices, Format, Loss, Recipe, Training};
@@ -27,7 +27,7 @@ fn with_minimum_limits() -> Option<KernelContext> {
 /// A context with the kernels that a GPU gets, whatever the driver.
 fn as_a_gpu(change: impl FnOnce(&mut DeviceInfo)) -> Option<KernelContext> {
     context_with(|device| {
-        device.tuning = if device.software { Tuning::GPU_ON_SOFTWARE } else { Tuning::GPU };
+        device.tuning = device.tuning.with_gpu_kernels();
         change(device);
     })
 }
@@ -123,7 +123,7 @@ fn trained(
     samples: &Samples,
     runs: &[Run],
 ) -> Checkpoint {
-    let pool = Pool::holding(&context.gpu, samples).unwrap();
+    let pool = Pool::from_samples(&context.gpu, samples).unwrap();
     let mut trainer = Trainer::on_device(context, desc, plan).unwrap();
     let mut commands = context.gpu.commands().unwrap();
     trainer.restore(&mut commands, start).unwrap();
@@ -134,7 +134,7 @@ fn trained(
 /// After one update from an empty history, Adam's first moment is the gradient times a known factor.
 fn check_first_update(context: &KernelContext, plans: &[TrainingPlan], model: &Model, training: &Training) {
     let mut samples = random_samples(model, training);
-    let start = Checkpoint::from_weights(published(&lively_weights(model, training)));
+    let start = Checkpoint::from_weights(published(&test_weights(model, training)));
     let run = Progress::default().advance(training, training.slices, 1);
     let update = run.update(0);
     if plans.iter().any(|plan| IN_F16.contains(&plan.kernel.backend())) {
@@ -169,7 +169,7 @@ fn check_first_update(context: &KernelContext, plans: &[TrainingPlan], model: &M
 fn check_inference(context: &KernelContext, backends: &[Backend], most: usize, model: &Model, training: &Training) {
     let gpu = &context.gpu;
     let size = [139, 11];
-    let weights = published(&lively_weights(model, training));
+    let weights = published(&test_weights(model, training));
     let others: Vec<f32> = (2..model.desc.inputs).map(|n| (n as f32 * 0.618).fract() * 2.0 - 1.0).collect();
     let pixel = |index: u32| {
         let at = [index % size[0], index / size[0]];
@@ -179,7 +179,7 @@ fn check_inference(context: &KernelContext, backends: &[Backend], most: usize, m
     };
     let wanted: Vec<f32> = (0..size[0] * size[1]).flat_map(pixel).collect();
     let samples = random_samples(model, training);
-    let pool = Pool::holding(gpu, &samples).unwrap();
+    let pool = Pool::from_samples(gpu, &samples).unwrap();
     let losses = cpu::losses(model, &weights, &samples).unwrap();
     let flat = gpu.buffer_with(bytemuck::cast_slice(&weights)).unwrap();
     let source = WeightSource { model, flat: &flat, weights: &weights };
@@ -282,7 +282,7 @@ fn every_kernel_matches_the_reference_on_networks_of_every_kind() {
 fn check_the_largest_network(backend: Backend) {
     let Some(context) = with_minimum_limits() else { return };
     // Further layers take a software driver minutes, and only repeat the same code.
-    let depth = if context.gpu.info().software { 2 } else { 6 };
+    let depth = if context.gpu.info().tuning.unrolls { 6 } else { 2 };
     let largest = Architecture {
         hidden: if compiles_slowly(&context) { vec![36] } else { vec![128; depth] },
         activation: Activation::Silu,
@@ -328,7 +328,7 @@ fn the_device_follows_the_schedule() {
         let mut progress = Progress::default();
         progress.plan(Some(30));
         let runs = [1, 17, 12].map(|count| progress.advance(&training, training.slices, count));
-        let mut start = Checkpoint::from_weights(lively_weights(&model, &training));
+        let mut start = Checkpoint::from_weights(test_weights(&model, &training));
         // With no history, a step is the sign of the gradient, which rounding can flip.
         start.moments[1].fill(1e-3);
         let mut wanted = cpu::Trainer::new(model.clone(), training);
@@ -371,7 +371,7 @@ fn published_weights_are_rounded_as_f16_is() {
     let Some(context) = with_minimum_limits() else { return };
     let (model, training) = case(&Architecture::classic(), Loss::L2);
     let scaled =
-        lively_weights(&model, &training).into_iter().zip(0..).map(|(weight, n)| weight * 4_f32.powi(n % 20 - 13));
+        test_weights(&model, &training).into_iter().zip(0..).map(|(weight, n)| weight * 4_f32.powi(n % 20 - 13));
     let weights: Vec<f32> = scaled.collect();
     let plan = guesses(&context, &[Backend::Portable], &model, &training)[0];
     let mut trainer = Trainer::on_device(&context, &TrainerDesc::plain(&model, &training), plan).unwrap();

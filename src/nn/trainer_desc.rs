@@ -9,7 +9,7 @@ use crate::shader::LoopLine;
 
 /// How the loops of the user's `custom` code are counted.
 #[derive(Clone)]
-pub struct LoopCount {
+pub struct LoopBudget {
     /// Where each loop is, indexed by its number.
     pub lines: Vec<LoopLine>,
     pub budget: u32,
@@ -22,17 +22,17 @@ pub struct TrainerDesc {
     pub model: Model,
     pub training: Training,
     pub custom: Option<glsl::Custom>,
-    pub loop_count: Option<LoopCount>,
+    pub loop_budget: Option<LoopBudget>,
 }
 
 impl TrainerDesc {
     /// Describes a trainer that runs none of the user's own code.
     pub fn plain(model: &Model, training: &Training) -> Self {
-        Self { model: model.clone(), training: *training, custom: None, loop_count: None }
+        Self { model: model.clone(), training: *training, custom: None, loop_budget: None }
     }
 
     /// Counted loops rule out resident kernels, whose threads would spend one loop budget on thousands of updates.
     pub(super) fn allows(&self, kernel: Kernel) -> bool {
-        self.loop_count.is_none() || !kernel.is_resident()
+        self.loop_budget.is_none() || !kernel.is_resident()
     }
 }

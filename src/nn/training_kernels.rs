@@ -137,7 +137,7 @@ fn compile(
     source: &str,
     flag_binding: u32,
 ) -> Result<Vec<u32>> {
-    let Some(count) = &desc.loop_count else { return context.compile(name, source) };
+    let Some(count) = &desc.loop_budget else { return context.compile(name, source) };
     let mut glsl = Glsl::built_in(name, format!("#line 1 \"{ADDED}\"\n{source}"), Stage::Compute);
     glsl.keeps_lines = true;
     let mut module = glsl.compile(&context.compiler)?.0;
@@ -154,7 +154,7 @@ fn pipelines(
     source: &TrainingSource,
 ) -> Result<Stages<Arc<Pipeline>>> {
     const BUFFERS: usize = 11;
-    let mut descriptors = vec![Descriptor::Storage; BUFFERS + usize::from(desc.loop_count.is_some())];
+    let mut descriptors = vec![Descriptor::Storage; BUFFERS + usize::from(desc.loop_budget.is_some())];
     if kernel == Kernel::PerSample && fits_uniform(context.gpu.info(), &desc.model) {
         descriptors[0] = Descriptor::Uniform;
     }
@@ -211,7 +211,7 @@ impl TrainingKernels {
             feature_deltas: buffer(u64::from(pass) * feature_bytes)?,
             grid_sums: buffer(8 * u64::from(grid_len))?,
             control: buffer(32)?,
-            loop_flags: desc.loop_count.as_ref().map(|count| count.flags.clone()),
+            loop_flags: desc.loop_budget.as_ref().map(|count| count.flags.clone()),
             rows: design.rows,
             summed_rows,
             pass,

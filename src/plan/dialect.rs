@@ -1,6 +1,6 @@
 //! The dialects of GLSL, and the uniforms that their hosts fill.
 
-use super::{Moment, Size, Value, named_enum};
+use super::{FrameInputs, Size, Value, named_enum};
 
 named_enum!(Dialect { Vulkan = "vulkan", Shadertoy = "shadertoy", WebGl = "webgl" });
 
@@ -22,11 +22,11 @@ pub const SHADERTOY_UNIFORMS: [(&str, &str); 11] = [
 pub const CHANNELS: [&str; 4] = ["iChannel0", "iChannel1", "iChannel2", "iChannel3"];
 
 /// The frame rate that is assumed where no clock gives one.
-pub const USUAL_RATE: f64 = 60.0;
+pub const DEFAULT_FRAME_RATE: f64 = 60.0;
 
 /// The state from which the uniforms of Shadertoy, glslViewer and GLSL Sandbox are filled.
 pub struct Host<'a> {
-    pub moment: &'a Moment,
+    pub frame_inputs: &'a FrameInputs,
     pub size: Size,
     /// The width, height and depth of the texture with a name: zeros if nothing is bound, `None` if there is no such.
     pub texture: &'a dyn Fn(&str) -> Option<[u32; 3]>,
@@ -35,34 +35,36 @@ pub struct Host<'a> {
 impl Host<'_> {
     /// The value of a uniform that Shadertoy, glslViewer or GLSL Sandbox would fill.
     pub fn uniform(&self, name: &str) -> Option<Value> {
-        let moment = self.moment;
+        let frame_inputs = self.frame_inputs;
         let [width, height] = self.size;
         Some(match name {
             "iResolution" | "u_resolution" | "pupil_size" => Value::vector([width, height, 1]),
-            "iTime" | "iGlobalTime" | "u_time" => Value::Number(moment.time),
-            "iTimeDelta" | "u_delta" => Value::Number(moment.dt),
-            "iFrame" | "u_frame" => Value::Number(moment.frame as f64),
-            "iFrameRate" => Value::Number(if moment.dt > 0.0 { moment.dt.recip() } else { USUAL_RATE }),
+            "iTime" | "iGlobalTime" | "u_time" => Value::Number(frame_inputs.time),
+            "iTimeDelta" | "u_delta" => Value::Number(frame_inputs.dt),
+            "iFrame" | "u_frame" => Value::Number(frame_inputs.frame as f64),
+            "iFrameRate" => {
+                Value::Number(if frame_inputs.dt > 0.0 { frame_inputs.dt.recip() } else { DEFAULT_FRAME_RATE })
+            }
             "iSampleRate" => Value::Number(44_100.0),
             "u_pixelDensity" => Value::Number(1.0),
-            "iDate" | "u_date" => Value::vector(date(moment.time)),
+            "iDate" | "u_date" => Value::vector(date(frame_inputs.time)),
             "iMouse" => Value::vector(self.clicks()),
             "u_mouse" => Value::vector([self.pointer()[0] * f64::from(width), self.pointer()[1] * f64::from(height)]),
             "mouse" => Value::vector(self.pointer()),
-            "iChannelTime" => Value::vector([moment.time; 4]),
+            "iChannelTime" => Value::vector([frame_inputs.time; 4]),
             "iChannelResolution" => {
                 Value::List(CHANNELS.map(|channel| Value::vector((self.texture)(channel).unwrap_or_default())).into())
             }
             _ => match name.strip_suffix("Resolution").and_then(self.texture) {
                 Some(size) => Value::vector(size),
-                None => moment.built_in(name, self.size)?,
+                None => frame_inputs.built_in(name, self.size)?,
             },
         })
     }
 
     /// The pointer's position in fractions from the bottom left. It is at the bottom left until it first moves.
     fn pointer(&self) -> [f64; 2] {
-        match self.moment.mouse {
+        match self.frame_inputs.mouse {
             [0.0, 0.0, ..] => [0.0, 0.0],
             [x, y, ..] => [x, 1.0 - y],
         }
@@ -71,12 +73,12 @@ impl Host<'_> {
     /// The value of `iMouse`: the last drag's current position, then its start. `z` is negative once the button is
     /// up, and `w` is negative after the frame of the click.
     fn clicks(&self) -> [f64; 4] {
-        let drag = self.moment.drag;
+        let drag = self.frame_inputs.drag;
         let [width, height] = self.size.map(f64::from);
         let Some(span) = drag.span else { return [0.0; 4] };
         let [[start_x, start_y], [x, y]] = span.map(|[x, y]| [(x * width).floor(), (height - y * height).floor()]);
         let signed = |value: f64, positive: bool| if positive { value } else { -value };
-        [x, y, signed(start_x, drag.began || self.moment.mouse[2] > 0.0), signed(start_y, drag.began)]
+        [x, y, signed(start_x, drag.began || self.frame_inputs.mouse[2] > 0.0), signed(start_y, drag.began)]
     }
 }
 
@@ -94,8 +96,9 @@ mod tests {
     #[test]
     fn the_mouse_follows_shadertoys_click_rules() {
         let seen = |span, began, button| {
-            let moment = Moment { drag: Drag { span, began }, mouse: [0.9, 0.9, button, 0.0], ..Moment::default() };
-            Host { moment: &moment, size: [100, 40], texture: &|_| None }.clicks()
+            let frame_inputs =
+                FrameInputs { drag: Drag { span, began }, mouse: [0.9, 0.9, button, 0.0], ..FrameInputs::default() };
+            Host { frame_inputs: &frame_inputs, size: [100, 40], texture: &|_| None }.clicks()
         };
         let (start, end) = ([0.125, 0.25], [0.5, 0.75]);
         assert_eq!(seen(None, false, 0.0), [0.0; 4]);

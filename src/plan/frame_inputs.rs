@@ -35,7 +35,7 @@ pub struct Keys {
 
 /// The state of the host that a frame depends on.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Moment {
+pub struct FrameInputs {
     pub time: f64,
     pub dt: f64,
     pub frame: u64,
@@ -48,7 +48,7 @@ pub struct Moment {
     pub params: Params,
 }
 
-impl Moment {
+impl FrameInputs {
     pub const BUILT_INS: [&str; 6] = ["time", "dt", "frame", "resolution", "mouse", "parameter"];
 
     pub fn mouse_in(&self, [width, height]: Size) -> [f64; 4] {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Supplied, Value, named_enum};
+use super::{FrameInputs, Supplied, Value, named_enum};
 
 named_enum!(Recipe { Classic = "classic", Standard = "standard", Fine = "fine" });
 named_enum!(Activation { Relu = "relu", LeakyRelu = "leaky_relu", Silu = "silu", Sine = "sine" });
@@ -121,10 +121,11 @@ pub struct Domain {
 }
 
 impl Domain {
-    pub fn coordinates(&self, moment: &Moment) -> Coordinates {
-        let mut coordinates = [moment.parameter as f32, 0.0, 0.0, 0.0, 0.0];
+    pub fn coordinates(&self, frame_inputs: &FrameInputs) -> Coordinates {
+        let mut coordinates = [frame_inputs.parameter as f32, 0.0, 0.0, 0.0, 0.0];
         for (coordinate, input) in coordinates[1..].iter_mut().zip(&self.inputs) {
-            let value = moment.params.get(&input.name).and_then(|value| value.number().ok()).unwrap_or(input.default);
+            let value =
+                frame_inputs.params.get(&input.name).and_then(|value| value.number().ok()).unwrap_or(input.default);
             *coordinate = (2.0 * (value - input.min) / (input.max - input.min) - 1.0) as f32;
         }
         coordinates
@@ -138,13 +139,30 @@ impl Domain {
         coordinates
     }
 
-    /// `moment` as the teacher must see it for a sample at `coordinates`.
-    pub fn moment_at(&self, coordinates: Coordinates, moment: &Moment) -> Moment {
-        let mut moment = Moment { parameter: coordinates[0].into(), ..moment.clone() };
+    /// `frame_inputs` as the teacher must see it for a sample at `coordinates`.
+    pub fn inputs_at(&self, coordinates: Coordinates, frame_inputs: &FrameInputs) -> FrameInputs {
+        let mut frame_inputs = FrameInputs { parameter: coordinates[0].into(), ..frame_inputs.clone() };
         for (&coordinate, input) in coordinates[1..].iter().zip(&self.inputs) {
-            moment.params.insert(input.name.clone(), Value::Number(input.value_at(coordinate)));
+            frame_inputs.params.insert(input.name.clone(), Value::Number(input.value_at(coordinate)));
         }
-        moment
+        frame_inputs
+    }
+
+    /// How this domain, a fit's, differs from a learner's in what the coordinates mean. Defaults do not count.
+    pub fn difference_from(&self, learners: &Self) -> Option<String> {
+        let time =
+            |domain: &Self| domain.time.map_or("no `time`".into(), |[start, end]| format!("`time: [{start}, {end}]`"));
+        let inputs = |domain: &Self| {
+            let ranges =
+                domain.inputs.iter().map(|input| format!("`{}` from {} to {}", input.name, input.min, input.max));
+            ranges.reduce(|all, next| format!("{all}, {next}")).unwrap_or("no `inputs`".into())
+        };
+        let parts = [(time(self), time(learners)), (inputs(self), inputs(learners))];
+        let (fits, learners): (Vec<String>, Vec<String>) =
+            parts.into_iter().filter(|(fits, learners)| fits != learners).unzip();
+        (!fits.is_empty()).then(|| {
+            format!("the fit was learned with {}, but the learner has {}", fits.join(" and "), learners.join(" and "))
+        })
     }
 
     pub fn time_at(&self, parameter: f64) -> Option<f64> {
@@ -231,6 +249,15 @@ impl Choices {
         }
     }
 
+    /// Takes from `architecture` whatever has not been chosen. The `fine` recipe counts as a choice of encoding.
+    pub fn default_to(&mut self, architecture: &Architecture) {
+        if self.recipe != Recipe::Fine {
+            self.encoding.get_or_insert_with(|| architecture.encoding.clone());
+        }
+        self.hidden.get_or_insert_with(|| architecture.hidden.clone());
+        self.activation.get_or_insert(architecture.activation);
+    }
+
     pub fn architecture(&self, inputs: usize) -> Architecture {
         let mut own = Architecture::classic();
         if self.recipe == Recipe::Fine {
@@ -283,6 +310,15 @@ impl Choices {
     }
 }
 
+/// Which saves start a fit again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResetOnReload {
+    Always,
+    /// Those that change what feeds the teacher.
+    Teacher,
+    Never,
+}
+
 #[derive(Clone, Debug)]
 pub struct Learn {
     pub teacher: usize,
@@ -294,7 +330,9 @@ pub struct Learn {
     /// The value of the parameter at which the fit is shown while it learns.
     pub parameter: f64,
     pub backend: Backend,
-    pub reset_on_reload: bool,
+    pub reset_on_reload: ResetOnReload,
+    /// The folder of a saved fit to start from.
+    pub from: Option<PathBuf>,
     pub note: String,
     pub custom: Option<PathBuf>,
 }
@@ -311,7 +349,8 @@ impl Learn {
             iterations: None,
             parameter: 0.0,
             backend: Backend::Auto,
-            reset_on_reload: true,
+            reset_on_reload: ResetOnReload::Always,
+            from: None,
             note: String::new(),
             custom: None,
         }

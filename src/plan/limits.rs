@@ -47,6 +47,8 @@ pub struct DeviceLimits {
     pub image_side: u32,
     /// Loop iterations for each invocation, where the script does not say.
     pub loop_budget: u32,
+    /// For all of a sketch's resources and learners together.
+    pub memory_bytes: u64,
 }
 
 impl DeviceLimits {
@@ -61,6 +63,7 @@ impl DeviceLimits {
         storage_bytes: 1 << 27,
         image_side: 4096,
         loop_budget: SHORT_LOOP_BUDGET,
+        memory_bytes: DEVICE_BYTES,
     };
 
     /// For a check with no device: what passes these limits may run somewhere.
@@ -74,5 +77,16 @@ impl DeviceLimits {
         storage_bytes: BUFFER_BYTES as u32,
         image_side: IMAGE_SIDE,
         loop_budget: LOOP_BUDGET,
+        memory_bytes: DEVICE_BYTES,
     };
+
+    /// The limit on memory, as the end of a message.
+    pub fn describe_memory(&self) -> String {
+        let reason = if self.memory_bytes < DEVICE_BYTES {
+            ", which is all that the device or this process can have"
+        } else {
+            ""
+        };
+        format!("the limit of {} MiB of device memory{reason}", self.memory_bytes >> 20)
+    }
 }

@@ -16,6 +16,7 @@ mod resource;
 mod scalar;
 mod scene;
 mod size;
+mod sizes;
 mod value;
 
 pub use dialect::*;
@@ -31,6 +32,7 @@ pub use pass::*;
 pub use resource::*;
 pub use scene::*;
 pub use size::*;
+pub use sizes::Sizes;
 pub use value::*;
 
 /// Declarations refer to each other by their index in these lists.
@@ -65,6 +67,41 @@ impl Plan {
             Resource::LoopFlags => "loop flags".into(),
             Resource::Weights(pass) => self.passes[pass].name.clone(),
         }
+    }
+
+    /// The format that a shader sees when it reads `resource`. `None` for what is no image.
+    pub fn format_of(&self, resource: Resource) -> Option<Format> {
+        match resource {
+            Resource::Target(id) | Resource::Previous(id) => Some(self.targets[id].format),
+            Resource::Image(_) => Some(Format::Rgba32f),
+            _ => None,
+        }
+    }
+
+    pub fn is_srgb(&self, resource: Resource) -> bool {
+        match resource {
+            Resource::Target(id) | Resource::Previous(id) => self.targets[id].srgb,
+            Resource::Image(id) => self.images[id].srgb,
+            _ => false,
+        }
+    }
+
+    /// Checks a value for the param `name`.
+    pub fn accept(&self, name: &str, value: &Value) -> Result<Value, String> {
+        let Some(param) = self.params.iter().find(|param| param.name == name) else {
+            let known = crate::diagnostic::choices(name, self.params.iter().map(|param| &param.name));
+            return Err(format!("the sketch has no param `{name}`; {known}"));
+        };
+        param.accept(value)
+    }
+
+    /// Every param's value: the one in `set`, where that suits it, or else its default.
+    pub fn param_values(&self, set: &Params) -> Params {
+        let value_of = |param: &Param| {
+            let accepted = set.get(&param.name).and_then(|value| param.accept(value).ok());
+            accepted.unwrap_or_else(|| param.default.clone())
+        };
+        self.params.iter().map(|param| (param.name.clone(), value_of(param))).collect()
     }
 
     pub fn shape_of(&self, resource: Resource) -> Shape {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Backend, Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use super::{Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Debug)]
@@ -97,15 +97,6 @@ pub struct Trace {
 }
 
 impl Pass {
-    /// The back end of a learner or a frozen fit.
-    pub fn backend(&self) -> Option<Backend> {
-        match &self.kind {
-            PassKind::Learn(learn) => Some(learn.backend),
-            PassKind::Frozen(frozen) => Some(frozen.backend),
-            _ => None,
-        }
-    }
-
     pub fn geometry(&self) -> Option<&Geometry> {
         match &self.kind {
             PassKind::Dispatch(Dispatch { geometry, .. }) | PassKind::Trace(Trace { geometry, .. }) => Some(geometry),
@@ -128,14 +119,5 @@ impl Pass {
     /// Whether its shader counts rows from the bottom, as OpenGL does.
     pub fn is_bottom_up(&self) -> bool {
         matches!(self.kind, PassKind::Draw(Draw { dialect: Some(Dialect::Shadertoy | Dialect::WebGl), .. }))
-    }
-
-    /// Whether the pass says that it leaves part of its output alone.
-    pub fn is_partial(&self) -> bool {
-        match &self.kind {
-            PassKind::Dispatch(Dispatch { partial, .. }) | PassKind::Trace(Trace { partial, .. }) => *partial,
-            PassKind::Draw(draw) => draw.clear.is_none(),
-            PassKind::Learn(_) | PassKind::Frozen(_) => false,
-        }
     }
 }

@@ -102,7 +102,7 @@ impl Picture {
 /// What fills a live texture, such as the keyboard or a sound.
 pub trait Signal: std::fmt::Debug + Send + Sync {
     /// Texels like those of the image's picture.
-    fn bytes_at(&self, moment: &super::Moment) -> Vec<u8>;
+    fn bytes_at(&self, frame_inputs: &super::FrameInputs) -> Vec<u8>;
 }
 
 #[derive(Clone, Debug)]

@@ -3,11 +3,13 @@
 mod compare;
 pub mod picture;
 mod pool;
+mod statistics;
 
 use crate::kernel::{Template, shader};
 
 pub use compare::{Comparer, Comparison};
 pub use pool::Pool;
+pub use statistics::TeacherStatistics;
 
 pub const HELD_OUT_PER_SLICE: u32 = 1024;
 

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::statistics::{SliceCounts, TeacherStatistics};
 use super::{HELD_OUT_PER_SLICE, Pool, PoolShape, hash, row_glsl};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Pipeline};
@@ -11,6 +12,7 @@ use crate::plan::{Coordinates, Sampling, Training};
 
 /// How many pixels compete, by their contrast, to become one sample.
 const CANDIDATES: u32 = 16;
+const COUNTS_BYTES: u64 = size_of::<SliceCounts>() as u64;
 
 /// The pool's shape for a learner with `inputs` inputs beyond x, y and the parameter.
 pub fn pool_shape(training: &Training, inputs: usize) -> PoolShape {
@@ -40,7 +42,7 @@ pub struct PictureSource {
     pub pool: Pool,
     /// For each slice, the values of the inputs after x and y.
     pub slices: Vec<Coordinates>,
-    rejections: Arc<Buffer>,
+    counts: Arc<Buffer>,
     kernel: Arc<Pipeline>,
     training: Training,
 }
@@ -55,15 +57,15 @@ impl PictureSource {
         Ok(Self {
             pool,
             slices: slice_coordinates(training, inputs - 3),
-            rejections: context.gpu.buffer(8 * u64::from(slices))?,
+            counts: context.gpu.buffer(COUNTS_BYTES * u64::from(slices))?,
             kernel: context.pipeline("picture.comp", &source, &descriptors, size_of::<Fill>())?,
             training: *training,
         })
     }
 
     fn dispatch(&self, commands: &mut Commands, teacher: &Arc<Image>, fill: Fill) -> Result<()> {
-        let [rows, rejections] = [&self.pool.rows, &self.rejections].map(Binding::Buffer);
-        let bindings = commands.bind(&self.kernel, &[Binding::Image(teacher, Sampling::EXACT), rows, rejections])?;
+        let [rows, counts] = [&self.pool.rows, &self.counts].map(Binding::Buffer);
+        let bindings = commands.bind(&self.kernel, &[Binding::Image(teacher, Sampling::EXACT), rows, counts])?;
         let groups = (fill.per_slice + fill.held_out).div_ceil(64).max(1);
         commands.dispatch(&bindings, bytemuck::bytes_of(&fill), [groups, 1, 1]);
         Ok(())
@@ -75,8 +77,8 @@ impl PictureSource {
     }
 
     pub fn fill(&mut self, commands: &mut Commands, slice: usize, teacher: &Arc<Image>) -> Result<()> {
-        let counts = 8 * slice as u64;
-        commands.fill_buffer(&self.rejections, counts..counts + 8, 0);
+        let start = COUNTS_BYTES * slice as u64;
+        commands.fill_buffer(&self.counts, start..start + COUNTS_BYTES, 0);
         let per_slice = self.pool.shape.per_slice;
         let pixels = teacher.size[0] * teacher.size[1];
         let fill = Fill {
@@ -94,45 +96,27 @@ impl PictureSource {
         Ok(())
     }
 
-    pub fn read_rejections(&self, commands: &mut Commands) -> Result<Arc<Buffer>> {
-        commands.read_buffer(&self.rejections, 0..8 * u64::from(self.pool.filled()))
+    pub fn read_statistics(&self, commands: &mut Commands) -> Result<StatisticsRead> {
+        let counts = commands.read_buffer(&self.counts, 0..self.counts.bytes)?;
+        Ok(StatisticsRead { counts, filled: self.pool.filled() as usize, per_slice: self.pool.shape.per_slice })
     }
 
     pub fn device_bytes(&self) -> u64 {
-        self.pool.rows.allocated_bytes() + self.rejections.allocated_bytes()
+        self.pool.rows.allocated_bytes() + self.counts.allocated_bytes()
     }
 }
 
-/// The fractions of the tried pixels that were rejected, for each reason.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Rejections {
-    pub not_finite: f64,
-    pub not_opaque: f64,
+/// The statistics of a pool, on their way to the host.
+pub struct StatisticsRead {
+    counts: Arc<Buffer>,
+    filled: usize,
+    per_slice: u32,
 }
 
-impl Rejections {
-    pub fn describe(&self) -> String {
-        let reasons = [
-            (self.not_opaque, "have an alpha other than 1 (write 1, or draw with `opaque: true`)"),
-            (
-                self.not_finite,
-                "are NaN or infinite (look for a division by zero, or `sqrt` and `pow` of a negative number)",
-            ),
-        ];
-        let found = reasons
-            .iter()
-            .filter(|(share, _)| *share >= 0.005)
-            .map(|(share, why)| format!("{:.0}% {why}", 100.0 * share));
-        format!("the teacher's pixels are rejected as samples: {}", found.collect::<Vec<_>>().join("; "))
-    }
-
-    /// Reads what `PictureSource::read_rejections` gave.
-    pub fn read(counts: &Buffer, per_slice: u32) -> Self {
-        let counts: Vec<[u32; 2]> = counts.read();
-        let share = |why: usize| {
-            counts.iter().map(|slice| f64::from(slice[why])).sum::<f64>() / (counts.len() as f64 * f64::from(per_slice))
-        };
-        Self { not_finite: share(0), not_opaque: share(1) }
+impl StatisticsRead {
+    /// The commands that read them must be done.
+    pub fn take(self) -> TeacherStatistics {
+        TeacherStatistics::from_counts(&self.counts.read()[..self.filled], self.per_slice)
     }
 }
 

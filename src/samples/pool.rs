@@ -19,7 +19,7 @@ impl Pool {
         Ok(Self { shape, rows: storage(4 * shape.len() as u64)?, versions: vec![0; shape.slices as usize] })
     }
 
-    pub fn holding(gpu: &Gpu, samples: &Samples) -> Result<Self> {
+    pub fn from_samples(gpu: &Gpu, samples: &Samples) -> Result<Self> {
         let rows = gpu.buffer_with(bytemuck::cast_slice(&samples.values))?;
         Ok(Self { shape: samples.shape, rows, versions: vec![1; samples.shape.slices as usize] })
     }

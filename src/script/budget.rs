@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rhai::{Dynamic, Engine};
 
 use super::allocator::HELD_BYTES;
-use crate::abandon;
+use crate::cancel;
 
 /// The stack that a thread needs to run scripts, and to drop the deepest list that one can build. Only what is used costs memory.
 pub const STACK_BYTES: usize = 1 << 30;
@@ -97,7 +97,7 @@ pub fn check_time() -> Result<(), String> {
         {
             Err(format!("the script ran for more than {} s; is this loop endless?", budget.seconds))
         }
-        _ if abandon::is_due() => Err("the script was stopped for a later load".into()),
+        _ if cancel::is_requested() => Err("the script was stopped for a later load".into()),
         _ => Ok(()),
     }
 }

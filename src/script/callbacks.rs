@@ -9,7 +9,7 @@ use super::state::{Backoff, Callback};
 use super::{Script, budget, errors, values};
 use crate::diagnostic::Result;
 use crate::files::lock;
-use crate::plan::{Moment, Size, Supplied, Value};
+use crate::plan::{FrameInputs, Size, Supplied, Value};
 
 /// What all callbacks together may leave in captured variables and in `cached`.
 const MAX_KEPT_BYTES: isize = 1 << 30;
@@ -17,15 +17,15 @@ const MAX_KEPT_BYTES: isize = 1 << 30;
 const SLOW_FAILURE: Duration = Duration::from_millis(20);
 
 impl Script {
-    /// The value of an option at `moment`, for a pass whose output has `size`.
-    pub fn supply(&self, supplied: &Supplied, moment: &Moment, size: Size) -> Result<Value> {
+    /// The value of an option at `frame_inputs`, for a pass whose output has `size`.
+    pub fn supply(&self, supplied: &Supplied, frame_inputs: &FrameInputs, size: Size) -> Result<Value> {
         let callback = match supplied {
             Supplied::Fixed(value) => return Ok(value.clone()),
             Supplied::Callback(id) => &self.callbacks[*id],
         };
         let mut backoff = lock(&callback.backoff);
         if let Some(backoff) =
-            backoff.as_ref().filter(|it| it.params == moment.params && it.began.elapsed() < it.length)
+            backoff.as_ref().filter(|it| it.params == frame_inputs.params && it.began.elapsed() < it.length)
         {
             return Err(backoff.error.clone());
         }
@@ -36,13 +36,13 @@ impl Script {
         }
         let began = Instant::now();
         budget::start(budget::CALLBACK);
-        let value = self.call(callback, moment, size);
+        let value = self.call(callback, frame_inputs, size);
         self.kept_bytes.fetch_add(budget::held_bytes(), Ordering::Relaxed);
         let taken = began.elapsed();
         let last_length = backoff.take().map_or(Duration::ZERO, |backoff| backoff.length);
         *backoff = value.as_ref().err().filter(|_| taken > SLOW_FAILURE).map(|error| Backoff {
             error: error.clone(),
-            params: moment.params.clone(),
+            params: frame_inputs.params.clone(),
             began: Instant::now(),
             length: (2 * last_length).clamp(10 * taken, 300 * taken),
         });
@@ -50,10 +50,10 @@ impl Script {
     }
 
     /// Converting the result is not charged to the script, so the memory left charged is what the callback has kept.
-    fn call(&self, callback: &Callback, moment: &Moment, size: Size) -> Result<Value> {
+    fn call(&self, callback: &Callback, frame_inputs: &FrameInputs, size: Size) -> Result<Value> {
         #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
         let context = callback.context.create_context(&self.engine);
-        let mut result = callback.function.call_raw(&context, None, [self.frame_argument(moment, size)]);
+        let mut result = callback.function.call_raw(&context, None, [self.frame_argument(frame_inputs, size)]);
         if result.as_ref().is_err_and(|error| errors::is_missing(error, callback.function.fn_name())) {
             // A callback that needs nothing from the frame may leave the argument out.
             result = callback.function.call_raw(&context, None, []);
@@ -65,20 +65,20 @@ impl Script {
         budget::uncharged(convert).0
     }
 
-    fn frame_argument(&self, moment: &Moment, size: Size) -> Dynamic {
+    fn frame_argument(&self, frame_inputs: &FrameInputs, size: Size) -> Dynamic {
         let plan = lock(&self.state.plan);
         let params = plan.params.iter().map(|param| {
-            let value = moment.params.get(&param.name).unwrap_or(&param.default);
+            let value = frame_inputs.params.get(&param.name).unwrap_or(&param.default);
             (param.name.as_str().into(), values::to_dynamic(value, param.integer))
         });
         let fields: [(&str, Dynamic); 8] = [
-            ("time", moment.time.into()),
-            ("dt", moment.dt.into()),
-            ("frame", (moment.frame as i64).into()),
-            ("parameter", moment.parameter.into()),
+            ("time", frame_inputs.time.into()),
+            ("dt", frame_inputs.dt.into()),
+            ("frame", (frame_inputs.frame as i64).into()),
+            ("parameter", frame_inputs.parameter.into()),
             ("width", f64::from(size[0]).into()),
             ("height", f64::from(size[1]).into()),
-            ("mouse", values::to_dynamic(&Value::vector(moment.mouse_in(size)), false)),
+            ("mouse", values::to_dynamic(&Value::vector(frame_inputs.mouse_in(size)), false)),
             ("params", params.collect::<Map>().into()),
         ];
         fields.into_iter().map(|(name, value)| (name.into(), value)).collect::<Map>().into()

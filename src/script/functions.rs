@@ -112,15 +112,15 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
 /// Runs a declaration, and charges its memory to the load's allowance instead of the script's budget.
 /// The time that it takes to decode an asset or build large data does not count against the script either.
 fn declare(function: &Function, call: &Call) -> Result<Dynamic> {
-    let allowance = &call.state.files.allowance;
+    let memory_budget = &call.state.files.memory_budget;
     let began = Instant::now();
-    let before = allowance.taken();
+    let before = memory_budget.taken();
     let (result, kept) = budget::uncharged(|| (function.run)(call));
-    let decoded = allowance.taken() - before;
+    let decoded = memory_budget.taken() - before;
     if decoded > 0 || kept > 1 << 20 {
         budget::exclude_time(began.elapsed());
     }
-    allowance.take((kept as u64).saturating_sub(decoded)).map_err(|why| call.site.error(why))?;
+    memory_budget.take((kept as u64).saturating_sub(decoded)).map_err(|why| call.site.error(why))?;
     result
 }
 

@@ -8,7 +8,7 @@ use super::resources::{add, extent};
 use crate::diagnostic::{Result, Site};
 use crate::plan::{
     Architecture, Backend, Domain, Encoding, EncodingKind, Extent, Format, Frozen, Grid, Input, Inputs, Learn, Named,
-    Pass, PassKind, Plan, Recipe, Resource, Target, Training, Value,
+    Pass, PassKind, Plan, Recipe, ResetOnReload, Resource, Target, Training, Value,
 };
 
 /// Adds a network's pass and the target that it writes.
@@ -64,7 +64,7 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
     let network = ["encoding", "hidden", "activation", "inputs", "time"];
     let options = call.options(
         1,
-        &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "note", "loop_budget"]],
+        &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "from", "note", "loop_budget"]],
     )?;
     let teacher = call.argument(0, "the teacher").declared("an rgba16f or rgba32f target", |handle, plan| {
         if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
@@ -89,7 +89,8 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
     learn.iterations = options.read("iterations_per_frame", |count| count.supplied_as(Learn::iterations))?;
     learn.parameter = options.or("parameter", 0.0, |shown| shown.convert(parameter))?;
     learn.backend = options.or("backend", Backend::Auto, Argument::choice)?;
-    learn.reset_on_reload = options.or("reset_on_reload", true, Argument::flag)?;
+    learn.reset_on_reload = options.or("reset_on_reload", ResetOnReload::Always, reset_on_reload)?;
+    learn.from = options.read("from", Argument::path)?;
     learn.note = options.or("note", String::new(), Argument::text)?;
     learn.custom = options.read("custom", Argument::path)?;
     learn.domain = Domain {
@@ -108,6 +109,15 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
         pass.inputs.loop_budget = loop_budget;
     }
     Ok(Dynamic::from(handle))
+}
+
+fn reset_on_reload(option: &Argument) -> Result<ResetOnReload> {
+    match (option.flag(), option.text().as_deref()) {
+        (Ok(true), _) => Ok(ResetOnReload::Always),
+        (Ok(false), _) => Ok(ResetOnReload::Never),
+        (_, Ok("teacher")) => Ok(ResetOnReload::Teacher),
+        _ => Err(option.expected("true, false or \"teacher\"")),
+    }
 }
 
 fn parameter(value: &Value) -> Result<f64, String> {

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
-use crate::plan::{Bound, Image, Moment, Picture, Resource, Sampling, Signal, Size, Texels};
+use crate::plan::{Bound, FrameInputs, Image, Picture, Resource, Sampling, Signal, Size, Texels};
 use crate::sound::{self, Track, microphone};
 
 /// `signal` gives RGBA bytes.
@@ -24,7 +24,7 @@ fn declare(call: &Call, name: &str, size: Size, sampling: Sampling, signal: Arc<
 struct Keyboard;
 
 impl Signal for Keyboard {
-    fn bytes_at(&self, Moment { keys, .. }: &Moment) -> Vec<u8> {
+    fn bytes_at(&self, FrameInputs { keys, .. }: &FrameInputs) -> Vec<u8> {
         let rows = [&keys.down, &keys.pressed, &keys.toggled].into_iter();
         rows.flat_map(|row| (0..=255).flat_map(|code| [255 * u8::from(row.contains(&code)), 0, 0, 255])).collect()
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use super::worker::{self, Answer, IncludeRequest, Included, Job, WORKER_ARGUMENT};
-use crate::child::{self, Leash};
+use crate::child::{self, ProcessLimits};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 use crate::plan::fingerprint;
@@ -116,7 +116,7 @@ impl Worker {
     }
 
     fn ask(&mut self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
-        let limits = Leash::new(DEADLINE, MAX_BYTES);
+        let limits = ProcessLimits::new(DEADLINE, MAX_BYTES);
         let failed = |why: String| {
             Diagnostic::error(format!("the shader compiler {why}; look for runaway macros or deep nesting"))
         };

@@ -146,7 +146,7 @@ mod tests {
                 void f() {{ vec4 near[10]; if (x > 0.) {{ if (x > 1.) x = near[1].x + far[2]; }} if (x > 2.) x = 0.; }}
                 void g() {{ f(); f(); }} void main() {{ {calls} }}"
             );
-            Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0.weight()
+            Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0.complexity()
         };
         let once = complexity("f();");
         let six_times = complexity("g(); g(); while (x > 0.) g();");

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::renamed::as_written;
-use crate::diagnostic::{Diagnostic, Kind, SourceFile};
+use crate::diagnostic::{Diagnostic, Severity, SourceFile};
 
 /// The files of one compile, by the names that the compiler knows them by.
 pub type Sources = HashMap<String, Arc<SourceFile>>;
@@ -13,7 +13,8 @@ pub type Sources = HashMap<String, Arc<SourceFile>>;
 const MAX_SHOWN: usize = 5;
 
 pub fn failure(log: &str, sources: &Sources, main: &SourceFile) -> Diagnostic {
-    let mut errors = parse(log, sources, main).into_iter().filter(|found| found.kind == Kind::Error).take(MAX_SHOWN);
+    let mut errors =
+        parse(log, sources, main).into_iter().filter(|found| found.severity == Severity::Error).take(MAX_SHOWN);
     let first = errors.next().unwrap_or_else(|| Diagnostic::in_file(&main.path, log.trim()));
     Diagnostic { further: errors.collect(), ..first }
 }
@@ -22,9 +23,9 @@ pub fn failure(log: &str, sources: &Sources, main: &SourceFile) -> Diagnostic {
 pub fn parse(log: &str, sources: &Sources, main: &SourceFile) -> Vec<Diagnostic> {
     let mut found: Vec<Diagnostic> = Vec::new();
     for entry in log.lines() {
-        let kinds = [(": error: ", Kind::Error), (": warning: ", Kind::Warning)].into_iter();
-        let split = kinds.filter_map(|(mark, kind)| Some((entry.split_once(mark)?, kind)));
-        let Some(((origin, text), kind)) = split.min_by_key(|((origin, _), _)| origin.len()) else { continue };
+        let severities = [(": error: ", Severity::Error), (": warning: ", Severity::Warning)].into_iter();
+        let split = severities.filter_map(|(mark, severity)| Some((entry.split_once(mark)?, severity)));
+        let Some(((origin, text), severity)) = split.min_by_key(|((origin, _), _)| origin.len()) else { continue };
         let (token, cause) = text.strip_prefix('\'').and_then(|rest| rest.split_once("' : ")).unwrap_or(("", text));
         let cause =
             cause.split(" for header name").next().unwrap_or(cause).split_whitespace().collect::<Vec<_>>().join(" ");
@@ -39,10 +40,10 @@ pub fn parse(log: &str, sources: &Sources, main: &SourceFile) -> Vec<Diagnostic>
         let line = line.clamp(1, source.text.trim_end().split('\n').count() as u32);
         let place = source.place(line, column(source.line(line).unwrap_or_default(), token));
         let repeats_last = found.last().is_some_and(|last| {
-            last.kind == kind && last.place.as_ref().is_some_and(|last| last.source_line == place.source_line)
+            last.severity == severity && last.place.as_ref().is_some_and(|last| last.source_line == place.source_line)
         });
         if !repeats_last {
-            found.push(Diagnostic { kind, ..Diagnostic::error(message).at(place) });
+            found.push(Diagnostic { severity, ..Diagnostic::error(message).at(place) });
         }
     }
     found

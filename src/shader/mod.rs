@@ -25,7 +25,7 @@ mod validate;
 mod worker;
 
 pub use compiler::Compiler;
-pub use dialect::{Foreign, Setting, Texture, Translation};
+pub use dialect::{DialectShader, Texture, TranslateOptions, Translation};
 pub use glsl::{ADDED, Glsl, compiler_name};
 pub use loop_guard::Flag;
 pub use loops::LoopLine;

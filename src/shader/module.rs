@@ -18,7 +18,6 @@ use crate::plan::{Value, pack};
 #[derive(Clone, Debug)]
 pub struct Module {
     pub(super) spirv: dr::Module,
-    pub stage: Stage,
 }
 
 impl Module {
@@ -64,7 +63,7 @@ impl Module {
             .filter(|line| line.class.opcode == Op::Source)
             .for_each(|line| line.operands.truncate(3));
         complexity::check_types(&spirv)?;
-        Ok(Self { spirv, stage })
+        Ok(Self { spirv })
     }
 
     pub fn words(&self) -> Vec<u32> {
@@ -81,7 +80,7 @@ impl Module {
         reflect(&self.spirv, &access::analyse(&self.spirv))
     }
 
-    pub fn weight(&self) -> Complexity {
+    pub fn complexity(&self) -> Complexity {
         Complexity::of(&self.spirv)
     }
 
@@ -214,7 +213,7 @@ impl Module {
     }
 
     /// For each axis of the group size, the specialization constant that gives it, if one does.
-    pub fn open_axes(&self) -> [Option<u32>; 3] {
+    pub fn block_spec_constants(&self) -> [Option<u32>; 3] {
         let index = Index::new(&self.spirv);
         let open = |id: &u32| index.decoration(*id, Decoration::SpecId).is_some();
         group_size_ids(&self.spirv).map_or([None; 3], |ids| ids.map(|id| Some(id).filter(open)))
@@ -226,7 +225,9 @@ impl Module {
         let spec_id = |id: u32| index.decoration(id, Decoration::SpecId);
         let mut edits = Vec::new();
         // A named constant can share its `SpecId` with an axis, and then the two must stay equal.
-        for (axis, size) in self.open_axes().into_iter().zip(block).filter_map(|(axis, size)| Some((axis?, size))) {
+        for (axis, size) in
+            self.block_spec_constants().into_iter().zip(block).filter_map(|(axis, size)| Some((axis?, size)))
+        {
             let all = self.spirv.types_global_values.iter().filter_map(|line| line.result_id);
             let aliases: Vec<u32> = all.filter(|&id| spec_id(id) == spec_id(axis)).collect();
             let size = aliases.iter().find(|id| given.contains(id)).map_or(size, |&id| index.constant(id));

@@ -121,7 +121,7 @@ proptest! {
         changes.into_iter().for_each(|(place, word)| *place.get_mut(&mut words) = word);
         if let Ok(module) = Module::from_bytes(&Compiler::start(), bytemuck::cast_slice(&words), Stage::Compute, None) {
             let outputs = module.interface().slots.iter().filter(|slot| slot.writes).count();
-            prop_assert!(module.weight().instructions > 0);
+            prop_assert!(module.complexity().instructions > 0);
             prop_assert!(rewritten(module).interface().slots.len() >= 2 * outputs);
         }
     }

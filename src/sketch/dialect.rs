@@ -1,34 +1,31 @@
-//! Fits shaders in other dialects into the plan: their loose uniforms become params, and they get their host's values.
+//! Adapts the plan to shaders in other dialects: their loose uniforms become params, and they get their host's values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Flow, Sizes};
-use crate::diagnostic::{Diagnostic, Result, Site};
+use crate::diagnostic::{Diagnostic, Result, Site, SourceFile};
 use crate::files::{Files, extension};
-use crate::plan::interface::{Member, Type};
+use crate::graph::Flow;
+use crate::passes::{UNBOUND, with_host};
 use crate::plan::{
-    Blend, Bound, Camera, Dialect, Draw, Host, Image, Moment, Pass, PassKind, Picture, Plan, Resource, Sampling, Shape,
-    Signal, Size, Texels, Value,
+    Blend, Bound, Camera, Dialect, Draw, FrameInputs, Image, Pass, PassKind, Picture, Plan, Resource, Sampling, Shape,
+    Signal, Sizes, Texels, Value,
 };
 use crate::script::Script;
-use crate::shader::{Compiler, Foreign, Glsl, Setting, Stage, Texture, Translation};
+use crate::shader::{Compiler, DialectShader, Glsl, Stage, Texture, TranslateOptions, Translation};
 
-/// The name of the image that stands for every texture with nothing bound to it.
-const UNBOUND: &str = "<nothing>";
-
-pub struct Adopting<'a> {
+pub struct Translator<'a> {
     pub compiler: &'a Compiler,
     pub files: &'a Files,
     pub script: &'a Script,
     /// Whether the script was made up for a lone shader.
     pub is_lone: bool,
-    pub warnings: Vec<Diagnostic>,
+    pub warnings: &'a mut Vec<Diagnostic>,
 }
 
-impl Adopting<'_> {
+impl Translator<'_> {
     /// The translation of each pass that needs one.
-    pub fn adopt(&mut self, plan: &mut Plan) -> Result<BTreeMap<usize, Translation>> {
+    pub fn translate_all(mut self, plan: &mut Plan) -> Result<BTreeMap<usize, Translation>> {
         let mut translations = BTreeMap::new();
         for index in 0..plan.passes.len() {
             let mut pass = plan.passes[index].clone();
@@ -51,26 +48,27 @@ impl Adopting<'_> {
         let source = self.files.source(&draw.fragment).map_err(|error| error.or_at(&pass.site.key("fragment")))?;
         let mut glsl = Glsl::new(source.clone(), Stage::Fragment, Some(self.files));
         glsl.defines = pass.inputs.defines.clone().into_iter().collect();
-        let Some(foreign) = Foreign::read(self.compiler, &glsl, draw.dialect)? else { return Ok(None) };
-        for texture in &foreign.textures() {
+        let Some(shader) = DialectShader::read(self.compiler, &glsl, draw.dialect)? else { return Ok(None) };
+        for texture in &shader.textures() {
             let has_material = draw.mesh.is_some() && texture.name == "base_color_texture";
             if !pass.inputs.bind.contains_key(&texture.name) && !has_material {
                 self.bind_nothing(plan, pass, texture, &first_mention(&source, &texture.name));
             }
         }
-        if foreign.dialect == Dialect::WebGl {
+        if shader.dialect == Dialect::WebGl {
             let own = pass.inputs.bind.iter_mut().filter(|(name, _)| name.starts_with("u_tex"));
             own.for_each(|(_, bound)| lay_sound_in_one_row(plan, bound));
         }
-        let is_picture = is_only_shown(plan, &draw) && foreign.dialect == Dialect::Shadertoy;
+        let is_picture = is_only_shown(plan, &draw) && shader.dialect == Dialect::Shadertoy;
         let opaque = *draw.opaque.get_or_insert(is_picture);
-        let (moment, sizes) = (Moment::default(), Sizes::new(plan, [1, 1]));
+        let inputs = FrameInputs::default();
+        let sizes = Sizes::new(plan, [1, 1]);
         let is_filled = |name: &str| {
-            with_host(plan, pass, &moment, &sizes, |host| host.uniform(name).is_some())
+            with_host(plan, pass, &inputs, &sizes, |host| host.uniform(name).is_some())
                 || pass.inputs.camera.is_some() && Camera::MEMBERS.contains(&name)
                 || draw.mesh.is_some() && name == "base_color"
         };
-        let setting = Setting {
+        let options = TranslateOptions {
             target: plan.shape_of(Resource::Target(draw.target)),
             full_screen: draw.vertex.is_none() && draw.mesh.is_none(),
             // Colours far outside 0…1 are common, never seen, and would take over the loss.
@@ -78,12 +76,12 @@ impl Adopting<'_> {
             shape_of: &|name| pass.inputs.bind.get(name).map_or(Shape::Flat, |bound| plan.shape_of(bound.resource)),
             is_filled: &is_filled,
         };
-        let translation = foreign.translate(&setting).map_err(|why| Diagnostic::error(why).at(source.place(1, 1)))?;
+        let translation = shader.translate(&options).map_err(|why| Diagnostic::error(why).at(source.place(1, 1)))?;
         let mut params = translation.params.clone();
         params.retain(|param| !is_filled(&param.name) && plan.params.iter().all(|known| known.name != param.name));
         if !params.is_empty() {
-            // A callback that fails is reported when the sketch is rehearsed.
-            let pushed = pass.inputs.push.as_ref().map(|push| self.script.supply(push, &moment, [1280, 720]));
+            // A callback that fails is reported when the sketch is validated.
+            let pushed = pass.inputs.push.as_ref().map(|push| self.script.supply(push, &inputs, [1280, 720]));
             params.retain(|param| !matches!(&pushed, Some(Ok(Value::Map(map))) if map.contains_key(&param.name)));
         }
         plan.params.extend(params);
@@ -124,8 +122,8 @@ impl Adopting<'_> {
 struct OneRow(Arc<dyn Signal>);
 
 impl Signal for OneRow {
-    fn bytes_at(&self, moment: &Moment) -> Vec<u8> {
-        let rows = self.0.bytes_at(moment);
+    fn bytes_at(&self, inputs: &FrameInputs) -> Vec<u8> {
+        let rows = self.0.bytes_at(inputs);
         let (spectrum, wave) = rows.split_at(rows.len() / 2);
         spectrum.chunks(4).zip(wave.chunks(4)).flat_map(|(level, height)| [level[0], height[0], 0, 255]).collect()
     }
@@ -141,7 +139,7 @@ fn lay_sound_in_one_row(plan: &mut Plan, bound: &mut Bound) {
     }
 }
 
-fn first_mention(source: &Arc<crate::diagnostic::SourceFile>, name: &str) -> Site {
+fn first_mention(source: &Arc<SourceFile>, name: &str) -> Site {
     let column = |text: &str| text.split("//").next()?.find(name).map(|at| text[..at].chars().count() as u32 + 1);
     let found = source.text.split('\n').zip(1..).find_map(|(text, line)| Some((line, column(text)?)));
     let (line, column) = found.unwrap_or((1, 1));
@@ -156,56 +154,13 @@ fn is_only_shown(plan: &Plan, draw: &Draw) -> bool {
 }
 
 /// A network sees only a position and the parameter, so it cannot learn a picture that depends on its own past.
-pub fn feedback_warnings(plan: &Plan, flow: &Flow) -> Vec<Diagnostic> {
-    let fed_back = |&pass: &usize| {
-        let mut reads = flow.passes[pass].reads.iter().filter(|_| plan.passes[pass].is_bottom_up());
-        let earlier = reads.find(|read| matches!(read, Resource::Previous(_)) || flow.carried.contains(read))?;
+pub fn feedback_warning(plan: &Plan, flow: &Flow, teacher_passes: &BTreeSet<usize>) -> Option<Diagnostic> {
+    teacher_passes.iter().filter(|&&pass| plan.passes[pass].is_bottom_up()).find_map(|&pass| {
+        let is_feedback = |read: &&Resource| matches!(read, Resource::Previous(_)) || flow.carried.contains(read);
+        let earlier = flow.passes[pass].reads.iter().find(is_feedback)?;
         Some(plan.passes[pass].site.warning(format!(
             "this pass reads `{}` from the last frame, and a fit cannot follow feedback; it learns one moment at best",
             plan.name_of(*earlier).trim_end_matches(".previous")
         )))
-    };
-    flow.feeds.values().filter_map(|feeds| feeds.iter().find_map(fed_back)).collect()
-}
-
-fn with_host<T>(plan: &Plan, pass: &Pass, moment: &Moment, sizes: &Sizes, ask: impl FnOnce(&Host) -> T) -> T {
-    let extent = |resource: Resource| match resource {
-        Resource::Image(id) if plan.images[id].name == UNBOUND => [0; 3],
-        _ => plan.shape_of(resource).extent(sizes.of(plan, resource)),
-    };
-    let size: Size = match &pass.kind {
-        PassKind::Draw(draw) => [0, 1].map(|axis| extent(Resource::Target(draw.target))[axis]),
-        _ => sizes.window,
-    };
-    ask(&Host { moment, size, texture: &|name| pass.inputs.bind.get(name).map(|bound| extent(bound.resource)) })
-}
-
-/// What the host of the pass's dialect would give each of `members`. As in OpenGL, the others are zero.
-pub fn host_values<'a>(
-    plan: &Plan,
-    pass: &Pass,
-    moment: &Moment,
-    sizes: &Sizes,
-    members: impl Iterator<Item = &'a Member>,
-) -> Vec<(String, Value)> {
-    let value = |host: &Host, member: &Member| match (host.uniform(&member.name), &member.ty) {
-        (Some(Value::List(mut items)), Type::Vector(_, count)) => {
-            items.resize(*count, Value::Number(0.0));
-            Value::List(items)
-        }
-        (value, ty) => value.unwrap_or_else(|| zero(ty)),
-    };
-    with_host(plan, pass, moment, sizes, |host| {
-        members.map(|member| (member.name.clone(), value(host, member))).collect()
     })
-}
-
-fn zero(ty: &Type) -> Value {
-    match ty {
-        Type::Scalar(_) => Value::Number(0.0),
-        Type::Vector(_, count) => Value::vector(vec![0; *count]),
-        Type::Matrix { columns, rows, .. } => Value::vector(vec![0; columns * rows]),
-        Type::Array { element, len, .. } => Value::List(vec![zero(element); *len]),
-        Type::Struct(members) => Value::Map(members.iter().map(|one| (one.name.clone(), zero(&one.ty))).collect()),
-    }
 }

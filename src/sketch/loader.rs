@@ -1,13 +1,17 @@
 //! The steps of a load, in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Flow, Loaded, Loading, Request, Sketch, dialect, fits, lone};
+use super::dialect::{self, Translator};
+use super::loaded::Sketch;
+use super::lone;
+use super::request::Request;
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::files::{self, Decoded, Files, Record};
-use crate::fit::Fit;
+use crate::files::{self, AssetCache, Files, Record, sha256};
+use crate::graph::Flow;
 use crate::nn::ShaderTarget;
+use crate::passes::{self, LoadContext, LoadedPass};
 use crate::plan::{PassKind, Plan, Resource};
 use crate::script::{self, Script};
 use crate::shader::Compiler;
@@ -15,87 +19,71 @@ use crate::shader::Compiler;
 /// Keeps between loads what need not be done again.
 pub struct Loader {
     pub compiler: Arc<Compiler>,
-    decoded: Decoded,
+    assets: AssetCache,
 }
 
 impl Loader {
     pub fn new(compiler: Arc<Compiler>) -> Self {
-        Self { compiler, decoded: Decoded::default() }
+        Self { compiler, assets: AssetCache::default() }
     }
 
     /// Also gives the files that were read or missed, which matter most when the load fails.
     pub fn load(&mut self, request: &Request, target: ShaderTarget) -> (Result<Sketch>, Record) {
-        let files =
-            Arc::new(Files::new(&request.folder(), &request.include_folders, std::mem::take(&mut self.decoded)));
+        let assets = std::mem::take(&mut self.assets);
+        let files = Arc::new(Files::new(&request.folder(), &request.include_folders, assets));
         let sketch = self.load_from(&files, request, target).map_err(lone::blame_shader);
-        self.decoded = files.take_decoded();
+        self.assets = files.take_asset_cache();
         (sketch, files.record())
     }
 
     fn load_from(&self, files: &Arc<Files>, request: &Request, target: ShaderTarget) -> Result<Sketch> {
+        let compiler = &*self.compiler;
         let entry = request.entry();
-        let (main, is_lone) = (files.source(&entry)?, files::extension(&entry) != "rhai");
-        let main = if is_lone { lone::script_for(&self.compiler, files, &main)? } else { main };
+        let is_lone = files::extension(&entry) != "rhai";
+        let mut main = files.source(&entry)?;
+        if is_lone {
+            main = lone::script_for(compiler, files, &main)?;
+        }
         let (script, mut plan) = Script::run(files, main)?;
-        apply(request, &mut plan)?;
-        let mut adopting =
-            dialect::Adopting { compiler: &self.compiler, files, script: &script, is_lone, warnings: Vec::new() };
-        let translations = adopting.adopt(&mut plan)?;
-        let mut loading = Loading {
-            compiler: &self.compiler,
-            files,
-            script: &script,
-            plan: &plan,
-            limits: &target.limits,
-            target,
-            arithmetic: BTreeMap::new(),
-            fits_in_f32: false,
-            translations,
-            passes: Vec::new(),
-            warnings: adopting.warnings,
-        };
+        apply_request(request, &mut plan)?;
+
+        let mut warnings = Vec::new();
+        let translator = Translator { compiler, files, script: &script, is_lone, warnings: &mut warnings };
+        let translations = translator.translate_all(&mut plan)?;
+        let mut passes: Vec<Box<dyn LoadedPass>> = Vec::new();
         for (index, pass) in plan.passes.iter().enumerate() {
-            let loaded = match &pass.kind {
-                PassKind::Learn(learn) => Loaded::Learn(Box::new(loading.teaching(pass, learn)?)),
-                PassKind::Frozen(frozen) => Loaded::Frozen(Arc::new(
-                    Fit::open_in_sketch(files, &frozen.folder).map_err(|error| error.or_at(&pass.site))?,
-                )),
-                _ => Loaded::Program(Box::new(loading.program_with_fits(pass)?)),
-            };
-            if let Some(backend) = pass.backend().filter(|_| plan.is_called(index)) {
-                loading.arithmetic.insert(index, fits::arithmetic(&target, backend, &loaded));
-            }
-            loading.passes.push(loaded);
+            let loaded = passes::load(&mut LoadContext {
+                compiler,
+                files,
+                script: &script,
+                plan: &plan,
+                target,
+                pass,
+                earlier: &passes,
+                translation: translations.get(&index),
+                fits_in_f32: false,
+                warnings: &mut warnings,
+            })?;
+            passes.push(loaded);
         }
-        let Loading { passes, arithmetic, mut warnings, .. } = loading;
-        let flow = Flow::new(&plan, &passes)?;
-        warnings.extend(dialect::feedback_warnings(&plan, &flow));
-        let warnings = warnings.into_iter().map(lone::blame_shader).collect();
+
+        let flow = Flow::new(passes.iter().map(|pass| pass.usage()), plan.show);
+        let teacher_passes = teacher_passes(&plan, &flow)?;
+        warnings.extend(teacher_passes.values().filter_map(|passes| dialect::feedback_warning(&plan, &flow, passes)));
         if plan.targets.is_empty() && plan.buffers.is_empty() && plan.show.is_none() {
-            return Err(Diagnostic::in_file(
-                &entry,
-                "the sketch declares no target; start with `let out = target(\"out\");`",
-            ));
+            let why = "the sketch declares no target; start with `let out = target(\"out\");`";
+            return Err(Diagnostic::in_file(&entry, why));
         }
-        let (record, limits) = (files.record(), target.limits);
-        let mut sketch = Sketch { plan, passes, flow, warnings, record, limits, target, arithmetic, script };
-        sketch.digest_teachers();
-        Ok(sketch)
+        let warnings = warnings.into_iter().map(lone::blame_shader).collect();
+        let record = files.record();
+        Ok(Sketch { plan, passes, flow, teacher_passes, warnings, digest: digest(&record), record, target, script })
     }
 }
 
-fn apply(request: &Request, plan: &mut Plan) -> Result<()> {
+/// Puts the command line's choices in the place of the script's.
+fn apply_request(request: &Request, plan: &mut Plan) -> Result<()> {
     if request.learn && plan.learners().next().is_none() {
-        let drawn = plan
-            .passes
-            .iter()
-            .rev()
-            .find_map(|pass| if let PassKind::Draw(draw) = &pass.kind { Some(draw.target) } else { None });
-        let teacher = match plan.show {
-            Some(Resource::Target(shown)) => Some(shown),
-            _ => drawn.or(plan.targets.len().checked_sub(1)),
-        };
-        let Some(teacher) = teacher else { bail!("the sketch has no target to learn") };
+        let Some(teacher) = default_teacher(plan) else { bail!("the sketch has no target to learn") };
         script::default_learner(plan, teacher)?;
     }
     for pass in &mut plan.passes {
@@ -106,4 +94,35 @@ fn apply(request: &Request, plan: &mut Plan) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The target that is shown; or else the one drawn to last, or the one declared last.
+fn default_teacher(plan: &Plan) -> Option<usize> {
+    if let Some(Resource::Target(shown)) = plan.show {
+        return Some(shown);
+    }
+    let last_drawn = plan.passes.iter().rev().find_map(|pass| match &pass.kind {
+        PassKind::Draw(draw) => Some(draw.target),
+        _ => None,
+    });
+    last_drawn.or(plan.targets.len().checked_sub(1))
+}
+
+fn teacher_passes(plan: &Plan, flow: &Flow) -> Result<BTreeMap<usize, BTreeSet<usize>>> {
+    let mut all = BTreeMap::new();
+    for (index, learn) in plan.learners() {
+        let passes = flow.upstream(Resource::Target(learn.teacher), index);
+        if passes.is_empty() {
+            let name = &plan.targets[learn.teacher].name;
+            return Err(plan.passes[index].site.error(format!("no pass above this one writes the teacher `{name}`")));
+        }
+        all.insert(index, passes);
+    }
+    Ok(all)
+}
+
+fn digest(record: &Record) -> String {
+    let mut digests: Vec<&str> = record.values().filter_map(|file| file.digest.as_deref()).collect();
+    digests.sort_unstable();
+    sha256(digests.concat().as_bytes())
 }

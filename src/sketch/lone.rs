@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Place, Result, Site, SourceFile};
 use crate::files::{Files, extension};
 use crate::plan::{CHANNELS, limits};
 use crate::script::quoted;
-use crate::shader::{Compiler, Foreign, Glsl, Stage};
+use crate::shader::{Compiler, DialectShader, Glsl, Stage};
 
 /// glslViewer draws a shader once more for each such macro that it tests, into the texture with the same number.
 const BUFFER_KINDS: [(&str, &str); 2] = [("BUFFER_", "u_buffer"), ("DOUBLE_BUFFER_", "u_doubleBuffer")];
@@ -19,7 +19,7 @@ const STATE: &str = "state";
 /// The made-up script's name is the shader's between these.
 const SCRIPT_NAME: (&str, &str) = ("<script for ", ">");
 
-/// It stands by itself, so that a pack can hold it.
+/// The script refers to nothing but files, so that a pack can hold it.
 pub fn script_for(compiler: &Compiler, files: &Files, shader: &Arc<SourceFile>) -> Result<Arc<SourceFile>> {
     let name = [SCRIPT_NAME.0, &shader.path.file_name().unwrap_or_default().to_string_lossy(), SCRIPT_NAME.1].concat();
     Ok(SourceFile::new(shader.path.with_file_name(name), script(compiler, files, shader)?))
@@ -38,18 +38,19 @@ pub fn blame_shader(mut problem: Diagnostic) -> Diagnostic {
 }
 
 fn script(compiler: &Compiler, files: &Files, shader: &Arc<SourceFile>) -> Result<String> {
-    let (mut buffers, mut script) = (buffers(&shader.text), String::new());
-    let (mut textures, mut sizes) = (BTreeMap::new(), BTreeMap::new());
+    let mut buffers = buffers(&shader.text);
+    let mut textures = BTreeMap::new();
+    let mut sizes = BTreeMap::new();
     for (text, line) in shader.text.split('\n').zip(1..) {
-        let Some((name, wish)) = channel_line(text).or_else(|| sampler_line(text)) else { continue };
+        let Some((name, named)) = channel_line(text).or_else(|| sampler_line(text)) else { continue };
         let site = Site { source: shader.clone(), line, column: 1 };
-        let path = files.locate(&shader.path, wish);
-        let resource = match (wish, extension(&path).as_str()) {
+        let path = files.locate(&shader.path, named);
+        let resource = match (named, extension(&path).as_str()) {
             _ if buffers.iter().any(|(_, buffer)| buffer == name) => {
-                sizes.insert(name, size_option(wish).unwrap_or_default());
+                sizes.insert(name, size_option(named).unwrap_or_default());
                 continue;
             }
-            _ if wish == "self" || ["backbuffer", "u_backbuffer"].contains(&name) => {
+            _ if named == "self" || ["backbuffer", "u_backbuffer"].contains(&name) => {
                 // What is shown is opaque, so the state, which may use its alpha, is drawn apart.
                 if buffers.iter().all(|(_, buffer)| buffer != STATE) {
                     buffers.push(("PUPIL_STATE".into(), STATE.into()));
@@ -57,16 +58,17 @@ fn script(compiler: &Compiler, files: &Files, shader: &Arc<SourceFile>) -> Resul
                 format!("{STATE}.previous")
             }
             ("keyboard", _) => "keyboard()".into(),
-            (_, "wav") => format!("audio({})", quoted(wish)),
+            (_, "wav") => format!("audio({})", quoted(named)),
             // A comment that is no file's name is only a comment.
-            (_, kind) if CHANNELS.contains(&name) && text.trim_start().starts_with('#') || is_picture(kind, wish) => {
+            (_, kind) if CHANNELS.contains(&name) && text.trim_start().starts_with('#') || is_picture(kind, named) => {
                 files.picture(&path).map_err(|error| error.or_at(&site))?;
-                format!("image({}, #{{ mipmaps: true }})", quoted(wish))
+                format!("image({}, #{{ mipmaps: true }})", quoted(named))
             }
             _ => continue,
         };
         textures.insert(name, resource);
     }
+    let mut script = String::new();
     for (_, name) in &buffers {
         let size = sizes.get(name.as_str()).map_or("", String::as_str);
         script += &format!("let {name} = target(\"{name}\", #{{ format: \"rgba32f\", {size} }});\n");
@@ -79,7 +81,7 @@ fn script(compiler: &Compiler, files: &Files, shader: &Arc<SourceFile>) -> Resul
         glsl.defines.extend(buffers.get(pass).map(|(define, _)| (define.clone(), "1".into())));
         let is_compiled = ["spv", "slang"].contains(&extension(&shader.path).as_str());
         let declared =
-            if is_compiled { None } else { Foreign::read(compiler, &glsl, None)?.map(|read| read.textures()) };
+            if is_compiled { None } else { DialectShader::read(compiler, &glsl, None)?.map(|read| read.textures()) };
         let of_buffer = |(at, (_, name)): (usize, &(String, String))| {
             (name.clone(), format!("{name}{}", if at < pass { "" } else { ".previous" }))
         };
@@ -122,8 +124,8 @@ fn buffers(text: &str) -> Vec<(String, String)> {
 /// `#iChannel0 "file://picture.png"`, as editors' Shadertoy extensions have it.
 fn channel_line(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.trim_start().strip_prefix('#')?.trim_start().split_once(char::is_whitespace)?;
-    let wish = rest.split(['"', '\'']).nth(1)?;
-    CHANNELS.contains(&name).then(|| (name, wish.strip_prefix("file://").unwrap_or(wish)))
+    let named = rest.split(['"', '\'']).nth(1)?;
+    CHANNELS.contains(&name).then(|| (name, named.strip_prefix("file://").unwrap_or(named)))
 }
 
 /// `uniform sampler2D u_tex0; // picture.png`

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::files::{self, Decoded, Files};
+use crate::files::{self, AssetCache, Files};
 use crate::plan::{Backend, Choices, Recipe};
 
 pub const SCRIPT_NAME: &str = "sketch.rhai";
@@ -32,7 +32,8 @@ pub struct Overrides {
 impl Overrides {
     pub fn apply(&self, choices: &mut Choices) {
         choices.recipe = self.recipe.unwrap_or(choices.recipe);
-        (choices.batch, choices.seed) = (self.batch.or(choices.batch), self.seed.or(choices.seed));
+        choices.batch = self.batch.or(choices.batch);
+        choices.seed = self.seed.or(choices.seed);
         choices.holdout = self.holdout.or(choices.holdout);
     }
 }
@@ -51,10 +52,10 @@ impl Request {
 
     /// What the sketch may read.
     pub fn files(&self) -> Files {
-        Files::new(&self.folder(), &self.include_folders, Decoded::default())
+        Files::new(&self.folder(), &self.include_folders, AssetCache::default())
     }
 
-    /// Where fits are saved. A link there must not choose that for the user.
+    /// Where fits are saved. A link in a stranger's sketch must not send them elsewhere.
     pub fn fits_folder(&self) -> Result<PathBuf> {
         let fits = self.folder().join("fits");
         if fits.is_symlink() {

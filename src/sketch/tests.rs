@@ -1,12 +1,14 @@
-//! Half-typed scripts and lone shaders.
+//! Sketches with no device: their frames, half-typed scripts and lone shaders.
 
 use std::cell::RefCell;
 
 use proptest::prelude::*;
 
 use super::*;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::{Mode, Work};
 use crate::nn::ShaderTarget;
-use crate::plan::Moment;
+use crate::plan::{FrameInputs, Params};
 use crate::properties::{check_script, mangled};
 use crate::shader::Compiler;
 
@@ -31,14 +33,75 @@ thread_local! {
     static LOADER: RefCell<Loader> = RefCell::new(Loader::new(Compiler::start()));
 }
 
-fn load(script: &str) -> Result<Vec<Diagnostic>> {
+fn sketch(script: &str, fragment: &str) -> Result<Sketch> {
     let folder = tempfile::tempdir().unwrap();
-    for (name, text) in [(SCRIPT_NAME, script), ("a.frag", FRAGMENT)] {
+    for (name, text) in [(SCRIPT_NAME, script), ("a.frag", fragment)] {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     let request = Request { path: folder.path().into(), ..Request::default() };
-    let sketch = LOADER.with_borrow_mut(|loader| loader.load(&request, ShaderTarget::GENEROUS)).0?;
-    sketch.rehearse(&Moment { params: sketch.params(&Params::new()), ..Moment::default() }, [64, 64])
+    LOADER.with_borrow_mut(|loader| loader.load(&request, ShaderTarget::GENEROUS)).0
+}
+
+fn inputs(sketch: &Sketch, time: f64) -> FrameInputs {
+    FrameInputs { time, params: sketch.plan.param_values(&Params::new()), ..FrameInputs::default() }
+}
+
+fn load(script: &str) -> Result<Vec<Diagnostic>> {
+    let sketch = sketch(script, FRAGMENT)?;
+    validate(&sketch, &inputs(&sketch, 0.0), [64, 64])
+}
+
+#[test]
+fn a_frame_is_built_with_no_device_and_a_failing_callback_keeps_its_last_values() {
+    let script = r#"draw(target("out"), #{ fragment: "a.frag", push: |f| #{ x: if f.time > 1.0 { f.typo } else { f.time } } });"#;
+    let sketch =
+        sketch(script, "layout(push_constant) uniform P { float x; }; out vec4 c; void main() { c = vec4(x); }")
+            .unwrap();
+    let mut builder = FrameBuilder::new(&sketch, [8, 8]);
+    let frame =
+        |builder: &mut FrameBuilder, time| builder.nodes(&sketch, &inputs(&sketch, time), Mode::Advance, [0], None);
+    let first = frame(&mut builder, 0.25).unwrap();
+    let good = frame(&mut builder, 0.5).unwrap();
+    let Work::Pass { arguments, .. } = &good[0].work else { panic!("{good:?}") };
+    assert!(arguments.packed[0].push[..4] == 0.5_f32.to_le_bytes() && first[0].signature != good[0].signature);
+    assert!(frame(&mut builder, 2.0).is_err());
+    builder.tolerate_errors();
+    assert_eq!([frame(&mut builder, 2.0), frame(&mut builder, 3.0)], [Ok(good.clone()), Ok(good)]);
+    assert_eq!(builder.take_errors().len(), 1);
+}
+
+#[test]
+fn a_teachers_fingerprint_follows_what_feeds_it_and_nothing_else() {
+    let script = r#"param("gain", 0.5); let b = buffer("b", #{ data: [1, 2] }); let state = target("state");
+        let source = target("source");
+        draw(source, #{ fragment: "a.frag", bind: #{ B: b, t: state.previous }, push: |f| #{ x: f.parameter * 2.0 } });
+        let fit = learn(source);
+        draw(state, #{ fragment: "a.frag", bind: #{ B: b, t: state.previous }, push: #{ x: 3 } });
+        draw(target("out"), #{ fragment: "a.frag", bind: #{ B: b, t: fit.output }, push: #{ x: 4 } });"#;
+    let fragment =
+        "layout(push_constant) uniform P { float x, gain; }; readonly buffer B { float b[]; }; uniform sampler2D t;
+        out vec4 c; void main() { c = texture(t, vec2(x)); while (c.x < gain) c += b[0]; }";
+    let fingerprint = |from: &str, to: &str| {
+        assert!(script.contains(from) || fragment.contains(from));
+        let sketch = sketch(&script.replace(from, to), &fragment.replace(from, to)).unwrap();
+        let frames = [0.0, 1.0].map(|parameter| FrameInputs { parameter, ..inputs(&sketch, 0.0) });
+        teacher_fingerprint(&sketch, sketch.main_learner().unwrap(), frames, [8, 8]).unwrap()
+    };
+    let unchanged = fingerprint("", "");
+    let another_pass = r#"let c = buffer("c", #{ len: 1 });
+        draw(target("new"), #{ fragment: "a.frag", bind: #{ B: c, t: state.previous }, push: #{ x: 0 } }); let source"#;
+    for (from, to) in [
+        ("x: 4", "x: 5"),
+        ("\"source\"", "\"renamed\""),
+        ("out vec4", "// Why.\nout vec4"),
+        ("let source", another_pass),
+    ] {
+        assert_eq!(fingerprint(from, to), unchanged, "{to}");
+    }
+    for (from, to) in [("* 2.0", "* 3.0"), ("0.5", "0.6"), ("[1, 2]", "[2, 2]"), ("x: 3", "x: 2"), ("c += b", "c -= b")]
+    {
+        assert_ne!(fingerprint(from, to), unchanged, "{to}");
+    }
 }
 
 #[test]

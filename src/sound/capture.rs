@@ -18,7 +18,7 @@ impl Listener {
         let on_failure = end.clone();
         // Opening can take long, and on some systems a stream must stay on its thread.
         std::thread::spawn(move || {
-            super::hush_alsa();
+            super::silence_alsa();
             let failure = match open(on_failure) {
                 Ok(_stream) => {
                     report(Ok(()));

@@ -3,7 +3,7 @@
 use super::captured::CAPTURED;
 use super::{TextureCache, analyser};
 use crate::files::lock;
-use crate::plan::{Moment, Signal};
+use crate::plan::{FrameInputs, Signal};
 
 #[cfg(feature = "microphone")]
 pub use super::capture::Listener;
@@ -16,8 +16,8 @@ pub const NAME: &str = "microphone()";
 pub struct Microphone(TextureCache<u64>);
 
 impl Signal for Microphone {
-    fn bytes_at(&self, moment: &Moment) -> Vec<u8> {
-        self.0.get(moment.frame, || {
+    fn bytes_at(&self, frame_inputs: &FrameInputs) -> Vec<u8> {
+        self.0.get(frame_inputs.frame, || {
             // The samples are copied, so that the device's thread never waits for the transforms.
             let (rate, samples) = {
                 let captured = lock(&CAPTURED);

@@ -9,7 +9,7 @@ pub mod microphone;
 use std::sync::{Arc, Mutex};
 
 use crate::files::{Sound, lock};
-use crate::plan::{Moment, Signal};
+use crate::plan::{FrameInputs, Signal};
 
 pub use analyser::SIZE;
 
@@ -27,11 +27,11 @@ impl Track {
 }
 
 impl Signal for Track {
-    fn bytes_at(&self, moment: &Moment) -> Vec<u8> {
+    fn bytes_at(&self, frame_inputs: &FrameInputs) -> Vec<u8> {
         let Sound { rate, samples } = &*self.sound;
         let sample = |index: i64| u64::try_from(index).map_or(0.0, |at| samples[(at % samples.len() as u64) as usize]);
-        let now = (moment.time * f64::from(*rate)).round().clamp(-1e18, 1e18) as i64;
-        self.texture.get(moment.time, || analyser::texture(*rate, now, sample))
+        let now = (frame_inputs.time * f64::from(*rate)).round().clamp(-1e18, 1e18) as i64;
+        self.texture.get(frame_inputs.time, || analyser::texture(*rate, now, sample))
     }
 }
 
@@ -53,7 +53,7 @@ impl<K: PartialEq> TextureCache<K> {
 
 /// Keeps ALSA from printing over the console, on this thread. Its failures are reported as warnings instead.
 #[cfg(any(feature = "midi", feature = "microphone"))]
-pub fn hush_alsa() {
+pub fn silence_alsa() {
     #[cfg(target_os = "linux")]
     let _ = alsa::Output::local_error_handler();
 }

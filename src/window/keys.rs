@@ -7,7 +7,7 @@ use winit::keyboard::{Key, KeyCode, NamedKey, PhysicalKey};
 use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 
 use crate::live::command::{Command, Learning, VIEWS};
-use crate::live::{self, Input};
+use crate::live::{self, ClockChange, Input};
 
 /// Physical keys, in runs of consecutive codes. Each run has the code of its first key.
 const RUNS: &[(u8, &[KeyCode])] = {
@@ -44,7 +44,7 @@ fn code(key: &Key, place: PhysicalKey) -> Option<u8> {
 
 fn shortcut(key: &Key) -> Option<Command> {
     Some(match key.as_ref() {
-        Key::Named(NamedKey::Space) => Command::TogglePause,
+        Key::Named(NamedKey::Space) => Command::Clock(ClockChange::TogglePause),
         Key::Character(".") => Command::Step(1),
         Key::Character("f") => Command::Fullscreen(None),
         Key::Character("l") => Command::Learn(Learning::Toggle),

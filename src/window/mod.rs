@@ -11,24 +11,23 @@ use std::time::{Duration, Instant};
 use winit::application::ApplicationHandler;
 use winit::dpi::PhysicalSize;
 use winit::event::{MouseButton, MouseScrollDelta, WindowEvent};
-use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop, EventLoopProxy};
 use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
 use winit::window::{Fullscreen, Window, WindowId};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::{Instance, Surface};
-use crate::live::guard::guarded;
-use crate::live::{Input, Key, Pointer};
+use crate::live::{Event, Input, Key, Pointer};
 use crate::plan::Size;
+use crate::threads::guarded;
 
 use frame_callback::FrameCallback;
+use painter::{Painter, WindowRequest};
 
 const VISIBILITY_POLL: Duration = Duration::from_millis(400);
 
 /// A connection to the display. It must be made and run on the main thread.
-pub struct Display(EventLoop<Close>);
-
-struct Close;
+pub struct Display(EventLoop<WindowRequest>);
 
 fn failed(why: impl std::fmt::Display) -> Diagnostic {
     // winit's messages start with a file and line of its own source, which mean nothing to a user.
@@ -50,7 +49,7 @@ impl Display {
     /// Gives a function that makes `run` return.
     pub fn closer(&self) -> impl Fn() + Send + use<> {
         let proxy = self.0.create_proxy();
-        move || drop(proxy.send_event(Close))
+        move || drop(proxy.send_event(WindowRequest::Close))
     }
 
     pub fn run(
@@ -62,7 +61,8 @@ impl Display {
         session: Sender<Input>,
     ) -> Result<()> {
         let mut app = App {
-            instance,
+            first_instance: Some(instance),
+            requests: self.0.create_proxy(),
             title,
             size,
             fullscreen,
@@ -78,7 +78,9 @@ impl Display {
 }
 
 struct App {
-    instance: Arc<Instance>,
+    /// It is given up once the window is open, so that it can be destroyed with a lost device.
+    first_instance: Option<Arc<Instance>>,
+    requests: EventLoopProxy<WindowRequest>,
     title: String,
     size: Size,
     fullscreen: bool,
@@ -111,17 +113,24 @@ impl App {
         let attributes = attributes.with_fullscreen(self.fullscreen.then_some(Fullscreen::Borderless(None)));
         // Focus stays with the terminal or the editor, where the user is typing.
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
-        let surface = Surface::new(&self.instance, window.clone())?;
         let frame_callback = Arc::new(FrameCallback::of(&window));
         self.send(Input::Resized(window.inner_size().into(), window.scale_factor()));
         self.send_refresh(&window);
-        self.send(Input::Attach(Box::new(painter::Painter::new(surface, window.clone(), frame_callback.clone()))));
         self.window = Some((window, frame_callback));
+        self.first_instance.take().map_or(Ok(()), |instance| self.connect(&instance))
+    }
+
+    /// Sends the session a painter with a surface on `instance`.
+    fn connect(&self, instance: &Arc<Instance>) -> Result<()> {
+        let Some((window, frame_callback)) = &self.window else { return Ok(()) };
+        let surface = Surface::new(instance, window.clone())?;
+        let painter = Painter::new(surface, window.clone(), frame_callback.clone(), self.requests.clone());
+        self.send(Input::Attach(Box::new(painter)));
         Ok(())
     }
 }
 
-impl ApplicationHandler<Close> for App {
+impl ApplicationHandler<WindowRequest> for App {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         if self.window.is_none() {
             self.outcome = self.open(event_loop);
@@ -146,8 +155,15 @@ impl ApplicationHandler<Close> for App {
         event_loop.set_control_flow(ControlFlow::wait_duration(VISIBILITY_POLL));
     }
 
-    fn user_event(&mut self, event_loop: &ActiveEventLoop, _: Close) {
-        event_loop.exit();
+    fn user_event(&mut self, event_loop: &ActiveEventLoop, request: WindowRequest) {
+        match request {
+            WindowRequest::Close => event_loop.exit(),
+            WindowRequest::Connect(instance) => {
+                if let Err(error) = self.connect(&instance) {
+                    self.send(Input::Tell(Event::Problem(error)));
+                }
+            }
+        }
     }
 
     fn window_event(&mut self, _: &ActiveEventLoop, _: WindowId, event: WindowEvent) {

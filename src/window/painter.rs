@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use winit::event_loop::EventLoopProxy;
 use winit::window::{Fullscreen, Window};
 
 use super::frame_callback::FrameCallback;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::files::lettering::{Lettering, Style};
+use crate::diagnostic::Result;
+use crate::files::text_image::{Style, TextImage};
 use crate::gpu::{
-    Binding, Canvas, Descriptor, Gpu, Graphics, Image, ImageFormat, Layout, Pipeline, Rect, Surface, Swapchain,
-    Vertices,
+    Binding, Descriptor, Gpu, Graphics, Image, ImageFormat, Instance, Layout, Pipeline, Rect, RenderPass, Surface,
+    Swapchain, Vertices,
 };
 use crate::kernel::KernelContext;
 use crate::live::{Content, Scene, Screen};
@@ -23,8 +24,17 @@ const MODE_PICTURE: u32 = 0;
 const MODE_ERROR: u32 = 1;
 const MODE_OVERLAY: u32 = 2;
 
+/// What other threads ask of the window's.
+pub enum WindowRequest {
+    Close,
+    /// A new `Painter`, with a surface on this instance. Some systems make surfaces only on the window's thread.
+    Connect(Arc<Instance>),
+}
+
 pub struct Painter {
-    surface: Arc<Surface>,
+    /// `None` once it has been released.
+    surface: Option<Arc<Surface>>,
+    requests: EventLoopProxy<WindowRequest>,
     attached: Option<(Swapchain, DrawResources)>,
     window: Arc<Window>,
     frame_callback: Arc<FrameCallback>,
@@ -35,25 +45,41 @@ struct DrawResources {
     /// There is one pipeline for each scalar type that a sampler can return.
     pipelines: HashMap<Scalar, Arc<Pipeline>>,
     /// The texts of the last scene.
-    texts: HashMap<Lettering, Arc<Image>>,
+    texts: HashMap<TextImage, Arc<Image>>,
 }
 
 impl Painter {
-    pub fn new(surface: Surface, window: Arc<Window>, frame_callback: Arc<FrameCallback>) -> Self {
-        Self { surface: Arc::new(surface), attached: None, window, frame_callback }
+    pub fn new(
+        surface: Surface,
+        window: Arc<Window>,
+        frame_callback: Arc<FrameCallback>,
+        requests: EventLoopProxy<WindowRequest>,
+    ) -> Self {
+        Self { surface: Some(Arc::new(surface)), requests, attached: None, window, frame_callback }
     }
 }
 
 impl Screen for Painter {
-    fn fill_display(&self, wanted: Option<bool>) -> bool {
+    fn set_fullscreen(&self, wanted: Option<bool>) -> bool {
         let fill = wanted.unwrap_or_else(|| self.window.fullscreen().is_none());
         self.window.set_fullscreen(fill.then_some(Fullscreen::Borderless(None)));
         fill
     }
 
+    fn release(&mut self) {
+        self.attached = None;
+        self.surface = None;
+    }
+
     fn attach(&mut self, kernels: &KernelContext) -> Result<()> {
         self.attached = None;
-        let swapchain = Swapchain::new(&kernels.gpu, self.surface.clone())?;
+        let Some(surface) = self.surface.clone().filter(|surface| surface.belongs_to(&kernels.gpu)) else {
+            self.release();
+            // This fails only once the window has closed.
+            let _ = self.requests.send_event(WindowRequest::Connect(kernels.gpu.instance().clone()));
+            return Ok(());
+        };
+        let swapchain = Swapchain::new(&kernels.gpu, surface)?;
         let vertex =
             Glsl::built_in("full_screen.vert", include_str!("../../shaders/draw/full_screen.vert"), Stage::Vertex);
         let vertex = vertex.words(&kernels.compiler)?;
@@ -83,19 +109,18 @@ impl Screen for Painter {
     }
 
     fn present(&mut self, scene: &Scene) -> Result<bool> {
-        let (swapchain, resources) =
-            self.attached.as_mut().ok_or_else(|| Diagnostic::error("the window has no device"))?;
+        let Some((swapchain, resources)) = &mut self.attached else { return Ok(true) };
         let texts = resources.text_overlays(scene)?;
         swapchain.present(scene.size, |commands, window| {
             self.frame_callback.request(&self.window);
-            commands.render(window, None, Some(BACKGROUND), |canvas| {
+            commands.render(window, None, Some(BACKGROUND), |render_pass| {
                 for panel in &scene.panels {
                     let mode = if panel.content.teacher.is_some() { MODE_ERROR } else { MODE_PICTURE };
-                    resources.paint(canvas, window.size, panel.rect, &panel.content, mode)?;
+                    resources.paint(render_pass, window.size(), panel.rect, &panel.content, mode)?;
                 }
-                texts
-                    .iter()
-                    .try_for_each(|(rect, content)| resources.paint(canvas, window.size, *rect, content, MODE_OVERLAY))
+                texts.iter().try_for_each(|(rect, content)| {
+                    resources.paint(render_pass, window.size(), *rect, content, MODE_OVERLAY)
+                })
             })
         })
     }
@@ -108,31 +133,38 @@ impl DrawResources {
         let [width, height] = scene.size;
         let labels = scene.panels.iter().filter_map(|panel| panel.label.as_ref()).map(|(text, corner)| {
             let width = width.saturating_sub(corner[0]);
-            (Lettering { text: text.clone(), style: Style::Label, large, width }, Some(*corner))
+            (TextImage { text: text.clone(), style: Style::Label, large, width }, Some(*corner))
         });
         let banner = scene
             .banner
             .iter()
-            .map(|text| (Lettering { text: text.clone(), style: Style::Banner, large, width }, None));
+            .map(|text| (TextImage { text: text.clone(), style: Style::Banner, large, width }, None));
         let mut cached = std::mem::take(&mut self.texts);
         let mut overlays = Vec::new();
-        for (lettering, corner) in labels.chain(banner) {
-            let image = match cached.remove(&lettering) {
+        for (text_image, corner) in labels.chain(banner) {
+            let image = match cached.remove(&text_image) {
                 Some(image) => image,
                 None => {
-                    let drawn = lettering.draw();
+                    let drawn = text_image.draw();
                     self.gpu.image(drawn.dimensions().into(), ImageFormat::Color(Format::Rgba8), false, Some(&drawn))?
                 }
             };
             let bottom_left = [0, height.saturating_sub(image.size[1])];
             let rect = Rect { corner: corner.unwrap_or(bottom_left), size: image.size };
-            self.texts.insert(lettering, image.clone());
+            self.texts.insert(text_image, image.clone());
             overlays.push((rect, Content { extent: image.size, image, srgb: false, teacher: None }));
         }
         Ok(overlays)
     }
 
-    fn paint(&self, canvas: &mut Canvas, window: Size, rect: Rect, content: &Content, mode: u32) -> Result<()> {
+    fn paint(
+        &self,
+        render_pass: &mut RenderPass,
+        window: Size,
+        rect: Rect,
+        content: &Content,
+        mode: u32,
+    ) -> Result<()> {
         // During a resize the window can be smaller than the scene was laid out for.
         if (0..2).any(|axis| rect.corner[axis] + rect.size[axis] > window[axis]) {
             return Ok(());
@@ -154,10 +186,10 @@ impl DrawResources {
             }
         };
         let images = [Binding::Image(&content.image, sampling), Binding::Image(teacher, Sampling::EXACT)];
-        let bindings = canvas.bind(&self.pipelines[&format.shader_scalar()], &images)?;
+        let bindings = render_pass.bind(&self.pipelines[&format.shader_scalar()], &images)?;
         let push = [content.extent[0], content.extent[1], mode, format.channels() as u32, content.srgb.into()];
-        canvas.restrict(rect);
-        canvas.draw(&bindings, bytemuck::bytes_of(&push), Vertices::Count(3), 1);
+        render_pass.restrict(rect);
+        render_pass.draw(&bindings, bytemuck::bytes_of(&push), Vertices::Count(3), 1);
         Ok(())
     }
 }

@@ -9,8 +9,8 @@ mod stand_ins;
 use std::path::PathBuf;
 
 use crate::console::lines::{Printer, say};
-use crate::diagnostic::{Diagnostic, Kind, Result, printable, shown};
-use crate::files::{self, Decoded, Files, output};
+use crate::diagnostic::{Diagnostic, Result, printable, shown};
+use crate::files::{self, AssetCache, Files, output};
 use crate::live::Event;
 use crate::plan::limits;
 
@@ -30,7 +30,7 @@ pub fn import(Arguments { file, out }: &Arguments) -> Result<()> {
     let shaders = json::read(file, &files::read_limited(file, limits::ASSET_BYTES)?)?;
     output::check_new_folder(out)?;
     let file = files::absolute(file);
-    let beside = Files::new(file.parent().unwrap_or(&file), &[], Decoded::default());
+    let beside = Files::new(file.parent().unwrap_or(&file), &[], AssetCache::default());
     let mut all = Draft::default();
     let mut folders = Vec::new();
     for shader in &shaders {
@@ -43,7 +43,7 @@ pub fn import(Arguments { file, out }: &Arguments) -> Result<()> {
     }
     output::write_folder(out, &all.files.iter().map(|(name, content)| (&**name, &**content)).collect::<Vec<_>>())?;
     for (name, message) in all.warnings {
-        let warning = Diagnostic { kind: Kind::Warning, ..Diagnostic::in_file(&out.join(name), message) };
+        let warning = Diagnostic::in_file(&out.join(name), message).into_warning();
         Printer { json: false }.print(&Event::Problem(warning));
     }
     for folder in folders {
@@ -87,7 +87,7 @@ mod tests {
         #[test]
         fn an_altered_export_cannot_write_elsewhere_or_put_code_in_the_script(text in prop_oneof![altered(EXPORT.as_bytes()), mangled(EXPORT)]) {
             let folder = tempfile::tempdir().unwrap();
-            let files = Files::new(folder.path(), &[], Decoded::default());
+            let files = Files::new(folder.path(), &[], AssetCache::default());
             let json = folder.path().join("a.json");
             for shader in json::read(&json, text.as_bytes()).unwrap_or_default() {
                 let Ok(draft) = script::draft(&shader, &media::Library { files: &files, json: &json }) else { continue };

@@ -39,7 +39,7 @@ pub struct Pending<T> {
 }
 
 impl<T> Pending<T> {
-    pub fn take_within(&self, timeout: Duration) -> Option<Result<(T, Vec<Diagnostic>)>> {
+    pub fn recv_timeout(&self, timeout: Duration) -> Option<Result<(T, Vec<Diagnostic>)>> {
         match self.result.recv_timeout(timeout) {
             Ok(result) => Some(result),
             Err(RecvTimeoutError::Timeout) => None,
@@ -53,9 +53,9 @@ impl Autotuner {
         Self { context, shared: Arc::default(), worker: Mutex::default() }
     }
 
-    pub fn remembered(&self, request: &Request) -> Option<Tuned> {
+    pub fn cached(&self, request: &Request) -> Option<Tuned> {
         let device = self.context.gpu.info();
-        lock(&self.shared.chosen).get(&request.cache_file(device)).copied().or_else(|| request.remembered(device))
+        lock(&self.shared.chosen).get(&request.cache_file(device)).copied().or_else(|| request.cached(device))
     }
 
     /// Autotunes unless that has been done, and then calls `build` with the choice.

@@ -9,7 +9,7 @@ mod self_test;
 mod tests;
 
 use super::{Kernel, Model, TrainingPlan, offered};
-use crate::diagnostic::{Diagnostic, Kind, Result};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::DeviceInfo;
 use crate::kernel::KernelContext;
 use crate::plan::{Backend, Named};
@@ -73,7 +73,7 @@ impl Request {
             let name = backend.name();
             Diagnostic::warning(format!("`auto` drops the `{name}` back end, which failed its self-test: {why}"))
         };
-        let tuned = self.conclude(context.gpu.info(), &results);
+        let tuned = self.choose(context.gpu.info(), &results);
         let warnings = results.failures().map(warning).collect();
         Ok(Some((tuned, warnings)))
     }
@@ -91,7 +91,7 @@ impl Request {
     }
 
     /// Chooses the best kernels. The choice is cached only if no back end failed, because a failure may be temporary.
-    pub fn conclude(&self, device: &DeviceInfo, results: &Results) -> Tuned {
+    pub fn choose(&self, device: &DeviceInfo, results: &Results) -> Tuned {
         let time_factor = |kernel: Kernel| if kernel.backend() == Backend::Portable { PORTABLE_MARGIN } else { 1.0 };
         let passed = || results.0.iter().filter_map(|(_, found)| found.as_ref().ok());
         let time_to_learn = |&(plan, seconds): &(TrainingPlan, f64)| {
@@ -137,7 +137,7 @@ fn guarding_against_crashes<T>(
     }
     device.cache.write(&marker, &[crashes + 1]);
     match work() {
-        Err(error) if error.kind == Kind::DeviceLost => Err(error),
+        Err(error) if error.is_device_lost() => Err(error),
         outcome => {
             device.cache.remove(&marker);
             Ok(outcome.map_err(|error| error.message))

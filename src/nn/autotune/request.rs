@@ -54,7 +54,7 @@ impl Request {
         format!("backends-{:016x}", fingerprint((env!("CARGO_PKG_VERSION"), candidates, work)))
     }
 
-    pub fn remembered(&self, device: &DeviceInfo) -> Option<Tuned> {
+    pub fn cached(&self, device: &DeviceInfo) -> Option<Tuned> {
         let tuned: Tuned = serde_json::from_slice(&device.cache.read(&self.cache_file(device))?).ok()?;
         let is_offered = |kernels: Result<Vec<Kernel>>, kernel| kernels.is_ok_and(|kernels| kernels.contains(&kernel));
         let infers = is_offered(Kernel::for_inference(device, tuned.inference.backend(), &self.model), tuned.inference);

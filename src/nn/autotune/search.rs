@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::Request;
 use super::self_test::{self, SelfTest};
 use crate::diagnostic::Result;
-use crate::gpu::{Commands, ImageFormat};
+use crate::gpu::{Commands, ImageFormat, Span};
 use crate::kernel::{KernelContext, in_parallel};
 use crate::nn::{Kernel, Painter, Progress, TrainingKernels, TrainingPlan};
 use crate::plan::{Backend, Format, Training};
@@ -100,7 +100,7 @@ impl Search<'_> {
 
     pub fn time(&self, all: &mut [&mut Candidates]) -> Result<()> {
         let gpu = &self.context.gpu;
-        let size = if gpu.info().software { [256, 128] } else { [1920, 1080] };
+        let size = gpu.info().tuning.timed_picture;
         let picture = gpu.image(size, ImageFormat::Color(Format::Rgba16f), false, None)?;
         let megapixels = f64::from(size[0] * size[1]) / 1e6;
         for round in 0..ROUNDS {
@@ -131,7 +131,7 @@ impl Search<'_> {
 
     fn time_update(&self, kernels: &TrainingKernels, batch: u32) -> Result<f64> {
         let SelfTest { desc, pool, state, .. } = self.test;
-        let work = if self.context.gpu.info().software { TIMED_WORK / 1e4 } else { TIMED_WORK };
+        let work = TIMED_WORK / f64::from(self.context.gpu.info().tuning.timed_work_divisor);
         let count = (work / (3.0 * f64::from(batch) * desc.model.dense_len as f64)).clamp(1.0, 64.0) as u32;
         // The weights barely move, so that every kernel is timed on the same ones.
         let training = Training { batch, rate: 1e-9, ..desc.training };
@@ -142,9 +142,9 @@ impl Search<'_> {
     /// Times `work` by the device's clock where it has one, which excludes the wait behind a session's frames.
     fn seconds(&self, work: impl FnOnce(&mut Commands) -> Result<()>) -> Result<f64> {
         let mut commands = self.context.gpu.commands()?;
-        commands.timed("autotuning", work)?;
+        commands.timed(Span::Benchmark, work)?;
         let began = Instant::now();
-        let on_device = commands.finish()?.timings().first().map(|(_, seconds)| *seconds);
+        let on_device = commands.finish()?.timings().of(Span::Benchmark);
         Ok(on_device.filter(|&seconds| seconds > 0.0).unwrap_or_else(|| began.elapsed().as_secs_f64()))
     }
 }

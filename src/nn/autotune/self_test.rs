@@ -62,7 +62,7 @@ impl SelfTest {
         let weights = published(&weights);
         Ok(Self {
             desc: TrainerDesc::plain(model, training),
-            pool: Pool::holding(gpu, &samples)?,
+            pool: Pool::from_samples(gpu, &samples)?,
             state: DeviceState::new(gpu, &Checkpoint::from_weights(weights.clone()))?,
             flat: gpu.buffer_with(bytemuck::cast_slice(&weights))?,
             samples,

@@ -32,8 +32,7 @@ fn the_choice_is_what_passed_and_learns_soonest() {
     };
     let choice = |batches: &[u32], vectors| {
         let portable = (Backend::Portable, timings(Kernel::PerSample, [1.0, 16.0], 1.0));
-        let tuned =
-            request(batches).conclude(context.gpu.info(), &Results(vec![portable, (Backend::Coopvec, vectors)]));
+        let tuned = request(batches).choose(context.gpu.info(), &Results(vec![portable, (Backend::Coopvec, vectors)]));
         tuned.training.map(|(plan, _)| (plan.kernel, plan.batch, tuned.inference)).unwrap()
     };
     let plain = Kernel::PerSample;
@@ -49,13 +48,13 @@ fn a_choice_outlasts_the_program_for_its_own_network_and_batch() {
     let cache = tempfile::tempdir().unwrap();
     let Some(context) = context(&cache, |device| device.vectors = None) else { return };
     let autotuner = Autotuner::new(context.clone());
-    let built = autotuner.start(request(&[64]), |_, tuned| Ok(tuned)).take_within(Duration::MAX);
+    let built = autotuner.start(request(&[64]), |_, tuned| Ok(tuned)).recv_timeout(Duration::MAX);
     let (tuned, warnings) = built.unwrap().unwrap();
     assert!(warnings.is_empty() && tuned.training.is_some_and(|(plan, seconds)| plan.batch == 64 && seconds > 0.0));
     let later = Autotuner::new(context);
-    assert_eq!(later.remembered(&request(&[64])), Some(tuned));
+    assert_eq!(later.cached(&request(&[64])), Some(tuned));
     let other = Request { model: Model::of_picture(&Architecture::classic()), ..request(&[64]) };
-    assert_eq!([request(&[128]), other].map(|request| later.remembered(&request)), [None; 2]);
+    assert_eq!([request(&[128]), other].map(|request| later.cached(&request)), [None; 2]);
 }
 
 #[test]
@@ -83,5 +82,5 @@ fn back_ends_that_compute_wrongly_or_have_crashed_are_dropped_with_a_warning() {
     assert!(said(["`coopvec`", "crashed"]), "{warnings:?}");
     assert_eq!(said(["`coopmat`", "self-test"]), real.is_some(), "{warnings:?}");
     assert_eq!([tuned.training.unwrap().0.kernel, tuned.inference].map(Kernel::backend), [Backend::Portable; 2]);
-    assert_eq!(request(&[64]).remembered(context.gpu.info()), None);
+    assert_eq!(request(&[64]).cached(context.gpu.info()), None);
 }

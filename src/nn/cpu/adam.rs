@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use pulp::Simd;
 
+use super::instruction_set::SimdKernel;
 use super::maths::if_positive;
-use super::vectors::SimdKernel;
 use crate::nn::reference::{GRID_EPSILON, LAYER_EPSILON};
 use crate::nn::{Checkpoint, Update};
 

@@ -1,22 +1,23 @@
 //! Training and inference with no device, in SIMD. The results do not depend on the number of threads.
 
 mod adam;
+mod instruction_set;
 mod maths;
 mod products;
 #[cfg(test)]
 mod tests;
 mod tile;
-mod vectors;
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::losses::RowError;
 use super::{Checkpoint, Losses, Model, Run, Update};
 use crate::plan::{Size, Training};
 use crate::samples::{Row, Samples};
+pub use instruction_set::InstructionSet;
 use tile::{Differentiate, Infer, Sums, TILE, Tile};
-pub use vectors::Vectors;
 
 /// The least work that is worth waking a thread for, in weights of the layers times samples.
 const PART_WORK: usize = 1_500_000;
@@ -32,7 +33,7 @@ struct Part {
 pub struct Trainer {
     model: Model,
     training: Training,
-    vectors: Vectors,
+    vectors: InstructionSet,
     parts: Vec<Part>,
     /// Zero between updates.
     gradient: Vec<f32>,
@@ -55,7 +56,7 @@ impl Trainer {
             parts: (0..batch).step_by(each).map(part).collect(),
             gradient: vec![0.0; model.len],
             state: Checkpoint::seeded(&model, &training),
-            vectors: Vectors::chosen(),
+            vectors: InstructionSet::chosen(),
             model,
             training,
         }
@@ -104,7 +105,7 @@ impl Trainer {
 /// `results` has `stride` values for each point, and the point's outputs go into the first of them.
 /// `input` is given the index of a point and the index of an input.
 fn infer(
-    vectors: Vectors,
+    vectors: InstructionSet,
     model: &Model,
     weights: &[f32],
     results: &mut [f32],
@@ -131,7 +132,7 @@ pub fn image(model: &Model, weights: &[f32], size: Size, others: &[f32]) -> Vec<
         _ => others[n - 2],
     };
     let mut pixels = vec![[0.0, 0.0, 0.0, 1.0]; width as usize * height as usize];
-    infer(Vectors::chosen(), model, weights, pixels.as_flattened_mut(), 4, input);
+    infer(InstructionSet::chosen(), model, weights, pixels.as_flattened_mut(), 4, input);
     pixels
 }
 
@@ -141,13 +142,8 @@ pub fn losses(model: &Model, weights: &[f32], samples: &Samples) -> Option<Losse
     let errors = |held_out: bool| {
         let rows: Vec<Row> = samples.scored_rows(held_out).filter(|row| row.weight > 0.0).collect();
         let mut predicted = vec![0.0; rows.len() * outputs];
-        infer(Vectors::chosen(), model, weights, &mut predicted, outputs, |at, n| rows[at].inputs[n]);
-        let error = |(row, predicted): (&Row, &[f32])| {
-            let squares: f32 = predicted.iter().zip(row.outputs).map(|(found, wanted)| (found - wanted).powi(2)).sum();
-            // Squaring the weight undoes all of the bias in sampling.
-            let weight = row.weight.powi(2);
-            [weight * squares / outputs as f32, weight]
-        };
+        infer(InstructionSet::chosen(), model, weights, &mut predicted, outputs, |at, n| rows[at].inputs[n]);
+        let error = |(row, predicted): (&Row, &[f32])| RowError::new(row, predicted);
         rows.iter().zip(predicted.chunks(outputs)).map(error).collect::<Vec<_>>()
     };
     Losses::mean(&errors(false), &errors(true))

@@ -1,7 +1,7 @@
 //! Checks every instruction set of this processor against the reference.
 
 use super::*;
-use crate::nn::reference::tests::{case, combinations, general_shapes, lively_weights, random_samples};
+use crate::nn::reference::tests::{case, combinations, general_shapes, random_samples, test_weights};
 use crate::nn::{Progress, reference};
 use crate::plan::{Architecture, Choices, Loss, Recipe};
 
@@ -16,7 +16,7 @@ fn check_two_updates(model: &Model, training: &Training) {
     let samples = random_samples(model, training);
     let mut progress = Progress::default();
     let run = progress.advance(training, training.slices, 2);
-    let mut start = Checkpoint::from_weights(lively_weights(model, training));
+    let mut start = Checkpoint::from_weights(test_weights(model, training));
     // With no history, a step is the sign of the gradient, which rounding can flip.
     start.moments[1].fill(1e-3);
     let mut wanted = start.clone();
@@ -25,7 +25,7 @@ fn check_two_updates(model: &Model, training: &Training) {
         let gradient = reference::gradient(model, &wanted.weights, training.loss, &batch).1;
         reference::optimize(model, &mut wanted, &gradient, update);
     }
-    for vectors in Vectors::available() {
+    for vectors in InstructionSet::available() {
         let mut trainer = Trainer { vectors, state: start.clone(), ..Trainer::new(model.clone(), *training) };
         trainer.run(&samples, &run);
         let found = &trainer.state;
@@ -51,10 +51,10 @@ fn every_combination_trains_as_the_reference_does() {
 fn every_combination_infers_as_the_reference_does() {
     let input = |point: usize, n: usize| ((point * 16 + n) as f32 * 0.618).fract() * 2.0 - 1.0;
     for (model, training) in combinations().into_iter().step_by(3).chain(general_shapes()) {
-        let weights = lively_weights(&model, &training);
+        let weights = test_weights(&model, &training);
         let outputs = |point| reference::infer(&model, &weights, &std::array::from_fn::<_, 16, _>(|n| input(point, n)));
         let wanted: Vec<f32> = (0..285).flat_map(outputs).collect();
-        for vectors in Vectors::available() {
+        for vectors in InstructionSet::available() {
             let mut found = vec![0.0; wanted.len()];
             infer(vectors, &model, &weights, &mut found, model.desc.outputs, input);
             assert_close(vectors.name(), &found, &wanted);
@@ -92,7 +92,7 @@ fn a_gradient_that_is_not_finite_moves_nothing() {
     let (model, training) = case(&Architecture::classic(), Loss::L2);
     let mut samples = random_samples(&model, &training);
     samples.values.chunks_mut(7).for_each(|row| row[3..6].copy_from_slice(&[f32::NAN, f32::INFINITY, f32::NAN]));
-    for vectors in Vectors::available() {
+    for vectors in InstructionSet::available() {
         let mut trainer = Trainer { vectors, ..Trainer::new(model.clone(), training) };
         trainer.run(&samples, &Progress::default().advance(&training, training.slices, 1));
         assert_eq!(trainer.state, Checkpoint::seeded(&model, &training));

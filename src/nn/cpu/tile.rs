@@ -2,9 +2,9 @@
 
 use pulp::Simd;
 
+use super::instruction_set::SimdKernel;
 use super::maths::{activate, activate_output, if_positive, loss_gradient, wave};
 use super::products::{self, Row};
-use super::vectors::SimdKernel;
 use crate::nn::{Feature, Model};
 use crate::plan::Loss;
 use crate::samples;

@@ -35,7 +35,7 @@ const PLATFORM: &str = if cfg!(windows) {
 };
 
 /// A preprocessed fragment shader that is not Vulkan's GLSL.
-pub struct Foreign {
+pub struct DialectShader {
     pub dialect: Dialect,
     version: Option<u32>,
     tokens: Tokens,
@@ -43,7 +43,7 @@ pub struct Foreign {
 }
 
 /// The pass that a shader is translated for.
-pub struct Setting<'a> {
+pub struct TranslateOptions<'a> {
     pub target: Shape,
     /// Whether no vertex shader or mesh gives the varyings.
     pub full_screen: bool,
@@ -70,7 +70,7 @@ pub struct Texture {
     pub used: bool,
 }
 
-impl Foreign {
+impl DialectShader {
     /// `None` for Vulkan's GLSL. Without a `dialect`, the code decides.
     pub fn read(compiler: &Compiler, glsl: &Glsl, dialect: Option<Dialect>) -> Result<Option<Self>> {
         if dialect == Some(Dialect::Vulkan) {
@@ -123,7 +123,7 @@ impl Foreign {
         names.filter(|name| expects_them && !is_declared(name)).collect::<Vec<_>>().into_iter()
     }
 
-    pub fn translate(self, setting: &Setting) -> Result<Translation, String> {
+    pub fn translate(self, setting: &TranslateOptions) -> Result<Translation, String> {
         let call = self.entry_call(setting)?;
         let mut tokens = self.tokens.clone();
         let mut globals = globals::find(&self.tokens);
@@ -174,7 +174,7 @@ impl Foreign {
         Ok(Translation { dialect: self.dialect, params: uniforms.params, preamble, epilogue, expanded })
     }
 
-    fn entry_call(&self, setting: &Setting) -> Result<String, String> {
+    fn entry_call(&self, setting: &TranslateOptions) -> Result<String, String> {
         let pixel = format!("{COLOUR}, pupil_frag_coord().xy");
         let (name, call, signature) = match (self.dialect, setting.target) {
             (Dialect::Shadertoy, Shape::Cube) => (

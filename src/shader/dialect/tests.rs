@@ -20,8 +20,8 @@ static COMPILER: LazyLock<std::sync::Arc<Compiler>> = LazyLock::new(Compiler::st
 
 fn translated(text: &str) -> Result<Option<Module>> {
     let glsl = Glsl::built_in("a.frag", text, Stage::Fragment);
-    let Some(foreign) = Foreign::read(&COMPILER, &glsl, None)? else { return Ok(None) };
-    let setting = Setting {
+    let Some(foreign) = DialectShader::read(&COMPILER, &glsl, None)? else { return Ok(None) };
+    let setting = TranslateOptions {
         target: Shape::Flat,
         full_screen: true,
         clamps: true,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::compiler::MAX_BYTES;
 use super::{Compiler, Module, Stage};
-use crate::child::Leash;
+use crate::child::ProcessLimits;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
 
@@ -56,7 +56,7 @@ pub fn compile_slang(
         }
         _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
     })?;
-    let status = Leash::new(DEADLINE, 4 * MAX_BYTES).wait(process, |_| {});
+    let status = ProcessLimits::new(DEADLINE, 4 * MAX_BYTES).wait(process, |_| {});
     let status = status.map_err(|why| Diagnostic::in_file(path, format!("slangc {why}; look for runaway macros")))?;
     staged.check_nothing_else_was_read()?;
     if !status.success() {

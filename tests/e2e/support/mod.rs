@@ -16,7 +16,7 @@ pub use session::Session;
 pub use weston::Weston;
 
 /// How long anything may take before it counts as hung. No test measures time.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Skips the test with a message if something is missing. In CI the test fails instead.
 macro_rules! need {
@@ -99,7 +99,7 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = attempt() {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

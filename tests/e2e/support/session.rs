@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use super::{Folder, PATIENCE, Value, eventually};
+use super::{Folder, TIMEOUT, Value, eventually};
 
 pub struct Session {
     pub process: Child,
@@ -33,8 +33,8 @@ impl Session {
         Self { process, lines, events: Vec::new() }
     }
 
-    fn next(&mut self, patience: Duration) -> Option<Value> {
-        let line = self.lines.recv_timeout(patience).ok()?;
+    fn next(&mut self, timeout: Duration) -> Option<Value> {
+        let line = self.lines.recv_timeout(timeout).ok()?;
         self.events.push(serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}")));
         self.events.last().cloned()
     }
@@ -43,7 +43,7 @@ impl Session {
     #[track_caller]
     pub fn wait(&mut self, kinds: &[&str]) -> Value {
         loop {
-            let Some(event) = self.next(PATIENCE) else { panic!("no {kinds:?} came after {:#?}", self.events) };
+            let Some(event) = self.next(TIMEOUT) else { panic!("no {kinds:?} came after {:#?}", self.events) };
             if kinds.iter().any(|kind| event["event"] == *kind) {
                 return event;
             }
@@ -148,7 +148,7 @@ impl Session {
     /// Closes its input, and gives its exit status.
     pub fn end(&mut self) -> Option<i32> {
         self.process.stdin = None;
-        while self.next(PATIENCE).is_some() {}
+        while self.next(TIMEOUT).is_some() {}
         eventually("the session to end", || self.process.try_wait().unwrap()).code()
     }
 }

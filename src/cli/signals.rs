@@ -1,0 +1,70 @@
+//! Endings that the user did not ask Pupil for: signals, and a display that goes away. No work is lost to them.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
+
+use crate::console;
+use crate::live::Input;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// For a job with no session. The first signal raises the flag, so that the job can end in order. A second ends the process.
+pub fn flag_on_signal() -> &'static AtomicBool {
+    static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+    // Without a handler the signals still end the process.
+    let _ = ctrlc::set_handler(|| {
+        if INTERRUPTED.swap(true, Ordering::Relaxed) {
+            std::process::exit(1);
+        }
+    });
+    &INTERRUPTED
+}
+
+/// Ends a session, whose fits stay for the next one. Returns when the fits are on the disk, or the session does not answer.
+pub fn abort(session: &Sender<Input>) {
+    let (receipt, done) = channel();
+    let _ = session.send(Input::Abort(receipt));
+    let _ = done.recv_timeout(TIMEOUT);
+}
+
+/// The first signal asks the session to end. A second one, or a session that does not answer, ends the process.
+pub fn abort_on_signals(session: Sender<Input>) {
+    let asked = AtomicBool::new(false);
+    let leave = || {
+        console::restore_terminal();
+        std::process::exit(1)
+    };
+    // Without a handler the signals still end the process.
+    let _ = ctrlc::set_handler(move || {
+        if asked.swap(true, Ordering::Relaxed) || session.send(Input::Abort(channel().0)).is_err() {
+            leave();
+        }
+        std::thread::spawn(move || {
+            std::thread::sleep(TIMEOUT);
+            leave()
+        });
+    });
+}
+
+/// When its server goes away, Xlib calls this handler and then `exit`, so the event loop never returns.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "winit does not offer this handler")]
+pub fn abort_on_lost_x_server(session: Sender<Input>) {
+    use std::io::Write;
+    use std::sync::OnceLock;
+    use x11_dl::xlib::{Display, Xlib};
+
+    static SESSION: OnceLock<Sender<Input>> = OnceLock::new();
+    extern "C" fn lost(_: *mut Display) -> std::ffi::c_int {
+        SESSION.get().into_iter().for_each(abort);
+        console::restore_terminal();
+        let _ = writeln!(std::io::stderr(), "error: the connection to the display was lost");
+        // SAFETY: it ends the process at once. `exit` would take the driver apart under the other threads.
+        unsafe { libc::_exit(1) }
+    }
+    if let (Ok(xlib), Ok(())) = (Xlib::open(), SESSION.set(session)) {
+        // SAFETY: the handler has the signature that Xlib asks for, and neither returns nor unwinds.
+        unsafe { (xlib.XSetIOErrorHandler)(Some(lost)) };
+    }
+}

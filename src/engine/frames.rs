@@ -1,0 +1,310 @@
+//! Records frames, submits them, and takes in their results.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::autotuning::Autotuning;
+use super::context::Context;
+use super::learner::{FrameReport, Learner};
+use super::loop_flags::LoopFlags;
+use super::pacing;
+use super::renderer::{Renderer, build_pass};
+use super::request::{FrameRequest, Notice};
+use crate::diagnostic::{Result, bail};
+use crate::gpu::{Buffer, Commands, Image, Submission, Timings};
+use crate::graph::Mode;
+use crate::plan::{Resource, Size};
+use crate::resources::DeviceFit;
+use crate::sketch::{Sketch, check_memory};
+use crate::threads;
+
+/// How long a frame waits for autotuning that an explicit count waits for.
+const TUNING_POLL: Duration = Duration::from_millis(2);
+/// How often the loop flags are raised again while a frame is being interrupted.
+const INTERRUPT_POLL: Duration = Duration::from_millis(50);
+
+/// A frame that the device is working on.
+struct Frame {
+    submission: Submission,
+    /// Each with the index of its learner.
+    reports: Vec<(usize, FrameReport)>,
+    loop_flags: Option<Arc<Buffer>>,
+    began: Instant,
+}
+
+pub struct Engine {
+    pub(super) context: Context,
+    pub(super) renderer: Renderer,
+    pub learners: Vec<Learner>,
+    autotuning: Autotuning,
+    pub(super) loop_flags: LoopFlags,
+    /// Oldest first.
+    in_flight: VecDeque<Frame>,
+    /// How many frames have left `in_flight`.
+    retired: u64,
+    /// Those of the last frame that was retired.
+    pub timings: Timings,
+    /// From the start of a frame's recording until it is retired, smoothed over the last few.
+    pub frame_seconds: f64,
+    pub(super) notices: Vec<Notice>,
+}
+
+impl Engine {
+    /// Builds everything on the device, but submits nothing, so any thread may do it.
+    pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
+        check_memory(&sketch, window)?;
+        let build_passes = || (0..sketch.passes.len()).map(|index| build_pass(context, &sketch, index, None)).collect();
+        let build_networks = || {
+            let renderer = Renderer::new(context, sketch.clone(), window)?;
+            let mut learners = Vec::new();
+            for (pass, _) in sketch.plan.learners() {
+                let learner = Learner::new(context, &renderer, pass, None);
+                learners.push(learner.map_err(|error| error.or_at(&sketch.plan.passes[pass].site))?);
+            }
+            Ok((renderer, learners))
+        };
+        // Most of a save's time is the driver's on the changed shader, and all else fits beside that.
+        let (recorders, (mut renderer, learners)) = threads::both("shaders", build_passes, build_networks)?;
+        renderer.recorders = recorders;
+        Ok(Self {
+            context: context.clone(),
+            loop_flags: LoopFlags::of(&renderer.store),
+            renderer,
+            learners,
+            autotuning: Autotuning::default(),
+            in_flight: VecDeque::new(),
+            retired: 0,
+            timings: Timings::default(),
+            frame_seconds: 0.0,
+            notices: Vec::new(),
+        })
+    }
+
+    pub fn sketch(&self) -> &Arc<Sketch> {
+        &self.renderer.sketch
+    }
+
+    /// Records a frame and submits it, without waiting. Gives false if there was nothing to do.
+    pub fn submit(&mut self, request: FrameRequest) -> Result<bool> {
+        let began = Instant::now();
+        let mut commands = self.context.gpu().commands()?;
+        let mut reports = Vec::new();
+        let recorded = self.record(&mut commands, request, &mut reports);
+        if commands.is_empty() {
+            return recorded.map(|()| false);
+        }
+        // What was recorded before a failure still runs, since the fingerprints on the host already count on it.
+        let loop_flags = self.loop_flags.collect(&mut commands)?;
+        self.in_flight.push_back(Frame { submission: commands.submit()?, reports, loop_flags, began });
+        recorded.map(|()| true)
+    }
+
+    fn record(
+        &mut self,
+        commands: &mut Commands,
+        request: FrameRequest,
+        reports: &mut Vec<(usize, FrameReport)>,
+    ) -> Result<()> {
+        if request.advance {
+            self.renderer.store.start_frame(commands)?;
+        }
+        // A count waits for autotuning, so that all of it runs on one set of kernels and gives the same each time.
+        let waits = |autotuning: &Autotuning, learner: &Learner| {
+            learner.state.count_left() > 0 && autotuning.is_pending(learner.pass)
+        };
+        let is_awaited = self.learners.iter().any(|learner| waits(&self.autotuning, learner));
+        let timeout = if is_awaited { TUNING_POLL } else { Duration::ZERO };
+        self.notices.extend(self.autotuning.adopt(commands, &mut self.renderer, &mut self.learners, timeout)?);
+
+        let at_work = self.learners.iter().filter(|learner| learner.state.has_work()).count();
+        let seconds = pacing::seconds_per_learner(self.context.tuning(), request.interval, &self.timings, at_work);
+        for (index, learner) in self.learners.iter_mut().enumerate() {
+            if !waits(&self.autotuning, learner) {
+                let report = learner.work(commands, &mut self.renderer, request, seconds, &mut self.notices)?;
+                reports.extend(report.map(|report| (index, report)));
+            }
+        }
+        let mode = if request.advance { Mode::Advance } else { Mode::Hold };
+        self.renderer.render(commands, request.inputs, mode, request.wanted, request.preview)
+    }
+
+    /// A frame, to its end.
+    pub fn run(&mut self, request: FrameRequest) -> Result<()> {
+        self.submit(request)?;
+        self.drain()
+    }
+
+    pub fn frames_in_flight(&self) -> usize {
+        self.in_flight.len()
+    }
+
+    /// Whether a frame must be retired before the next is submitted.
+    pub fn is_full(&self) -> bool {
+        self.in_flight.len() >= self.context.tuning().frames_in_flight
+    }
+
+    pub fn age_of_oldest_frame(&self) -> Option<Duration> {
+        self.in_flight.front().map(|oldest| oldest.began.elapsed())
+    }
+
+    /// How many frames have been submitted so far.
+    pub(super) fn submitted(&self) -> u64 {
+        self.retired + self.in_flight.len() as u64
+    }
+
+    /// Retires the frames that are done. While there is no room for another, it waits up to `timeout` for one.
+    pub fn retire_finished(&mut self, timeout: Duration) -> Result<()> {
+        while let Some(oldest) = self.in_flight.front()
+            && oldest.submission.wait_for(if self.is_full() { timeout } else { Duration::ZERO })?
+        {
+            self.retire_oldest()?;
+        }
+        Ok(())
+    }
+
+    /// Waits until `count` frames have been retired in all.
+    pub(super) fn retire_until(&mut self, count: u64) -> Result<()> {
+        while self.retired < count && !self.in_flight.is_empty() {
+            self.retire_oldest()?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the frames in flight.
+    pub fn drain(&mut self) -> Result<()> {
+        self.retire_until(u64::MAX)
+    }
+
+    /// The same, but a frame that is still running after `timeout` is interrupted, where the device allows that.
+    pub fn drain_within(&mut self, timeout: Duration) -> Result<()> {
+        while let Some(oldest) = self.in_flight.front() {
+            if self.context.tuning().can_interrupt && !oldest.submission.wait_for(timeout)? {
+                return self.interrupt();
+            }
+            self.retire_oldest()?;
+        }
+        Ok(())
+    }
+
+    /// Ends all frames in flight, and forgets what they wrote.
+    fn interrupt(&mut self) -> Result<()> {
+        while let Some(frame) = self.in_flight.pop_front() {
+            self.retired += 1;
+            while !frame.submission.wait_for(INTERRUPT_POLL)? {
+                self.loop_flags.raise();
+            }
+        }
+        self.renderer.invalidate_interrupted();
+        self.learners.iter_mut().for_each(|learner| learner.sampler.invalidate());
+        // No loop is to blame, so the flags are lowered unread.
+        let mut commands = self.context.gpu().commands()?;
+        self.loop_flags.collect(&mut commands)?;
+        commands.finish().map(drop)
+    }
+
+    pub(super) fn retire_oldest(&mut self) -> Result<()> {
+        let Some(frame) = self.in_flight.pop_front() else { return Ok(()) };
+        self.retired += 1;
+        frame.submission.wait()?;
+        self.timings = frame.submission.timings();
+        let weight = if self.retired == 1 { 1.0 } else { 0.25 };
+        self.frame_seconds += weight * (frame.began.elapsed().as_secs_f64() - self.frame_seconds);
+        for (index, report) in frame.reports {
+            let warnings = self.learners[index].absorb(report, &self.timings);
+            self.notices.extend(warnings.into_iter().map(Notice::Problem));
+        }
+        self.check_loops(frame.loop_flags)
+    }
+
+    pub(super) fn check_loops(&mut self, collected: Option<Arc<Buffer>>) -> Result<()> {
+        self.loop_flags.check(&self.renderer.sketch, collected, &mut self.notices)
+    }
+
+    /// Records with `work`, and waits for the device. As in `submit`, a failure does not drop what was recorded.
+    pub(super) fn with_commands<T>(&mut self, work: impl FnOnce(&mut Self, &mut Commands) -> Result<T>) -> Result<T> {
+        let mut commands = self.context.gpu().commands()?;
+        let result = work(self, &mut commands);
+        let loop_flags = self.loop_flags.collect(&mut commands)?;
+        commands.finish()?;
+        self.check_loops(loop_flags)?;
+        result
+    }
+
+    /// Does something to the learner with this index, and waits for the device.
+    pub fn with_learner<T>(
+        &mut self,
+        index: usize,
+        work: impl FnOnce(&mut Learner, &mut Commands, &mut Renderer) -> Result<T>,
+    ) -> Result<T> {
+        self.with_commands(|engine, commands| work(&mut engine.learners[index], commands, &mut engine.renderer))
+    }
+
+    /// The index in `learners` of the one whose pass is `pass`.
+    pub fn learner_at(&self, pass: Option<usize>) -> Result<usize> {
+        match self.learners.iter().position(|learner| Some(learner.pass) == pass) {
+            Some(index) => Ok(index),
+            None => bail!("the sketch has no learner; declare one with `learn(target)`"),
+        }
+    }
+
+    /// The most updates that any learner has left of an explicit count.
+    pub fn count_left(&self) -> u64 {
+        self.learners.iter().map(|learner| learner.state.count_left()).max().unwrap_or(0)
+    }
+
+    /// Has `auto` choose kernels in the background, where it has not yet. Later frames take them up.
+    pub fn start_autotuning(&mut self) {
+        self.autotuning = Autotuning::start(&self.context, &self.renderer, &self.learners);
+    }
+
+    pub fn is_autotuning(&self) -> bool {
+        !self.autotuning.is_over()
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        let mut notices: Vec<Notice> = self.sketch().take_printed().into_iter().map(Notice::Note).collect();
+        notices.append(&mut self.notices);
+        notices.extend(self.renderer.builder.take_errors().into_iter().map(Notice::Problem));
+        notices
+    }
+
+    pub fn window(&self) -> Size {
+        self.renderer.builder.sizes.window
+    }
+
+    pub fn resize(&mut self, window: Size) -> Result<()> {
+        self.renderer.resize(&self.context, window)
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.renderer.clear(&self.context)
+    }
+
+    pub fn size_of(&self, resource: Resource) -> Size {
+        self.renderer.size_of(resource)
+    }
+
+    /// An image as the last frame left it, and the part of it that is filled.
+    pub fn image(&self, resource: Resource) -> Result<(Arc<Image>, Size)> {
+        let image = self.renderer.store.object(resource)?.image()?;
+        let extent = self.renderer.extents.get(&resource).unwrap_or(&image.size);
+        Ok((image.clone(), [0, 1].map(|axis| extent[axis].min(image.size[axis]))))
+    }
+
+    /// How often the last pass of a learner's teacher has run.
+    pub fn teacher_renders(&self, learner: &Learner) -> u64 {
+        self.sketch().flow.last_writer(learner.teacher(), learner.pass).map_or(0, |pass| self.renderer.runs[pass])
+    }
+
+    pub fn uploads(&self) -> u64 {
+        self.renderer.uploads
+    }
+
+    /// All device memory that a learner holds, its samples and output included.
+    pub fn learner_bytes(&self, learner: &Learner) -> u64 {
+        let weights = self.renderer.fit(learner.pass).map_or(0, DeviceFit::device_bytes);
+        let output = self.image(learner.output()).map_or(0, |(image, _)| image.allocated_bytes());
+        learner.device_bytes() + weights + output
+    }
+}

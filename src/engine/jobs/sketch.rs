@@ -1,0 +1,73 @@
+//! Trains one learner of a sketch, through the same frames as a live session.
+
+use super::driver::Job;
+use crate::diagnostic::Result;
+use crate::engine::frames::Engine;
+use crate::engine::learner::Learner;
+use crate::engine::request::{FrameRequest, Pace};
+use crate::engine::training::TrainingLoop;
+use crate::plan::FrameInputs;
+
+/// A GPU idles while the first frame is recorded, so frames are short.
+const FRAME_SECONDS: f64 = 0.004;
+/// Picking a sample by contrast costs more than training on it, so a short run draws each this many times.
+const DRAWS_PER_SAMPLE: u64 = 2;
+const FEWEST_PER_SLICE: u64 = 256;
+
+pub struct SketchJob {
+    /// Its only learner is the one that is trained.
+    pub engine: Engine,
+    pub inputs: FrameInputs,
+    /// The most updates between two points of the history.
+    most_updates: u32,
+}
+
+impl SketchJob {
+    /// For `steps` updates of the learner with this index. The others are dropped.
+    pub fn new(mut engine: Engine, inputs: FrameInputs, index: usize, steps: u64, most_updates: u32) -> Result<Self> {
+        let mut learner = engine.learners.swap_remove(index);
+        engine.learners.clear();
+        let training = learner.desc.training;
+        let samples = steps * u64::from(training.batch) / DRAWS_PER_SAMPLE;
+        let per_slice = (samples / u64::from(training.slices)).max(FEWEST_PER_SLICE);
+        // A short run gets a smaller pool, but a picture that is learned whole keeps all its pixels.
+        if per_slice < training.per_slice.into() && !training.is_classic() && training.holdout > 0.0 {
+            learner = Learner::new(&engine.context, &engine.renderer, learner.pass, Some(per_slice as u32))?;
+        }
+        engine.learners.push(learner);
+        Ok(Self { engine, inputs, most_updates })
+    }
+}
+
+impl Job for SketchJob {
+    fn state(&self) -> &TrainingLoop {
+        &self.engine.learners[0].state
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        self.engine.with_learner(0, Learner::reset)
+    }
+
+    fn start_count(&mut self, count: u64) {
+        self.engine.learners[0].start_count(count);
+    }
+
+    /// The next frame is recorded while the device works on this one, where two may be in flight.
+    fn round(&mut self) -> Result<()> {
+        let still = FrameRequest::still(&self.inputs, &[]);
+        self.engine.submit(FrameRequest {
+            pace: Pace::Fixed,
+            interval: FRAME_SECONDS,
+            most_updates: self.most_updates,
+            ..still
+        })?;
+        if self.engine.is_full() {
+            self.engine.retire_oldest()?;
+        }
+        Ok(())
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        self.engine.drain()
+    }
+}

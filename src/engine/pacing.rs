@@ -1,0 +1,116 @@
+//! How much sampling and training fits a frame.
+
+use crate::gpu::{Span, Timings, Tuning};
+
+/// Updates in a frame where time must not decide: in an export, and before the first measurement.
+pub const FIXED_UPDATES: u32 = 8;
+/// Training may take as long as the rest of the frame, within these bounds in seconds.
+const LEAST_SECONDS: f64 = 0.008;
+const MOST_SECONDS: f64 = 0.05;
+/// The share of the display's interval that is planned for. The rest is for scoring, the window and other programs.
+const FILL: f64 = 0.9;
+/// The share of a learner's time that goes to stale slices, and the most of those in a frame.
+const SAMPLING_SHARE: f64 = 0.6;
+const MOST_SLICES: usize = 64;
+const MOST_UPDATES: u32 = 20_000;
+
+/// The seconds that each of `at_work` learners may take of the next frame, given the timings of the last.
+pub fn seconds_per_learner(tuning: Tuning, interval: f64, last_frame: &Timings, at_work: usize) -> f64 {
+    let passes = last_frame.total(|span| match span {
+        Span::Pass(_) => true,
+        // Where frames are filled, slices come out of the learners' own time.
+        Span::Teacher(_) | Span::Sampling(_) => !tuning.fills_frames,
+        Span::Training(_) | Span::Benchmark => false,
+    });
+    let sharers = if tuning.fills_frames { at_work.max(1) } else { 1 };
+    budget(tuning, interval, passes) / sharers as f64
+}
+
+/// The seconds that the learners may take of a frame whose passes take `passes`, with `interval` between frames.
+fn budget(tuning: Tuning, interval: f64, passes: f64) -> f64 {
+    if !tuning.fills_frames {
+        return passes.clamp(LEAST_SECONDS, MOST_SECONDS);
+    }
+    // Passes that take over half of the interval cost the display's rate, and not the learners' half of the device.
+    (FILL * interval - passes).max(passes.min(MOST_SECONDS))
+}
+
+#[derive(Clone, Copy)]
+struct UpdateCost {
+    batch: u32,
+    seconds: f64,
+}
+
+/// What a learner's work has been seen to cost.
+#[derive(Default)]
+pub struct Costs {
+    /// What autotuning found.
+    tuned: Option<UpdateCost>,
+    /// What the last frame took, and how many updates it had.
+    measured: Option<(UpdateCost, u32)>,
+    /// The time to render the teacher for a slice and to pick its samples.
+    pub slice_seconds: Option<f64>,
+}
+
+impl Costs {
+    pub fn note_tuned(&mut self, batch: u32, seconds: f64) {
+        self.tuned = Some(UpdateCost { batch, seconds });
+        self.measured = None;
+    }
+
+    pub fn note_measured(&mut self, batch: u32, updates: u32, seconds: f64) {
+        self.measured = Some((UpdateCost { batch, seconds: seconds / f64::from(updates) }, updates));
+    }
+
+    pub fn updates_within(&self, batch: u32, seconds: f64) -> u32 {
+        let tuned = self.tuned.filter(|cost| cost.batch >= batch).map(|cost| (seconds / cost.seconds) as u32);
+        let updates = match self.measured.filter(|(cost, _)| cost.batch == batch) {
+            // A short frame says little of a long one, so beyond what autotuning found, the count grows by steps.
+            Some((cost, last)) => ((seconds / cost.seconds) as u32).min(tuned.unwrap_or(0).max(4 * last)),
+            None => tuned.unwrap_or(FIXED_UPDATES),
+        };
+        updates.clamp(1, MOST_UPDATES)
+    }
+
+    /// The same for an explicit count. A software driver's frames cost so much that they had better be long.
+    pub fn counted_updates(&self, tuning: Tuning, batch: u32, seconds: f64) -> u32 {
+        self.updates_within(batch, if tuning.fills_frames { seconds } else { MOST_SECONDS })
+    }
+
+    /// How many of the `stale` slices to fill, and the seconds that are then left for training.
+    pub fn slices_within(&self, tuning: Tuning, stale: usize, seconds: f64) -> (usize, f64) {
+        let Some(each) = self.slice_seconds.filter(|_| tuning.fills_frames) else { return (stale.min(1), seconds) };
+        let slices = ((SAMPLING_SHARE * seconds / each) as usize).clamp(1, MOST_SLICES).min(stale);
+        (slices, (seconds - slices as f64 * each).max((1.0 - SAMPLING_SHARE) * seconds))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_fills_the_displays_interval_with_slices_and_then_updates() {
+        let seconds = budget(Tuning::GPU, 0.01, 0.001);
+        assert!((seconds - 0.008).abs() < 1e-9 && budget(Tuning::GPU, 0.01, 0.03) == 0.03);
+        let mut costs = Costs { slice_seconds: Some(0.001), ..Costs::default() };
+        costs.note_tuned(4096, 1e-5);
+        let (slices, left) = costs.slices_within(Tuning::GPU, 25, seconds);
+        assert_eq!((slices, costs.updates_within(4096, left + 1e-9)), (4, 400));
+        assert_eq!(costs.slices_within(Tuning::GPU, 0, seconds), (0, seconds));
+        assert_eq!(costs.slices_within(Tuning::SOFTWARE, 25, seconds), (1, seconds));
+    }
+
+    #[test]
+    fn the_learners_share_what_the_passes_leave() {
+        let last_frame = Timings(vec![(Span::Pass(0), 0.001), (Span::Teacher(1), 0.002), (Span::Training(1), 0.005)]);
+        assert!((seconds_per_learner(Tuning::GPU, 0.01, &last_frame, 2) - 0.004).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_measurement_counts_only_for_its_own_batch() {
+        let mut costs = Costs::default();
+        costs.note_measured(256, 100, 1e-4);
+        assert_eq!([256, 4096].map(|batch| costs.updates_within(batch, 0.1)), [400, FIXED_UPDATES]);
+    }
+}

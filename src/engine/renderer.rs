@@ -1,0 +1,233 @@
+//! Runs the schedule of a frame's graph on the device.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::context::Context;
+use super::kernel_choice;
+use super::scratch::Scratch;
+use crate::diagnostic::{Result, bail};
+use crate::gpu::{Commands, Image, Span};
+use crate::graph::{FramePlan, Mode, Schedule, UNWRITTEN, Work};
+use crate::nn::{Function, Painter};
+use crate::passes::{BuildContext, Invocation, Network, Recorder};
+use crate::plan::{FrameInputs, Resource, Size, fingerprint};
+use crate::resources::{DeviceFit, Object, Store, allocate};
+use crate::sketch::{FrameBuilder, Sketch};
+
+pub struct Renderer {
+    pub sketch: Arc<Sketch>,
+    pub store: Store,
+    pub builder: FrameBuilder,
+    /// One for each pass.
+    pub recorders: Vec<Recorder>,
+    fits: BTreeMap<usize, DeviceFit>,
+    scratch: Scratch,
+    /// The part of a network's output that holds its picture.
+    pub extents: BTreeMap<Resource, Size>,
+    /// How often each pass has run.
+    pub runs: Vec<u64>,
+    /// How often a callback's data has been sent to a buffer.
+    pub uploads: u64,
+}
+
+/// Makes the pipelines of the pass with this index.
+pub fn build_pass(
+    context: &Context,
+    sketch: &Sketch,
+    index: usize,
+    shadowed_binding: Option<usize>,
+) -> Result<Recorder> {
+    let pass = &sketch.plan.passes[index];
+    let context =
+        BuildContext { gpu: context.gpu(), assets: &context.assets, plan: &sketch.plan, pass, shadowed_binding };
+    sketch.passes[index].build(&context).map_err(|error| error.or_at(&pass.site))
+}
+
+fn build_fit(context: &Context, sketch: &Sketch, network: &Network, weights: &[f32]) -> Result<DeviceFit> {
+    let called_as = network.arithmetic.map(|arithmetic| Function::new(&network.model, sketch.target, arithmetic));
+    let kernel = kernel_choice::first_choice(context, network)?.inference;
+    DeviceFit::new(&context.kernels, kernel, &network.model, weights, called_as)
+}
+
+impl Renderer {
+    /// Makes the resources. The `recorders` are left to the caller, who can build them meanwhile.
+    pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
+        let gpu = context.gpu();
+        let mut store = Store::default();
+        let mut fits = BTreeMap::new();
+        for (index, network) in sketch.networks() {
+            let weights = network.first_weights();
+            let fit = build_fit(context, &sketch, network, &weights)
+                .map_err(|error| error.or_at(&sketch.plan.passes[index].site))?;
+            let content = fingerprint((&network.model.desc, bytemuck::cast_slice::<_, u8>(&weights)));
+            store.insert(Resource::Weights(index), Object::Buffer(fit.shader_buffer().clone()), content);
+            fits.insert(index, fit);
+        }
+        allocate::targets(&mut store, gpu, &sketch.plan, &sketch.flow, window)?;
+        allocate::buffers(&mut store, gpu, &sketch.plan)?;
+        allocate::images(&mut store, gpu, &context.assets, &sketch.plan)?;
+        let pass_count = sketch.passes.len();
+        if (0..pass_count).any(|pass| sketch.is_guarded(pass)) {
+            store.insert(Resource::LoopFlags, Object::Buffer(gpu.buffer(4 * pass_count as u64)?), UNWRITTEN);
+        }
+        Ok(Self {
+            store,
+            builder: FrameBuilder::new(&sketch, window),
+            recorders: Vec::new(),
+            fits,
+            scratch: Scratch::default(),
+            extents: BTreeMap::new(),
+            runs: vec![0; pass_count],
+            uploads: 0,
+            sketch,
+        })
+    }
+
+    pub fn size_of(&self, resource: Resource) -> Size {
+        self.builder.sizes.of(&self.sketch.plan, resource)
+    }
+
+    pub fn fit(&self, pass: usize) -> Result<&DeviceFit> {
+        let Some(fit) = self.fits.get(&pass) else { bail!("`{}` has no network", self.sketch.plan.passes[pass].name) };
+        Ok(fit)
+    }
+
+    /// Call this after the flat weights of the network at `pass` have been written.
+    pub fn weights_changed(&mut self, commands: &mut Commands, pass: usize) -> Result<()> {
+        self.store.invalidate(Resource::Weights(pass));
+        self.fit(pass)?.refresh(commands)
+    }
+
+    pub fn replace_painter(&mut self, commands: &mut Commands, pass: usize, painter: Painter) -> Result<()> {
+        painter.weights().refresh(commands)?;
+        if let Some(fit) = self.fits.get_mut(&pass) {
+            fit.painter = painter;
+        }
+        Ok(())
+    }
+
+    /// Targets that follow the window start again from zero. On failure nothing changes.
+    pub fn resize(&mut self, context: &Context, window: Size) -> Result<()> {
+        let mut store = self.store.clone();
+        allocate::targets(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow, window)?;
+        self.store = store;
+        self.builder.sizes.window = window;
+        Ok(())
+    }
+
+    /// Puts every target and buffer back to how a first load makes it. On failure nothing changes.
+    pub fn clear(&mut self, context: &Context) -> Result<()> {
+        let mut store = self.store.clone();
+        store.remove_targets();
+        allocate::targets(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow, self.builder.sizes.window)?;
+        allocate::buffers(&mut store, context.gpu(), &self.sketch.plan)?;
+        self.store = store;
+        Ok(())
+    }
+
+    /// Call this after a frame was interrupted: what passes with loops wrote is not what its fingerprint says.
+    pub fn invalidate_interrupted(&mut self) {
+        self.scratch = Scratch::default();
+        for (pass, usage) in self.sketch.flow.passes.iter().enumerate() {
+            if self.sketch.is_guarded(pass) && !usage.once {
+                let targets = usage.writes.iter().filter(|output| matches!(output, Resource::Target(_)));
+                targets.for_each(|&target| self.store.invalidate(target));
+            }
+        }
+    }
+
+    /// Brings `wanted` and all feedback up to date.
+    pub fn render(
+        &mut self,
+        commands: &mut Commands,
+        inputs: &FrameInputs,
+        mode: Mode,
+        wanted: &[Resource],
+        preview: Option<Size>,
+    ) -> Result<()> {
+        let flow = &self.sketch.flow;
+        let nodes = self.builder.nodes(&self.sketch, inputs, mode, 0..flow.passes.len(), preview)?;
+        let plan = FramePlan::new(nodes, &self.store.states, &flow.carried, mode);
+        let schedule = Schedule::for_frame(&plan, &self.store.states, wanted.iter().chain(&flow.persistent).copied());
+        let mut store = self.store.clone();
+        self.execute(commands, &plan, &schedule, &mut store, true)?;
+        self.store = store;
+        for node in schedule.steps.iter().map(|step| &plan.nodes[step.node]) {
+            if let Work::Pass { arguments, .. } = &node.work {
+                self.extents.extend(arguments.extent.map(|extent| (node.usage.writes[0], extent)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The passes that feed the teacher of the learner at `pass`, as they would run with `inputs`.
+    pub fn plan_teacher(&mut self, pass: usize, inputs: &FrameInputs) -> Result<FramePlan> {
+        let passes = self.sketch.teacher_passes[&pass].iter().copied();
+        let nodes = self.builder.nodes(&self.sketch, inputs, Mode::Replay, passes, None)?;
+        Ok(FramePlan::new(nodes, &self.store.states, &self.sketch.flow.carried, Mode::Replay))
+    }
+
+    /// The image of `teacher` in `plan`. Only scratch copies are written, and only where no image is right already.
+    pub fn replay(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<Arc<Image>> {
+        let mut view = self.scratch.view(&self.store, plan);
+        let schedule = Schedule::for_resource(plan, &view.states, teacher);
+        self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
+        self.execute(commands, plan, &schedule, &mut view, false)?;
+        self.scratch.keep(&view, &schedule);
+        view.object(teacher)?.image().cloned()
+    }
+
+    /// Runs all of the teacher's passes in a `Span::Benchmark`, which leaves out the making of the scratch copies.
+    pub fn time_teacher(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<()> {
+        let mut view = self.store.clone();
+        let schedule = Schedule::from_scratch(plan, teacher);
+        self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
+        commands.timed(Span::Benchmark, |commands| self.execute(commands, plan, &schedule, &mut view, false))?;
+        self.scratch.keep(&view, &schedule);
+        Ok(())
+    }
+
+    fn execute(
+        &mut self,
+        commands: &mut Commands,
+        plan: &FramePlan,
+        schedule: &Schedule,
+        store: &mut Store,
+        times_passes: bool,
+    ) -> Result<()> {
+        for step in &schedule.steps {
+            if step.splits {
+                commands.flush()?;
+            }
+            let node = &plan.nodes[step.node];
+            match &node.work {
+                Work::Upload(bytes) => self.upload(commands, store.object_mut(node.usage.writes[0])?, bytes)?,
+                &Work::Pass { index, ref arguments } => {
+                    self.runs[index] += 1;
+                    let pass = &self.sketch.plan.passes[index];
+                    let fit = self.fits.get(&index);
+                    let invocation =
+                        Invocation { pass, arguments, store, fit, is_first_draw: step.is_first_draw, shadow: None };
+                    let record = |commands: &mut Commands| self.recorders[index](commands, &invocation);
+                    let recorded =
+                        if times_passes { commands.timed(Span::Pass(index), record) } else { record(commands) };
+                    recorded.map_err(|error| error.or_at(&pass.site))?;
+                }
+            }
+            plan.apply(step.node, &mut store.states);
+        }
+        Ok(())
+    }
+
+    fn upload(&mut self, commands: &mut Commands, object: &mut Object, bytes: &[u8]) -> Result<()> {
+        if let Object::Image { color, .. } = object {
+            return commands.write_image(color, color.size, bytes);
+        }
+        if object.buffer()?.bytes != bytes.len() as u64 {
+            *object = Object::Buffer(commands.gpu().buffer(bytes.len() as u64)?);
+        }
+        self.uploads += 1;
+        commands.write_buffer(object.buffer()?, 0, bytes)
+    }
+}

@@ -1,0 +1,99 @@
+//! One piece of a frame's work.
+
+use std::sync::Arc;
+
+use crate::plan::launch::Triple;
+use crate::plan::{Coordinates, Resource, Size, fingerprint};
+
+/// What runs a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Executor {
+    /// It records Vulkan commands.
+    #[default]
+    Vulkan,
+    /// It works on the device's memory through another API. All commands before it are finished first, and it must
+    /// finish its own work before it returns.
+    External,
+}
+
+/// What a draw does with the content that its target has from the last frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadOp {
+    Clear,
+    Keep,
+    /// It is kept, and blending reads it.
+    Blend,
+}
+
+/// How a pass uses resources. It is the same in every frame.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub reads: Vec<Resource>,
+    pub writes: Vec<Resource>,
+    /// Those that it samples with mipmaps.
+    pub mipmapped: Vec<Resource>,
+    /// It runs only when its inputs change, and what it writes may be the start of feedback.
+    pub once: bool,
+    /// It leaves part of its outputs alone.
+    pub partial: bool,
+    /// For a draw, whose target is the first of `writes`.
+    pub load_op: Option<LoadOp>,
+    pub executor: Executor,
+}
+
+impl Usage {
+    /// The target of a draw.
+    pub fn attachment(&self) -> Option<Resource> {
+        self.load_op.and(self.writes.first().copied())
+    }
+}
+
+/// A shader's blocks, as bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Packed {
+    pub push: Vec<u8>,
+    /// One for each binding. It is empty unless that is a uniform block which is filled by name.
+    pub uniforms: Vec<Vec<u8>>,
+}
+
+/// What a pass is given in one frame, after its callbacks have run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PassArguments {
+    /// One, or one for each primitive where the shader takes a `base_color`.
+    pub packed: Vec<Packed>,
+    /// Groups; or rays; or vertices, instances and 1.
+    pub counts: Triple,
+    /// The part of its output that the pass fills, where that is not all of it.
+    pub extent: Option<Size>,
+    /// A network's `Coordinates`, as bits, so that they can be hashed.
+    pub coordinate_bits: [u32; 5],
+}
+
+impl PassArguments {
+    pub fn coordinates(&self) -> Coordinates {
+        self.coordinate_bits.map(f32::from_bits)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// Bytes from the host, for the node's one output.
+    Upload(Arc<[u8]>),
+    /// The sketch's pass with this index.
+    Pass { index: usize, arguments: PassArguments },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub usage: Arc<Usage>,
+    /// A fingerprint of its code and its arguments.
+    pub signature: u64,
+    pub work: Work,
+}
+
+impl Node {
+    pub fn upload(resource: Resource, bytes: Arc<[u8]>) -> Self {
+        let usage = Usage { writes: vec![resource], once: true, ..Usage::default() };
+        Self { usage: Arc::new(usage), signature: fingerprint(&bytes), work: Work::Upload(bytes) }
+    }
+}

@@ -1,0 +1,71 @@
+//! Tells which sketch a folder of rescued fits belongs to, even through a link or after a rename.
+
+use std::path::{Path, PathBuf};
+
+use crate::files::{read_limited, sha256};
+
+/// A living session holds this file of its folder locked.
+pub const LOCK: &str = "lock";
+/// This file holds the owner's identity.
+const IDENTITY: &str = "sketch";
+
+pub struct Owner {
+    /// The sketch's script or shader, as it was named.
+    entry: PathBuf,
+    /// The same with its links resolved.
+    real_entry: PathBuf,
+    /// It stays the same when a folder is renamed or moved within its file system.
+    identity: Option<String>,
+}
+
+fn prefix_of(entry: &Path) -> String {
+    format!("{:.16}-", sha256(entry.as_os_str().as_encoded_bytes()))
+}
+
+/// The time of creation tells a folder from a deleted one whose inode it has been given.
+fn identity_of(entry: &Path) -> Option<String> {
+    let folder = entry.parent()?.metadata().ok()?;
+    let created = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+    #[cfg(unix)]
+    let inode = {
+        use std::os::unix::fs::MetadataExt;
+        Some((folder.dev(), folder.ino()))
+    };
+    #[cfg(not(unix))]
+    let inode: Option<(u64, u64)> = None;
+    if inode.is_none() && created.is_none() {
+        return None;
+    }
+    let (device, inode) = inode.unwrap_or_default();
+    let name = sha256(entry.file_name()?.as_encoded_bytes());
+    Some(format!("{device} {inode} {} {name}\n", created.unwrap_or_default().as_nanos()))
+}
+
+impl Owner {
+    pub fn of(entry: &Path) -> Self {
+        // Sketches that link to one script are still different sketches, so only the folder is resolved for a script.
+        let is_script = crate::files::extension(entry) == "rhai";
+        let in_real_folder = || Some(dunce::canonicalize(entry.parent()?).ok()?.join(entry.file_name()?));
+        let real_entry = if is_script { in_real_folder() } else { dunce::canonicalize(entry).ok() };
+        let real_entry = real_entry.unwrap_or_else(|| entry.to_owned());
+        Self { entry: entry.to_owned(), identity: identity_of(&real_entry), real_entry }
+    }
+
+    /// The start of the names of its folders.
+    pub fn prefix(&self) -> String {
+        prefix_of(&self.real_entry)
+    }
+
+    /// Marks a new folder as this owner's.
+    pub fn mark(&self, folder: &Path) -> std::io::Result<()> {
+        self.identity.iter().try_for_each(|identity| std::fs::write(folder.join(IDENTITY), identity))
+    }
+
+    /// A folder may have no identity, and may be named after a path with links in it.
+    pub fn owns(&self, folder: &Path) -> bool {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let marked = read_limited(&folder.join(IDENTITY), 1024).ok();
+        let is_marked = self.identity.as_ref().is_some_and(|identity| marked.as_deref() == Some(identity.as_bytes()));
+        is_marked || [&self.entry, &self.real_entry].iter().any(|entry| name.starts_with(&prefix_of(entry)))
+    }
+}

@@ -1,0 +1,44 @@
+//! What the load of one pass works with.
+
+use super::interface::LoadedPass;
+use crate::diagnostic::Diagnostic;
+use crate::files::Files;
+use crate::nn::ShaderTarget;
+use crate::plan::{Pass, Plan};
+use crate::script::Script;
+use crate::shader::{Compiler, Translation};
+
+pub struct LoadContext<'a> {
+    pub compiler: &'a Compiler,
+    pub files: &'a Files,
+    pub script: &'a Script,
+    pub plan: &'a Plan,
+    pub target: ShaderTarget,
+    pub pass: &'a Pass,
+    /// The passes above it.
+    pub earlier: &'a [Box<dyn LoadedPass>],
+    /// For a fragment shader in another dialect.
+    pub translation: Option<&'a Translation>,
+    /// Whether it calls its fits in f32, whatever the device could do.
+    pub fits_in_f32: bool,
+    pub warnings: &'a mut Vec<Diagnostic>,
+}
+
+impl LoadContext<'_> {
+    /// The position of the pass in the plan.
+    pub fn index(&self) -> usize {
+        self.earlier.len()
+    }
+
+    /// A file that several passes compile is warned of once.
+    pub fn warn(&mut self, warning: Diagnostic) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Iterations for each invocation; 0 where loops are not counted.
+    pub fn loop_budget(&self) -> u32 {
+        self.pass.inputs.loop_budget.unwrap_or(self.target.limits.loop_budget)
+    }
+}

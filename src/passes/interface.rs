@@ -1,0 +1,98 @@
+//! What the rest of Pupil asks of a pass, whatever its kind.
+
+use std::sync::Arc;
+
+use super::call::PassCall;
+use super::network::Network;
+use crate::diagnostic::{Diagnostic, Place, Result};
+use crate::gpu::{Commands, Gpu};
+use crate::graph::{PassArguments, Usage};
+use crate::plan::launch::Triple;
+use crate::plan::{Mesh, Pass, Plan, Resource};
+use crate::resources::{Assets, DeviceFit, Object, Store};
+
+/// A pass that has been compiled and checked. Only `build` needs a device.
+pub trait LoadedPass: Send + Sync {
+    fn usage(&self) -> Usage;
+
+    /// It is equal for passes that compute the same from the same arguments, wherever they stand in a sketch.
+    fn signature(&self) -> u64;
+
+    /// Runs the pass's callbacks, and packs what they give.
+    fn arguments(&self, call: &PassCall) -> Result<PassArguments>;
+
+    /// Makes its pipelines. It submits nothing, so any thread may call it.
+    fn build(&self, context: &BuildContext) -> Result<Recorder>;
+
+    /// A likely mistake in arguments that are valid.
+    fn warning(&self, _call: &PassCall, _arguments: &PassArguments) -> Option<Diagnostic> {
+        None
+    }
+
+    /// The threads, rays or vertices that it would launch.
+    fn launch_size(&self, _call: &PassCall) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// The user's own code in it.
+    fn code(&self) -> Option<&Code> {
+        None
+    }
+
+    /// For a launch that promises to write all of its outputs.
+    fn coverage(&self) -> Option<Coverage> {
+        None
+    }
+
+    fn mesh(&self) -> Option<&Arc<Mesh>> {
+        None
+    }
+
+    fn network(&self) -> Option<&Network> {
+        None
+    }
+}
+
+/// Records one run of a pass. It owns the pass's pipelines.
+pub type Recorder = Box<dyn Fn(&mut Commands, &Invocation) -> Result<()> + Send>;
+
+/// What is known of a user's code before a driver sees it.
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    /// It is equal only where the driver is given the same code.
+    pub fingerprint: u64,
+    /// Where each counted loop is, by its number.
+    pub loops: Vec<Option<Place>>,
+    /// Whether any driver might crash or hang on it: it is huge, was not compiled here, or has loops with no budget.
+    pub is_risky: bool,
+    /// Whether a driver that compiles lazily may take long over it.
+    pub is_heavy: bool,
+}
+
+/// What a coverage check needs to know of a launch.
+pub struct Coverage {
+    pub block: Triple,
+    /// Each resource that it stores to, with its binding.
+    pub outputs: Vec<(usize, Resource)>,
+}
+
+pub struct BuildContext<'a> {
+    pub gpu: &'a Gpu,
+    pub assets: &'a Assets,
+    pub plan: &'a Plan,
+    pub pass: &'a Pass,
+    /// For a coverage check: the binding whose stores are also marked in `Invocation::shadow`.
+    pub shadowed_binding: Option<usize>,
+}
+
+/// One run of a pass.
+pub struct Invocation<'a> {
+    pub pass: &'a Pass,
+    pub arguments: &'a PassArguments,
+    pub store: &'a Store,
+    /// The weights of the pass's own network.
+    pub fit: Option<&'a DeviceFit>,
+    /// Whether no earlier draw of this frame went to the same target.
+    pub is_first_draw: bool,
+    pub shadow: Option<&'a Object>,
+}

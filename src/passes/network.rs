@@ -1,0 +1,58 @@
+//! The network of a learner or a frozen fit, as it was loaded.
+
+use std::sync::Arc;
+
+use crate::fit::Fit;
+use crate::nn::glsl::Custom;
+use crate::nn::{Arithmetic, Model, published};
+use crate::plan::{Backend, Domain, Learn, Loss, Training};
+use crate::shader::LoopLine;
+
+pub struct Network {
+    pub model: Model,
+    pub domain: Domain,
+    pub backend: Backend,
+    /// How shaders compute it, where some pass calls it through `fits`.
+    pub arithmetic: Option<Arithmetic>,
+    /// The fit that is frozen, or that the learner starts from.
+    pub saved: Option<Arc<Fit>>,
+    pub learner: Option<LearnerSpec>,
+}
+
+impl Network {
+    /// The weights that it has before any training, each exactly an f16.
+    pub fn first_weights(&self) -> Vec<f32> {
+        let saved = self.saved.as_ref().map(|fit| fit.weights.clone());
+        let seeded = || self.learner.as_ref().map(|spec| published(&self.model.seeded_weights(&spec.training)));
+        saved.or_else(seeded).unwrap_or_default()
+    }
+}
+
+/// How a learner is to be trained.
+pub struct LearnerSpec {
+    pub learn: Learn,
+    pub training: Training,
+    pub hooks: Option<Hooks>,
+}
+
+impl LearnerSpec {
+    /// `None` where the user's own code takes its place.
+    pub fn built_in_loss(&self) -> Option<Loss> {
+        let is_replaced = self.hooks.as_ref().is_some_and(|hooks| hooks.custom.loss || hooks.custom.loss_gradient);
+        (!is_replaced).then_some(self.training.loss)
+    }
+}
+
+/// A learner's `custom` file: its own loss or optimizer.
+pub struct Hooks {
+    pub custom: Custom,
+    /// The loops that are counted, in the order of their numbers.
+    pub counted_loops: Vec<LoopLine>,
+    pub loop_budget: u32,
+    /// A kernel of one group that calls each function with likely values. It binds `TRIAL_BYTES`, then the loop flags.
+    pub trial_kernel: Vec<u32>,
+}
+
+impl Hooks {
+    pub const TRIAL_BYTES: u64 = 4 * 64;
+}

@@ -1,0 +1,89 @@
+//! A pass's shaders, compiled and matched to each other and to what the script declared.
+
+use super::bindings::{BindingSource, Source};
+use crate::diagnostic::Result;
+use crate::gpu::Layout;
+use crate::graph::Usage;
+use crate::passes::interface::{BuildContext, Code, Coverage};
+use crate::plan::Resource;
+use crate::plan::interface::{Member, block_bytes};
+use crate::plan::launch::Triple;
+use crate::shader::Module;
+
+#[derive(Default)]
+pub struct Program {
+    pub modules: Vec<Module>,
+    /// One for each binding, in order.
+    pub(super) bindings: Vec<BindingSource>,
+    /// The push members of every stage.
+    pub(super) push: Vec<Member>,
+    /// The names of the push blocks and of their instances.
+    pub(super) push_names: Vec<String>,
+    pub block: Triple,
+    pub(super) once: bool,
+    pub signature: u64,
+    pub code: Code,
+}
+
+impl Program {
+    /// Of the resources that the shaders store to, the one with the lowest set and binding.
+    pub fn first_output(&self) -> Option<Resource> {
+        self.outputs().next().map(|(_, resource)| resource)
+    }
+
+    /// Each resource that the shaders store to, with its binding.
+    pub(super) fn outputs(&self) -> impl Iterator<Item = (usize, Resource)> {
+        let written = self.bindings.iter().enumerate().filter(|(_, binding)| binding.writes);
+        written.filter_map(|(index, binding)| Some((index, binding.resource()?)))
+    }
+
+    pub(super) fn push_bytes(&self) -> usize {
+        block_bytes(&self.push).next_multiple_of(4)
+    }
+
+    pub fn coverage(&self) -> Coverage {
+        Coverage { block: self.block, outputs: self.outputs().collect() }
+    }
+
+    /// What the shaders read and store to through their bindings.
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage { once: self.once, ..Usage::default() };
+        for binding in &self.bindings {
+            let Source::Bound(bound) = binding.source else { continue };
+            // A resource that is only measured counts as read, since its size can change.
+            if binding.reads || !binding.writes {
+                usage.reads.push(bound.resource);
+            }
+            if binding.writes && !usage.writes.contains(&bound.resource) {
+                usage.writes.push(bound.resource);
+            }
+            if bound.sampling.mipmaps {
+                usage.mipmapped.push(bound.resource);
+            }
+        }
+        usage
+    }
+
+    /// The SPIR-V of each module, and the layout of a pipeline for them.
+    pub fn stages_and_layout(&self, context: &BuildContext) -> Result<(Vec<Vec<u32>>, Layout)> {
+        let device = context.gpu.info();
+        let mut capabilities = self.modules.iter().flat_map(Module::capabilities);
+        if let Some(missing) = capabilities.find(|needed| device.missing_capabilities.contains(&needed.as_str())) {
+            return Err(context
+                .pass
+                .site
+                .error(format!("the shader needs {missing}, which {} does not have", device.name)));
+        }
+        let descriptors = self.bindings.iter().map(|binding| binding.descriptor).collect();
+        let mut layout = Layout { descriptors, push_bytes: self.push_bytes() as u32 };
+        let Some(shadowed) = context.shadowed_binding.map(|binding| &self.bindings[binding]) else {
+            return Ok((self.modules.iter().map(Module::words).collect(), layout));
+        };
+        let mut modules = self.modules.clone();
+        for &(module, variable) in &shadowed.variables {
+            modules[module].shadow(variable, layout.descriptors.len() as u32);
+        }
+        layout.descriptors.push(shadowed.descriptor);
+        Ok((modules.iter().map(Module::words).collect(), layout))
+    }
+}

@@ -1,0 +1,134 @@
+//! Fills a shader's push and uniform blocks by name, from the script, the camera, the params and the built-ins.
+
+use std::collections::BTreeMap;
+
+use glam::Mat4;
+
+use super::compiled::Program;
+use super::host::host_values;
+use crate::diagnostic::{Result, choices};
+use crate::graph::Packed;
+use crate::passes::call::PassCall;
+use crate::plan::interface::{Member, Type, block_bytes};
+use crate::plan::{Camera, FrameInputs, Mesh, Primitive, Value, normal_matrix, pack};
+
+type Values = BTreeMap<String, Value>;
+
+/// Gives one set of blocks, or one for each primitive of `mesh` where the shader takes a `base_color`.
+pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> Result<Vec<Packed>> {
+    let uniforms = program.bindings.iter().flat_map(|binding| binding.members());
+    let members: Vec<&Member> = program.push.iter().chain(uniforms).collect();
+    let mut given = matrices(call)?;
+    given.extend(pushed(call, program, &members)?);
+    if call.pass.is_bottom_up() {
+        let is_open =
+            |name: &str| !given.contains_key(name) && !call.inputs.params.contains_key(name) && name != "base_color";
+        let open = members.iter().copied().filter(|member| is_open(&member.name));
+        given.extend(host_values(call, open));
+    }
+    let pack_for = |primitive: Option<&Primitive>| {
+        let packer = Packer { call, given: &given, primitive };
+        let push = packer.block(&program.push)?;
+        let uniforms = program.bindings.iter().map(|binding| packer.block(binding.members())).collect::<Result<_>>()?;
+        Ok(Packed { push, uniforms })
+    };
+    match mesh.filter(|_| members.iter().any(|member| member.name == "base_color")) {
+        Some(mesh) => mesh.primitives.iter().map(Some).map(pack_for).collect(),
+        None => Ok(vec![pack_for(None)?]),
+    }
+}
+
+/// What `push` gives. A map under a block's name stands for the members in it.
+fn pushed(call: &PassCall, program: &Program, members: &[&Member]) -> Result<Values> {
+    let map = call.option("push", &call.pass.inputs.push, |value| match value {
+        Value::Map(map) => Ok(map.clone()),
+        other => Err(format!("expected a map, #{{ … }}, not {}", other.describe())),
+    })?;
+    let is_member = |name: &str| members.iter().any(|member| member.name == name);
+    let is_block = |name: &String| {
+        program.push_names.contains(name) || program.bindings.iter().any(|binding| binding.names.contains(name))
+    };
+    let mut pushed = Values::new();
+    for (name, value) in map.unwrap_or_default() {
+        match value {
+            Value::Map(inner) if !is_member(&name) && is_block(&name) => pushed.extend(inner),
+            value => pushed.extend([(name, value)]),
+        }
+    }
+    if let Some(name) = pushed.keys().find(|name| !is_member(name)) {
+        let known = members.iter().map(|member| &member.name).filter(|name| !name.starts_with("pupil_"));
+        return Err(call
+            .pass
+            .site
+            .key(name)
+            .error(format!("the shader has no member `{name}`; {}", choices(name, known))));
+    }
+    Ok(pushed)
+}
+
+/// What the camera and the transform give. The standard vertex shader has them under names that no param can hide.
+fn matrices(call: &PassCall) -> Result<Values> {
+    let mut values = Values::new();
+    if let Some(camera) = call.pass.inputs.camera {
+        let members = call.plan.cameras[camera].members(call.inputs.orbit, call.resolution);
+        values.extend(Camera::MEMBERS.map(String::from).into_iter().zip(members));
+    }
+    let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
+    let model = transform.unwrap_or(Mat4::IDENTITY);
+    let view_projection = values.get("view_projection").cloned().unwrap_or_else(|| Value::matrix(Camera::flat()));
+    values.insert("pupil_view_projection".into(), view_projection);
+    for (name, matrix) in [("model", model), ("normal_matrix", Mat4::from_mat3(normal_matrix(model)))] {
+        values.insert(format!("pupil_{name}"), Value::matrix(matrix));
+        if transform.is_some() || !call.inputs.params.contains_key(name) {
+            values.insert(name.into(), Value::matrix(matrix));
+        }
+    }
+    Ok(values)
+}
+
+struct Packer<'a> {
+    call: &'a PassCall<'a>,
+    /// These come before the params, which come before the built-ins.
+    given: &'a Values,
+    primitive: Option<&'a Primitive>,
+}
+
+impl Packer<'_> {
+    fn block(&self, members: &[Member]) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; block_bytes(members).next_multiple_of(16)];
+        for member in members {
+            self.write(member, &mut bytes[member.offset..]).map_err(|why| {
+                let key = if self.given.contains_key(&member.name) { &member.name } else { "push" };
+                self.call.pass.site.key(key).error(why)
+            })?;
+        }
+        Ok(bytes)
+    }
+
+    fn write(&self, member: &Member, out: &mut [u8]) -> Result<(), String> {
+        let name = member.name.as_str();
+        let stated = self.given.get(name).or(self.call.inputs.params.get(name));
+        match stated.cloned().or_else(|| self.built_in(member)) {
+            Some(value) => pack(&member.ty, &value, out).map_err(|why| format!("`{name}`: {why}")),
+            None if Camera::MEMBERS.contains(&name) => {
+                Err(format!("the shader's `{name}` has no value; give the pass a `camera`"))
+            }
+            None => Err(format!(
+                "the shader's `{name}` has no value; give it in `push`, declare a `param` of that name, or use a built-in: {}",
+                FrameInputs::BUILT_INS.join(", ")
+            )),
+        }
+    }
+
+    fn built_in(&self, member: &Member) -> Option<Value> {
+        let mut value = match member.name.as_str() {
+            "base_color" => Value::vector(self.primitive?.base_color),
+            name => self.call.inputs.built_in(name, self.call.resolution)?,
+        };
+        // A shader may take just the start of a vector, such as the mouse without its buttons.
+        if let (Value::List(items), Type::Vector(_, count)) = (&mut value, &member.ty) {
+            items.truncate(*count);
+        }
+        Some(value)
+    }
+}

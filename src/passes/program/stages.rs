@@ -1,0 +1,89 @@
+//! Compiles one stage of a pass, whatever its language. Errors point at the option `key`, which names the file.
+
+use std::path::Path;
+
+use crate::diagnostic::{Diagnostic, Result, choices};
+use crate::files::{Role, extension};
+use crate::nn::Function;
+use crate::passes::context::LoadContext;
+use crate::passes::fits;
+use crate::plan::{Pass, limits};
+use crate::shader::{Glsl, Module, Stage, compile_slang};
+
+/// No shader of a user's has this binding, and all are renumbered afterwards.
+const FIT_BINDING: u32 = 1000;
+
+pub fn load(context: &mut LoadContext, key: &str, path: &Path, stage: Stage) -> Result<Module> {
+    match glsl(context, key, path, stage)? {
+        Some(glsl) => compile(context, &glsl),
+        None => load_other_language(context, key, path, stage, None),
+    }
+}
+
+/// The source with the pass's `defines` and `fits`. `None` for a shader that is not GLSL.
+pub fn glsl<'a>(context: &LoadContext<'a>, key: &str, path: &Path, stage: Stage) -> Result<Option<Glsl<'a>>> {
+    let Pass { site, inputs, .. } = context.pass;
+    if ["spv", "slang"].contains(&extension(path).as_str()) {
+        if !inputs.fits.is_empty() && stage != Stage::Vertex {
+            return Err(site.key("fits").error("`fits` needs a GLSL shader; bind the fit's `.output` instead"));
+        }
+        return Ok(None);
+    }
+    let source = context.files.source(path).map_err(|error| error.or_at(&site.key(key)))?;
+    let mut glsl = Glsl::new(source, stage, Some(context.files));
+    glsl.defines = inputs.defines.clone().into_iter().collect();
+    for (name, &index) in &inputs.fits {
+        let Some(network) = context.earlier[index].network() else { continue };
+        let Some(arithmetic) = network.arithmetic else { continue };
+        let function = Function::new(&network.model, context.target, arithmetic).for_stage(stage);
+        let function = if context.fits_in_f32 { function.in_f32() } else { function };
+        glsl.preamble += &fits::source(name, &function, &network.domain, FIT_BINDING);
+    }
+    Ok(Some(glsl))
+}
+
+pub fn compile(context: &mut LoadContext, glsl: &Glsl) -> Result<Module> {
+    let (module, warnings) = match context.translation {
+        Some(translation) if glsl.stage == Stage::Fragment => translation.compile(context.compiler, glsl)?,
+        _ => glsl.compile(context.compiler)?,
+    };
+    warnings.into_iter().for_each(|warning| context.warn(warning));
+    Ok(module)
+}
+
+/// Slang source, or SPIR-V that is compiled already.
+pub fn load_other_language(
+    context: &LoadContext,
+    key: &str,
+    path: &Path,
+    stage: Stage,
+    entry: Option<&str>,
+) -> Result<Module> {
+    let Pass { site, inputs, .. } = context.pass;
+    let at_key = |error: Diagnostic| error.or_at(&site.key(key));
+    let defines: Vec<_> = inputs.defines.clone().into_iter().collect();
+    if extension(path) == "slang" {
+        return compile_slang(context.compiler, context.files, path, stage, entry, &defines).map_err(at_key);
+    }
+    if !defines.is_empty() {
+        return Err(site
+            .key("defines")
+            .error("a .spv file is already compiled, so it takes `constants` and not `defines`"));
+    }
+    let bytes = context.files.bytes(path, Role::Source, limits::TEXT_BYTES).map_err(at_key)?;
+    Module::from_bytes(context.compiler, &bytes, stage, entry)
+        .map_err(|error| at_key(Diagnostic::in_file(path, error.message)))
+}
+
+/// Gives each of the pass's `constants` to the stages that have it.
+pub fn specialize(pass: &Pass, modules: &mut [Module]) -> Result<()> {
+    for (name, value) in &pass.inputs.constants {
+        let at_key = |why: String| pass.site.key(name).error(why);
+        let known: Vec<String> = modules.iter().flat_map(Module::constants).map(|(name, _)| name).collect();
+        if !known.contains(name) {
+            return Err(at_key(format!("the shader has no constant `{name}`; {}", choices(name, known))));
+        }
+        modules.iter_mut().try_for_each(|module| module.specialize(name, value)).map_err(at_key)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Makes the resources that a plan declares.
+
+use super::assets::{Assets, upload};
+use super::object::Object;
+use super::store::Store;
+use crate::diagnostic::Result;
+use crate::gpu::{Commands, Gpu, ImageFormat};
+use crate::graph::{Flow, UNWRITTEN};
+use crate::plan::{Contents, Plan, Resource, Size, fingerprint};
+
+/// Makes every target that is missing, or whose size is not the one that `window` gives it.
+pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: Size) -> Result<()> {
+    for (id, target) in plan.targets.iter().enumerate() {
+        let size = target.extent.resolve(window);
+        let previous = Resource::Previous(id);
+        let needs_previous = flow.is_read(previous) || plan.show == Some(previous);
+        for resource in std::iter::once(Resource::Target(id)).chain(needs_previous.then_some(previous)) {
+            if store.object(resource).and_then(Object::image).is_ok_and(|image| image.size == size) {
+                continue;
+            }
+            let image =
+                |format, mipmaps| gpu.image(size, format, mipmaps, None).map_err(|error| error.or_at(&target.site));
+            let has_depth = resource != previous && plan.has_depth(id);
+            let color = image(ImageFormat::Color(target.format), flow.is_mipmapped(resource))?;
+            let depth = has_depth.then(|| image(ImageFormat::Depth, false)).transpose()?;
+            let identity = fingerprint((&target.name, resource == previous, size, target.format, has_depth));
+            store.insert_with_identity(resource, Object::Image { color, depth }, UNWRITTEN, identity);
+        }
+    }
+    Ok(())
+}
+
+/// Makes the buffers anew, with the contents that the script gives them.
+pub fn buffers(store: &mut Store, gpu: &Gpu, plan: &Plan) -> Result<()> {
+    for (id, buffer) in plan.buffers.iter().enumerate() {
+        let stride = buffer.element.stride as u64;
+        let (made, content) = match &buffer.contents {
+            Contents::Zeroed(len) => (gpu.buffer(u64::from(*len) * stride), fingerprint(len)),
+            Contents::Bytes(bytes) => (gpu.buffer_with(bytes), fingerprint(bytes)),
+            Contents::Callback(_) => (gpu.buffer(stride), UNWRITTEN),
+        };
+        let object = Object::Buffer(made.map_err(|error| error.or_at(&buffer.site))?);
+        let identity = fingerprint((&buffer.name, buffer.element, content));
+        store.insert_with_identity(Resource::Buffer(id), object, content, identity);
+    }
+    Ok(())
+}
+
+pub fn images(store: &mut Store, gpu: &Gpu, assets: &Assets, plan: &Plan) -> Result<()> {
+    for (id, image) in plan.images.iter().enumerate() {
+        // A live texture is written in every frame, so it cannot be shared.
+        let color = match image.signal {
+            Some(_) => upload(gpu, &image.picture, image.srgb),
+            None => assets.picture(gpu, &image.picture, image.srgb),
+        };
+        let color = color.map_err(|error| error.or_at(&image.site))?;
+        let content = fingerprint((image.picture.fingerprint, image.srgb));
+        store.insert(Resource::Image(id), Object::Image { color, depth: None }, content);
+    }
+    Ok(())
+}
+
+/// Builds the scenes that some pass reads, from their vertex buffers.
+pub fn scenes(store: &mut Store, commands: &mut Commands, plan: &Plan, flow: &Flow) -> Result<()> {
+    for (id, scene) in plan.scenes.iter().enumerate().filter(|(id, _)| flow.is_read(Resource::Scene(*id))) {
+        let vertices = Resource::Buffer(scene.vertices);
+        let built = commands.build_scene(store.object(vertices)?.buffer()?, &scene.triangles);
+        let built = built.map_err(|error| error.or_at(&scene.site))?;
+        let content = fingerprint((store.states.content(vertices), &scene.triangles));
+        store.insert(Resource::Scene(id), Object::Scene(built), content);
+    }
+    Ok(())
+}
