@@ -3,15 +3,8 @@
 use crate::learning::{teacher, wave};
 use crate::support::*;
 
-fn manifest(folder: &Folder, fit: &str) -> Value {
-    serde_json::from_slice(&folder.read(&format!("{fit}/weights.json"))).unwrap()
-}
-
 fn copy_fixture(folder: &Folder, name: &str, to: &str) {
-    for file in ["weights.json", "weights.f16"] {
-        folder
-            .write(&format!("{to}/{file}"), std::fs::read(project(&format!("tests/fixtures/{name}/{file}"))).unwrap());
-    }
+    folder.copy_in(&project(&format!("tests/fixtures/{name}")), to);
 }
 
 #[test]
@@ -28,7 +21,7 @@ fn the_striped_starter_is_learned_and_saved_in_fields_format() {
             && done["train_seconds"].as_f64().unwrap() > 0.0
             && done["psnr"].as_f64().unwrap() > 30.0
     );
-    let saved = manifest(&folder, "fit");
+    let saved = folder.manifest("fit");
     let wanted = json!({ "schema": 1, "shape": [16, 32, 32, 3], "offsets": [0, 1024, 1088, 3136, 3200, 3392], "sourceKind": "captured-module", "steps": 600, "seed": 7, "batchSize": 256 });
     wanted.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&saved[key], value));
     assert!(
@@ -142,7 +135,7 @@ fn exports_compile_as_glsl_es_and_keep_notes_in_their_comment() {
     for fixture in ["schema1", "schema2"] {
         let folder = Folder::new().without_driver();
         copy_fixture(&folder, fixture, "fit");
-        let mut edited = manifest(&folder, "fit");
+        let mut edited = folder.manifest("fit");
         edited["fixedState"] = "é */ \\\nbroken\r#error out \\".into();
         folder.write("fit/weights.json", edited.to_string());
         folder.run("export fit --format shadertoy --out toy.glsl").ok();
@@ -181,10 +174,7 @@ print(len(t), np.abs(s[..., :2] - (2 * s[..., 2:4] - 1)).max() < 1e-4, np.abs(s[
         &[0.75, 0.25, 0.9, 1.0],
         0.05,
     );
-    assert_eq!(
-        (&manifest(&folder, "fit")["fixedState"], &manifest(&folder, "fit")["schema"]),
-        (&json!("kept"), &json!(2))
-    );
+    assert_eq!((&folder.manifest("fit")["fixedState"], &folder.manifest("fit")["schema"]), (&json!("kept"), &json!(2)));
     folder.run("eval fit --backend portable --out a.png").fails(&["Vulkan"]);
 
     let mut bytes = folder.read("c.npz");
@@ -201,14 +191,14 @@ fn the_released_capture_still_trains() {
     folder.write("c.npz", std::fs::read(project("tests/fixtures/capture1.npz")).unwrap());
     let done = folder.run("learn c.npz --out fit --steps 100 --json").ok().events().pop().unwrap();
     assert!(done["holdout_mse"].as_f64().unwrap() < 0.005);
-    assert_eq!(manifest(&folder, "fit")["inputs"][0]["name"], "gain");
+    assert_eq!(folder.manifest("fit")["inputs"][0]["name"], "gain");
 }
 
 #[test]
 fn a_manifest_needs_four_fields_and_a_damaged_fit_is_refused() {
     let folder = Folder::new().without_driver();
     copy_fixture(&folder, "schema1", "fit");
-    let whole = manifest(&folder, "fit");
+    let whole = folder.manifest("fit");
     let bytes = folder.read("fit/weights.f16");
     let picture = folder.array("eval fit --size 4x4");
     let least = json!({ "schema": 1, "shape": whole["shape"], "offsets": whole["offsets"], "sha256": whole["sha256"] });
@@ -240,7 +230,7 @@ fn the_digest_follows_the_teacher_and_not_its_line_ends() {
     let folder = wave("slices: 1");
     let digest = |name: &str| {
         folder.run(&format!("learn s --steps 0 --out {name}")).ok();
-        manifest(&folder, name)["sourceShaderDigest"].clone()
+        folder.manifest(name)["sourceShaderDigest"].clone()
     };
     let first = digest("a");
     folder.edit("s/t.frag", "\n", "\r\n");

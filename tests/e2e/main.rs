@@ -13,6 +13,7 @@ mod control;
 mod dialects;
 mod fits;
 mod learning;
+mod released;
 mod saving;
 mod scenes;
 mod soak;

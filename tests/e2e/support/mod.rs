@@ -5,7 +5,7 @@ mod session;
 mod weston;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
@@ -175,6 +175,28 @@ impl Folder {
         String::from_utf8(self.read(name)).unwrap()
     }
 
+    /// The `weights.json` of the fit in the folder `fit`.
+    #[track_caller]
+    pub fn manifest(&self, fit: &str) -> Value {
+        serde_json::from_slice(&self.read(&format!("{fit}/weights.json"))).unwrap()
+    }
+
+    /// Sorted, and empty where there is no such folder.
+    pub fn names_in(&self, path: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(path)).into_iter().flatten();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Copies a file, or a folder with all that is in it.
+    pub fn copy_in(&self, from: &Path, to: &str) {
+        let Ok(entries) = std::fs::read_dir(from) else { return self.write(to, std::fs::read(from).unwrap()) };
+        for entry in entries.map(Result::unwrap) {
+            self.copy_in(&entry.path(), Path::new(to).join(entry.file_name()).to_str().unwrap());
+        }
+    }
+
     #[track_caller]
     pub fn edit(&self, name: &str, from: &str, to: &str) {
         assert!(self.text(name).contains(from), "{name} has no {from}");
@@ -199,6 +221,13 @@ impl Folder {
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Run {
         Run::of(&mut self.command(arguments))
+    }
+
+    /// Runs a headless session on the sketch, with all of `lines` as its input at once.
+    #[track_caller]
+    pub fn pipe(&self, lines: &str) -> Run {
+        self.write("commands.txt", lines);
+        Run::of(self.command("s --headless --json").stdin(std::fs::File::open(self.path("commands.txt")).unwrap()))
     }
 
     #[track_caller]

@@ -21,6 +21,26 @@ fn a_lost_device_is_rebuilt_with_its_fit() {
 }
 
 #[test]
+fn a_device_that_does_not_open_at_once_is_tried_again_and_the_fit_can_be_saved_meanwhile() {
+    need!("vulkan");
+    let folder = wave("slices: 1, steps: 0").with_env("PUPIL_FAULTS", ".");
+    let mut session = folder.live("");
+    session.ask_all(&["pause", "learn 30", "save before"]);
+    folder.write("device-away", "");
+    folder.write("device-lost", "");
+    session.refuses("probe 0 0", "lost");
+    assert!(session.warning().contains("keeps trying"));
+    session.refuses("measure", "does not open yet");
+    session.ask("save meanwhile");
+    std::fs::remove_file(folder.path("device-away")).unwrap();
+    assert!(session.wait(&["warning"])["message"].as_str().unwrap().contains("rebuilt, with the fit of step 30"));
+    session.ask_all(&["save after", "learn 5", "reload"]);
+    for fit in ["meanwhile", "after"] {
+        assert_eq!(folder.read("s/fits/before/weights.f16"), folder.read(&format!("s/fits/{fit}/weights.f16")));
+    }
+}
+
+#[test]
 fn running_out_of_memory_in_a_load_keeps_the_old_sketch() {
     need!("vulkan");
     let folder = wave("slices: 1").with_env("PUPIL_FAULTS", ".");

@@ -38,7 +38,7 @@ fn a_fit_is_whole_or_absent_when_the_process_is_killed_or_the_disk_is_full() {
         session.process.kill().unwrap();
         assert_eq!(session.end(), None);
     }
-    let names = || names_in(&folder, "s/fits").into_iter();
+    let names = || folder.names_in("s/fits").into_iter();
     let fits: Vec<String> = names().filter(|name| !name.starts_with('.')).collect();
     assert!(fits.len() >= 6);
     for name in &fits {
@@ -57,13 +57,6 @@ fn a_fit_is_whole_or_absent_when_the_process_is_killed_or_the_disk_is_full() {
     assert_eq!(names().count(), before);
 }
 
-fn names_in(folder: &Folder, path: &str) -> Vec<String> {
-    let entries = std::fs::read_dir(folder.path(path)).into_iter().flatten();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-    names.sort();
-    names
-}
-
 #[test]
 fn the_fits_of_a_killed_session_are_in_the_next_ones_folder() {
     need!("vulkan");
@@ -75,16 +68,14 @@ fn the_fits_of_a_killed_session_are_in_the_next_ones_folder() {
     let mut killed = folder.live("");
     killed.ask_all(&["pause", "learn 30", "save long", "reload", "learn 7"]);
     eventually("both fits in the cache", || {
-        let rescue_folder = format!(".cache/rescue/{}", names_in(&folder, ".cache/rescue").pop()?);
-        let found: Vec<_> = names_in(&folder, &rescue_folder)
-            .iter()
-            .filter_map(|fit| steps(&format!("{rescue_folder}/{fit}")))
-            .collect();
+        let rescue_folder = format!(".cache/rescue/{}", folder.names_in(".cache/rescue").pop()?);
+        let found: Vec<_> =
+            folder.names_in(&rescue_folder).iter().filter_map(|fit| steps(&format!("{rescue_folder}/{fit}"))).collect();
         (found.contains(&30) && found.contains(&7)).then_some(())
     });
     // A second session takes nothing from one that is still running, and a clean exit leaves no rescue files.
     folder.live("").ask("learn 2");
-    assert_eq!((names_in(&folder, "s/fits"), names_in(&folder, ".cache/rescue").len()), (vec!["long".into()], 1));
+    assert_eq!((folder.names_in("s/fits"), folder.names_in(".cache/rescue").len()), (vec!["long".into()], 1));
     killed.process.kill().unwrap();
     assert_eq!(killed.end(), None);
 
@@ -95,8 +86,8 @@ fn the_fits_of_a_killed_session_are_in_the_next_ones_folder() {
     panicking.send("probe 0 0");
     assert_eq!(panicking.end(), Some(1));
     drop(folder.live(""));
-    assert_eq!(names_in(&folder, "s/fits"), ["long", "rescued-001", "rescued-002"]);
-    assert_eq!((steps("s/fits/rescued-002"), names_in(&folder, ".cache/rescue").len()), (Some(11), 0));
+    assert_eq!(folder.names_in("s/fits"), ["long", "rescued-001", "rescued-002"]);
+    assert_eq!((steps("s/fits/rescued-002"), folder.names_in(".cache/rescue").len()), (Some(11), 0));
 }
 
 #[test]
@@ -106,7 +97,7 @@ fn sessions_that_save_at_once_each_get_a_number() {
     let mut sessions = [folder.live(""), folder.live("")];
     (0..20).for_each(|_| sessions.iter_mut().for_each(|session| session.send("save")));
     sessions.iter_mut().for_each(|session| (0..20).for_each(|_| assert_eq!(session.wait(&["reply"])["ok"], true)));
-    assert_eq!(names_in(&folder, "s/fits").len(), 40);
+    assert_eq!(folder.names_in("s/fits").len(), 40);
 }
 
 #[test]

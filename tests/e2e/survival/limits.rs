@@ -57,3 +57,30 @@ fn includes_nest_64_deep_and_no_deeper() {
     folder.write("s/64.glsl", "#include \"65.glsl\"\n");
     folder.run("check s").fails(&["s/64.glsl:1:", "more than 64 deep"]);
 }
+
+#[test]
+fn learners_count_towards_the_memory_limit() {
+    let script = r#"let source = target("source", #{ size: [64, 64], format: "rgba32f" });
+draw(source, #{ fragment: "a.frag" });
+for n in 0..200 { learn(source, #{ name: `l${n}`, recipe: "fine", slices: 1024 }); }"#;
+    let folder = Folder::sketch(script, &[("a.frag", &fragment("", "vec4(1)"))]).without_driver();
+    folder.run("check s").fails(&["s/sketch.rhai:3:", "device memory"]);
+}
+
+#[test]
+fn the_memory_limit_heeds_what_the_process_can_have_and_the_old_sketch_stays() {
+    need!("vulkan", "software", "sh");
+    let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("", "vec4(1)"))]);
+    let limited = |arguments: &str| {
+        let mut command = folder.program("sh");
+        command.args(["-c", &format!("ulimit -v 8000000; exec {} {arguments}", pupil())]);
+        command
+    };
+    let mut session = Session::start(limited("s --headless --json"));
+    session.loaded();
+    let huge = r#"draw(target(`t${n}`, #{ size: [8192, 8192], format: "rgba32f" }), #{ fragment: "a.frag" });"#;
+    folder.write("s/sketch.rhai", format!("for n in 0..7 {{ {huge} }}"));
+    assert!(session.failed()["message"].as_str().unwrap().contains("this process can have"));
+    assert_eq!(session.probe("0 0"), [1.0; 4]);
+    Run::of(&mut limited("check s")).fails(&["s/sketch.rhai:1:", "this process can have"]);
+}
