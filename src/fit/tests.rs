@@ -36,7 +36,8 @@ fn fixture(name: &str) -> Vec<u8> {
 const MEMBERS: [&str; 4] = ["capture.json", "slices.npy", "training.npy", "held_out.npy"];
 
 fn member(name: &str) -> Vec<u8> {
-    let (mut archive, mut content) = (zip::ZipArchive::new(Cursor::new(fixture("capture1.npz"))).unwrap(), Vec::new());
+    let mut archive = zip::ZipArchive::new(Cursor::new(fixture("capture1.npz"))).unwrap();
+    let mut content = Vec::new();
     archive.by_name(name).unwrap().read_to_end(&mut content).unwrap();
     content
 }
@@ -79,7 +80,8 @@ proptest! {
     #[test]
     fn a_capture_with_an_altered_array_is_refused_or_usable(name in prop::sample::select(&MEMBERS[1..]), place in 0..200_usize, byte: u8, cut in 0..3_usize) {
         let mut array = member(name);
-        let (place, len) = (place % array.len(), array.len() - cut / 2);
+        let place = place % array.len();
+        let len = array.len() - cut / 2;
         array[place] = byte;
         prop_assert!(capture_with(name, &array[..len]).as_ref().map_or(true, is_usable));
     }
@@ -87,7 +89,8 @@ proptest! {
     #[test]
     fn an_altered_capture_is_refused_or_reads_the_same(place in 0..2000_usize, from_end: bool, byte: u8, cut: bool) {
         let mut bytes = fixture("capture1.npz");
-        let (whole, place) = (Capture::decode(&bytes).unwrap(), if from_end { bytes.len() - 1 - place / 4 } else { place });
+        let whole = Capture::decode(&bytes).unwrap();
+        let place = if from_end { bytes.len() - 1 - place / 4 } else { place };
         bytes[place] = byte;
         bytes.truncate(if cut { place } else { bytes.len() });
         prop_assert!(Capture::decode(&bytes).map_or(true, |read| read == whole));

@@ -198,7 +198,8 @@ mod tests {
         // SAFETY: the caller's pointers are valid for the sizes that it gives, which are checked.
         unsafe {
             let asked = &*conversion;
-            let (rows, columns) = (asked.rows as usize, asked.columns as usize);
+            let rows = asked.rows as usize;
+            let columns = asked.columns as usize;
             let needed = 2 * (rows * columns + 1);
             if asked.result.host_address.is_null() {
                 *asked.result_size = needed;

@@ -275,8 +275,12 @@ pub mod tests {
     fn the_classic_network_has_its_published_form() {
         let model = Model::of_picture(&Architecture::classic());
         assert_eq!((model.shape(), model.parameters()), (vec![16, 32, 32, 3], 1699));
-        let (x, y, t) = (0.25, -0.625, 0.125);
-        let (u, v, w) = (PI * x, PI * y, PI * t);
+        let x = 0.25;
+        let y = -0.625;
+        let t = 0.125;
+        let u = PI * x;
+        let v = PI * y;
+        let w = PI * t;
         let waves = [u.sin(), u.cos(), v.sin(), v.cos(), w.sin(), w.cos(), (u + v).sin(), (u - v).cos()];
         let doubled = [(2.0 * u).sin(), (2.0 * v).sin(), (2.0 * u).cos(), (2.0 * v).cos()];
         let features = encode::<f32>(&model, &[], &[x as f32, y as f32, t as f32]);

@@ -218,7 +218,8 @@ pub(super) fn stand_in_layout([rows, columns]: [usize; 2], matrix: &[u16]) -> Ve
     let across = columns.div_ceil(16);
     let mut converted = vec![0; 32 + 128 * rows.div_ceil(8) * across];
     for (at, &value) in matrix.iter().enumerate() {
-        let (row, column) = (at / columns, at % columns);
+        let row = at / columns;
+        let column = at % columns;
         converted[32 + 128 * (row / 8 * across + column / 16) + (row % 8 * 16 + column % 16) * 37 % 128] = value;
     }
     converted

@@ -100,7 +100,8 @@ mod tests {
                 FrameInputs { drag: Drag { span, began }, mouse: [0.9, 0.9, button, 0.0], ..FrameInputs::default() };
             Host { frame_inputs: &frame_inputs, size: [100, 40], texture: &|_| None }.clicks()
         };
-        let (start, end) = ([0.125, 0.25], [0.5, 0.75]);
+        let start = [0.125, 0.25];
+        let end = [0.5, 0.75];
         assert_eq!(seen(None, false, 0.0), [0.0; 4]);
         assert_eq!(seen(Some([start, start]), true, 1.0), [12.0, 30.0, 12.0, 30.0]);
         assert_eq!(seen(Some([start, end]), false, 1.0), [50.0, 10.0, 12.0, -30.0]);

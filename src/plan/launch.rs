@@ -98,7 +98,8 @@ mod tests {
         ) {
             let grid = groups_over(domain, block);
             for axis in 0..3 {
-                let (groups, side) = (u64::from(grid[axis]), u64::from(block[axis]));
+                let groups = u64::from(grid[axis]);
+                let side = u64::from(block[axis]);
                 prop_assert!(groups * side >= domain[axis].into() && (groups - 1) * side < domain[axis].into());
             }
         }

@@ -58,7 +58,8 @@ impl Architecture {
     /// Gives the option at fault, and why.
     pub fn check(&self) -> Result<(), (&'static str, String)> {
         let within = |key, what: &str, value: usize, range: RangeInclusive<u32>| {
-            let (least, most) = (*range.start() as usize, *range.end() as usize);
+            let least = *range.start() as usize;
+            let most = *range.end() as usize;
             let why = format!("{what} must be from {least} to {most}, not {value}");
             if (least..=most).contains(&value) { Ok(()) } else { Err((key, why)) }
         };

@@ -147,7 +147,9 @@ impl Mesh {
 
     /// From −1 to 1 on each axis.
     pub fn cube() -> Result<Self> {
-        let (x, y, z) = (Vec3::X, Vec3::Y, Vec3::Z);
+        let x = Vec3::X;
+        let y = Vec3::Y;
+        let z = Vec3::Z;
         let faces = [(z, y), (x, y), (-z, y), (-x, y), (y, -z), (-y, z)]
             .map(|(out, up)| move |u: f32, v: f32| (out + up.cross(out) * (2.0 * u - 1.0) + up * (1.0 - 2.0 * v), out));
         Self::from_patches(&faces.each_ref().map(|face| face as &Patch), [1, 1])
@@ -156,7 +158,8 @@ impl Mesh {
     /// A sphere of radius 1.
     pub fn sphere() -> Result<Self> {
         let surface = |u: f32, v: f32| {
-            let (around, down) = (TAU * (u - 0.5), PI * v);
+            let around = TAU * (u - 0.5);
+            let down = PI * v;
             let point = Vec3::new(down.sin() * around.sin(), down.cos(), down.sin() * around.cos());
             (point, point)
         };

@@ -113,7 +113,8 @@ impl<'a> Glsl<'a> {
     fn assemble(&self, name: &str) -> String {
         let text = sanitized(self.expanded.as_ref().map_or(&self.source.text, |expanded| &expanded.text));
         let (version, body) = split_version(&text);
-        let (preamble, epilogue) = (&self.preamble, &self.epilogue);
+        let preamble = &self.preamble;
+        let epilogue = &self.epilogue;
         let mut all = format!("{version}\n#line 1 \"{ADDED}\"\n{preamble}\n#line 1 \"{name}\"\n{body}\n");
         if !epilogue.is_empty() {
             all += &format!("\n#line 1 \"{ADDED}\"\n{epilogue}");

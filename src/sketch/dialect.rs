@@ -159,7 +159,7 @@ pub fn feedback_warning(plan: &Plan, flow: &Flow, teacher_passes: &BTreeSet<usiz
         let is_feedback = |read: &&Resource| matches!(read, Resource::Previous(_)) || flow.carried.contains(read);
         let earlier = flow.passes[pass].reads.iter().find(is_feedback)?;
         Some(plan.passes[pass].site.warning(format!(
-            "this pass reads `{}` from the last frame, and a fit cannot follow feedback; it learns one moment at best",
+            "this pass reads `{}` from the last frame, and a fit cannot follow feedback; it learns one frame at best",
             plan.name_of(*earlier).trim_end_matches(".previous")
         )))
     })

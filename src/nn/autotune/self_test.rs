@@ -45,7 +45,8 @@ fn relative_error(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
 
 impl SelfTest {
     pub fn new(gpu: &Gpu, model: &Model, training: &Training) -> Result<Self> {
-        let (inputs, outputs) = (model.desc.inputs, model.desc.outputs);
+        let inputs = model.desc.inputs;
+        let outputs = model.desc.outputs;
         let shape = PoolShape { inputs, outputs, slices: 8, per_slice: 16_384 };
         let samples = Samples::from_fn(shape, |n, row| {
             row.iter_mut().zip(n * shape.row_len()..).for_each(|(value, at)| *value = noise(at));

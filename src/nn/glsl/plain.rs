@@ -80,7 +80,8 @@ impl Plain {
         code += &format!(
             "{quad} NET_add({quad} z, {block} w, {quad} a) {{ return z + w[0] * a.x + w[1] * a.y + w[2] * a.z + w[3] * a.w; }}\n"
         );
-        let (inputs, outputs) = (model.desc.inputs, model.desc.outputs);
+        let inputs = model.desc.inputs;
+        let outputs = model.desc.outputs;
         let quads = model.layers[0].stride() / 4;
         let last = model.layers.len();
         let arguments = self.each(&format!("float x@[{inputs}], out float y@[{outputs}],"));
