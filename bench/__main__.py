@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from . import gpu, guard, live, quality, scaling, speed
 from .product import ROOT, Failure, hardware, is_software
-from .report import HEAD, Row, rewrite
+from .report import HEAD, Row, manual_table, rewrite
 
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "gpu": gpu.figures,
@@ -58,7 +58,7 @@ def main() -> int:
             failed.append(name)
             continue
         if arguments.write:
-            rewrite(DOCUMENT, name, "\n".join([HEAD, *map(str, rows[first:])]))
+            rewrite(DOCUMENT, name, manual_table(rows[first:]))
     met = sum(row.met is True for row in rows)
     missed = sum(row.met is False for row in rows)
     print(f"\n{met} met, {missed} missed, in {time.monotonic() - began:.0f} s")

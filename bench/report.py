@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 HEAD = "| What | Measured | Figure | Target | |\n|---|---|---|---|---|"
+MANUAL_HEAD = "| What | Figure | Measured |\n|---|---|---|"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class Row:
     def __str__(self) -> str:
         verdict = {None: "", True: "met", False: "**missed**"}[self.met]
         return f"| {self.what} | {self.measured} | {self.figure} | {self.target} | {verdict} |"
+
+
+def manual_table(rows: list[Row]) -> str:
+    """The manual gives figures alone. Targets are for whoever runs the benchmark."""
+    return "\n".join([MANUAL_HEAD, *(f"| {row.what} | {row.figure} | {row.measured} |" for row in rows)])
 
 
 def number(value: float) -> str:

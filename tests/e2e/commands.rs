@@ -67,6 +67,28 @@ fn render_fixes_time_and_parameter_for_each_frame() {
 }
 
 #[test]
+fn the_examples_of_the_introduction_run() {
+    need!("vulkan");
+    let page = std::fs::read_to_string(project("docs/passes.md")).unwrap();
+    let mut blocks = page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1);
+    Folder::sketch(blocks.next().unwrap(), &[]).run("check s").ok().says(&["[0, 2, 4, 6]"]);
+
+    // Each of the other blocks names its file in a comment.
+    let folder = Folder::sketch("", &[]);
+    for block in blocks {
+        let path = format!("s/{}", block[3..].split([',', '\n']).next().unwrap());
+        folder.write(&path, std::fs::read_to_string(folder.path(&path)).unwrap_or_default() + block);
+    }
+    let mut reds: Vec<u32> =
+        folder.render("").values.iter().step_by(4).map(|red| (10.0 * red).round() as u32).collect();
+    reds.sort_unstable();
+    reds.dedup();
+    assert_eq!(reds, [0, 9, 10]);
+    folder.write("s/sketch.rhai", folder.text("s/sketch.rhai") + "learn(picture);");
+    assert_eq!(folder.run("check s --coverage").ok().stderr, "");
+}
+
+#[test]
 fn the_readme_shows_the_first_starter_as_it_is() {
     let [readme, script] =
         ["README.md", "sketches/striped/sketch.rhai"].map(|name| std::fs::read_to_string(project(name)).unwrap());

@@ -167,7 +167,7 @@ fn a_learner_that_cannot_be_added_does_not_fail_later_saves() {
 }
 
 #[test]
-fn a_heavy_pass_is_tried_apart_until_it_has_come_through() {
+fn a_risky_pass_is_probed_until_it_has_come_through() {
     need!("vulkan", "software");
     let shader = fragment("float a[1100];", "vec4(a[int(uv.x)] = 1.)");
     let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("", "vec4(1)")), ("b.frag", &shader)])
