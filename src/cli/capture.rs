@@ -7,6 +7,7 @@ use super::options::SketchOptions;
 use crate::console::lines::{Printer, say};
 use crate::diagnostic::{Result, printable, shown};
 use crate::files::output;
+use crate::fit::Capture;
 use crate::sketch::Request;
 
 #[derive(clap::Args)]
@@ -21,6 +22,7 @@ pub struct Arguments {
 pub fn capture(arguments: &Arguments) -> Result<()> {
     let printer = Printer { json: false };
     output::check_writable(&arguments.out)?;
+    output::check_replaceable(&arguments.out, "a capture", |_| Capture::is_at(&arguments.out))?;
     let (mut engine, inputs) =
         opening::start(&arguments.sketch, &Request { learn: true, ..arguments.sketch.request() }, printer)?;
     let index = engine.learner_at(engine.sketch().main_learner())?;

@@ -1,13 +1,12 @@
 //! `pupil export`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::options::named;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::files::{output, read_limited};
+use crate::files::output;
 use crate::fit::Fit;
 use crate::fit::export::{self, Format};
-use crate::plan::limits;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,23 +22,8 @@ pub struct Arguments {
 
 pub fn export(arguments: &Arguments) -> Result<()> {
     let fit = Fit::open(&arguments.fit)?;
-    check_replaceable(&arguments.out)?;
+    output::check_replaceable(&arguments.out, "an unchanged export", export::is_export)?;
     let exported =
         export::export(&fit, arguments.format).map_err(|error| Diagnostic::in_file(&arguments.fit, error.message))?;
     output::write_file(&arguments.out, &exported)
-}
-
-/// A slip in `--out` must not cost the fit's own files, or the shader that the export is meant for.
-fn check_replaceable(path: &Path) -> Result<()> {
-    // A pipe, a device or an empty file has nothing to lose.
-    if !path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0) {
-        return Ok(());
-    }
-    if read_limited(path, limits::ASSET_BYTES).is_ok_and(|bytes| export::is_export(&bytes)) {
-        return Ok(());
-    }
-    Err(Diagnostic::in_file(
-        path,
-        "this file is not an earlier export, so it is never overwritten; choose another name for --out",
-    ))
 }

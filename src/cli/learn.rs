@@ -151,7 +151,7 @@ fn train(job: &mut dyn Job, steps: u32, is_autotuning: bool) -> Result<f64> {
         }
         if interrupted.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
-    if !has_trained {
+    if !has_trained && !job.state().is_diverged() {
         bail!("interrupted before the first update, so there is no fit to save");
     }
     Ok(seconds)
@@ -198,7 +198,7 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     save(arguments, &job, fit, held_out)?;
     let is_complete = job.state().count_left() == 0;
     Ok(Outcome {
-        steps: job.state().step(),
+        steps: u64::from(steps) - job.state().count_left(),
         is_complete,
         backend: job.engine.learners[0].backend(),
         held_out,

@@ -2,22 +2,32 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::console;
 use crate::live::Input;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A terminal that closes, or a wrapper such as `timeout`, delivers one signal twice within this time.
+const ECHO_TIME: Duration = Duration::from_millis(500);
+
+/// Calls `first` on the first signal, and `again` on each later one. Without a handler the signals still end the process.
+fn on_signals(first: impl Fn() + Send + 'static, again: impl Fn() + Send + 'static) {
+    let mut first_came: Option<Instant> = None;
+    let _ = ctrlc::set_handler(move || match first_came {
+        None => {
+            first_came = Some(Instant::now());
+            first();
+        }
+        Some(time) if time.elapsed() > ECHO_TIME => again(),
+        Some(_) => {}
+    });
+}
 
 /// For a job with no session. The first signal raises the flag, so that the job can end in order. A second ends the process.
 pub fn flag_on_signal() -> &'static AtomicBool {
     static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-    // Without a handler the signals still end the process.
-    let _ = ctrlc::set_handler(|| {
-        if INTERRUPTED.swap(true, Ordering::Relaxed) {
-            std::process::exit(1);
-        }
-    });
+    on_signals(|| INTERRUPTED.store(true, Ordering::Relaxed), || std::process::exit(1));
     &INTERRUPTED
 }
 
@@ -30,21 +40,20 @@ pub fn abort(session: &Sender<Input>) {
 
 /// The first signal asks the session to end. A second one, or a session that does not answer, ends the process.
 pub fn abort_on_signals(session: Sender<Input>) {
-    let asked = AtomicBool::new(false);
     let leave = || {
         console::restore_terminal();
         std::process::exit(1)
     };
-    // Without a handler the signals still end the process.
-    let _ = ctrlc::set_handler(move || {
-        if asked.swap(true, Ordering::Relaxed) || session.send(Input::Abort(channel().0)).is_err() {
+    let ask = move || {
+        if session.send(Input::Abort(channel().0)).is_err() {
             leave();
         }
         std::thread::spawn(move || {
             std::thread::sleep(TIMEOUT);
             leave()
         });
-    });
+    };
+    on_signals(ask, leave);
 }
 
 /// When its server goes away, Xlib calls this handler and then `exit`, so the event loop never returns.

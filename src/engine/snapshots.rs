@@ -35,7 +35,7 @@ impl SnapshotsRead {
         self.submission.wait_for(Duration::ZERO)
     }
 
-    /// Waits for the device. A fit that had diverged is not worth keeping, and is left out.
+    /// Waits for the device. A damaged fit is not worth keeping, and is left out.
     pub fn take(self, engine: &mut Engine) -> Result<Vec<Snapshot>> {
         self.submission.wait()?;
         // The losses of those frames tell whether the fits were sound.

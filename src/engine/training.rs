@@ -156,8 +156,16 @@ impl TrainingLoop {
         let overflows = self.loss == Some(Loss::L2) && losses.training > LARGEST_L2_LOSS;
         if overflows || !losses.training.is_finite() {
             self.diverged_after = Some(stretch.from);
-            let cure = if losses.training.is_finite() { "scale the teacher down" } else { "lower `rate`" };
-            return Some(format!("the fit diverged by step {}: its loss is not finite; {cure}", stretch.to));
+            self.count = 0;
+            let cure = if losses.training.is_finite() {
+                "scale the teacher down, or use `loss: \"relative_l2\"`"
+            } else {
+                "lower `rate`"
+            };
+            return Some(format!(
+                "the fit diverged by step {}: its loss is not finite; {cure}. In the console, `undo` has it as it was before",
+                stretch.to
+            ));
         }
         if is_pool_current {
             // One bright pixel, which the relative loss leaves unlearned, would hide all progress in the squared error.

@@ -25,7 +25,7 @@ pub mod text_image;
 pub use asset_cache::AssetCache;
 pub use memory_budget::MemoryBudget;
 pub use mutex::lock;
-pub use paths::{absolute, cache_folder, extension};
+pub use paths::{absolute, cache_folder, expand_home, extension};
 pub use pixels::Pixels;
 pub use read::read_limited;
 pub use record::{FileRecord, Record, Role, Stamp, sha256};

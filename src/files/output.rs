@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::absolute;
+use super::{absolute, read_limited};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::limits;
 
 const TEMPORARY_PREFIX: &str = ".pupil-";
 
@@ -27,6 +28,17 @@ fn temporary_file(path: &Path) -> Result<tempfile::NamedTempFile> {
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     builder.prefix(TEMPORARY_PREFIX).tempfile_in(parent(path)).map_err(|error| unwritable(path, error))
+}
+
+/// A slip in `--out` must not cost a fit or a shader. Only a file that `is_kind` accepts may be overwritten.
+pub fn check_replaceable(path: &Path, kind: &str, is_kind: impl Fn(&[u8]) -> bool) -> Result<()> {
+    // A pipe, a device or an empty file has nothing to lose.
+    let has_content = path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
+    if !has_content || read_limited(path, limits::ASSET_BYTES).is_ok_and(|bytes| is_kind(&bytes)) {
+        return Ok(());
+    }
+    let why = format!("this file is not {kind}, so it is never overwritten; choose another name for --out");
+    Err(Diagnostic::in_file(path, why))
 }
 
 /// Fails now if `write_file` would fail later, after long work.

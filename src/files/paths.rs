@@ -13,6 +13,12 @@ pub fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
+/// A leading `~` becomes the home folder, since no shell has seen what is typed in the console.
+pub fn expand_home(path: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().zip(dirs::home_dir());
+    in_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest))
+}
+
 /// An absolute path with no `.` or `..`. Links stay, so that errors and the watcher see the name that was written.
 pub fn absolute(path: &Path) -> PathBuf {
     let mut clean = PathBuf::new();

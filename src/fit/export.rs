@@ -17,14 +17,33 @@ const MOST_SHADERTOY_WEIGHTS: usize = 16_384;
 /// How an export of code begins, as a comment.
 const HEADING: &str = "A network learned with Pupil";
 /// The entry of a safetensors file that holds the manifest.
+const FOOTER: &str = "// End of the export, whose checksum is ";
 const METADATA_KEY: &str = "pupil";
 
-/// Whether `bytes` are those of a file that `export` wrote, in any format.
+/// Whether `bytes` are those of a file that `export` wrote, in any format, with nothing of the user's in it.
 pub fn is_export(bytes: &[u8]) -> bool {
     match safetensors::SafeTensors::read_metadata(bytes) {
         Ok((_, header)) => header.metadata().as_ref().is_some_and(|entries| entries.contains_key(METADATA_KEY)),
-        Err(_) => crate::files::decode_text(bytes).trim_start().starts_with(&format!("// {HEADING}")),
+        Err(_) => is_untouched(crate::files::decode_text(bytes).trim()),
     }
+}
+
+fn is_untouched(text: &str) -> bool {
+    // The first release wrote no footer.
+    let has_no_additions = match text.rsplit_once(FOOTER) {
+        Some((code, stated)) => stated == checksum(code),
+        None => !text.contains("void main("),
+    };
+    text.starts_with(&format!("// {HEADING}")) && has_no_additions
+}
+
+/// It leaves out white space, which editors change unasked.
+fn checksum(code: &str) -> String {
+    format!("{:.8}", crate::files::sha256(code.split_whitespace().collect::<String>().as_bytes()))
+}
+
+fn with_footer(code: &str) -> Vec<u8> {
+    format!("{code}{FOOTER}{}\n", checksum(code)).into()
 }
 
 pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
@@ -40,8 +59,10 @@ pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
         Ok(())
     };
     match format {
-        Format::Glsl => within(MOST_GLSL_WEIGHTS).map(|()| function(fit).into()),
-        Format::Shadertoy => within(MOST_SHADERTOY_WEIGHTS).map(|()| [function(fit), main_image(fit)].concat().into()),
+        Format::Glsl => within(MOST_GLSL_WEIGHTS).map(|()| with_footer(&function(fit))),
+        Format::Shadertoy => {
+            within(MOST_SHADERTOY_WEIGHTS).map(|()| with_footer(&[function(fit), main_image(fit)].concat()))
+        }
         Format::Safetensors => safetensors(fit),
     }
 }

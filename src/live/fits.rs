@@ -9,6 +9,7 @@ use super::history::{FitHistory, steps};
 use super::player::Player;
 use crate::diagnostic::{Diagnostic, Result, bail, listed, shown};
 use crate::engine::{Learner, measure, snapshots};
+use crate::files::expand_home;
 use crate::fit::Fit;
 use crate::plan::FrameInputs;
 
@@ -56,8 +57,15 @@ pub fn undo(player: &mut Player, history: &mut FitHistory) -> Result<Reply> {
     let recalled = history.undo();
     let is_shown = player.engine.as_mut().map_or(Ok(false), |engine| snapshots::restore(engine, &recalled))?;
     history.checkpoint_now(player.engine.as_mut())?;
+    let caveat = if player.engine.is_none() {
+        history.checkpoint_recalled();
+        " No sketch is running, so it cannot be shown now."
+    } else if is_shown {
+        ""
+    } else {
+        " No learner has its name and network now, so it cannot be shown."
+    };
     let step = steps(&recalled);
-    let caveat = if is_shown { "" } else { " No learner has its name and network now, so it cannot be shown." };
     let text = format!(
         "the fit of step {step} is back, and learning is off; `save` writes it under its own teacher's digest.{caveat}"
     );
@@ -68,7 +76,8 @@ pub fn undo(player: &mut Player, history: &mut FitHistory) -> Result<Reply> {
 /// from the working directory.
 pub fn open(player: &mut Player, folder: PathBuf, path: &Path) -> Result<(PathBuf, Fit)> {
     let fits = folder.join("fits");
-    let Some(found) = [fits.join(path), folder.join(path), path.into()].into_iter().find(|place| place.exists()) else {
+    let Some(found) = [fits.join(path), folder.join(path), expand_home(path)].into_iter().find(|place| place.exists())
+    else {
         bail!("there is no fit `{}`, under {} or as a path", shown(path), shown(&fits))
     };
     let index = player.main_learner_index()?;

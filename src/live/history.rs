@@ -1,6 +1,6 @@
 //! Keeps fits on the host: those that were replaced, for `undo`, and the running ones, for a lost device or process.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use crate::diagnostic::{Result, bail};
 use crate::engine::snapshots::SnapshotsRead;
 use crate::engine::{Engine, Snapshot};
 use crate::fit::Fit;
+use crate::plan::fingerprint;
 
 /// From this many updates on, a fit is not lost without a word.
 pub const LONG_FIT: u64 = 1000;
@@ -32,6 +33,8 @@ pub struct FitHistory {
     last_read: Option<(Instant, Vec<(u64, u64)>)>,
     /// The time from the last checkpoint to the next.
     interval: Duration,
+    /// The fingerprints of the weights that are known to be on the disk.
+    on_disk: HashSet<u64>,
     /// How many have been taken.
     pub checkpoints: u64,
     pub rescue: Rescue,
@@ -43,6 +46,10 @@ pub fn steps(fits: &[Snapshot]) -> u64 {
 
 fn are_the_same(one: &[Snapshot], other: &[Snapshot]) -> bool {
     one.iter().map(|snapshot| &snapshot.fit.weights).eq(other.iter().map(|snapshot| &snapshot.fit.weights))
+}
+
+pub fn weights_of(fit: &Fit) -> u64 {
+    fingerprint(bytemuck::cast_slice::<f32, u8>(&fit.weights))
 }
 
 fn versions(engine: &Engine) -> Vec<(u64, u64)> {
@@ -58,18 +65,29 @@ impl FitHistory {
             pending: None,
             last_read: None,
             interval: CHECKPOINT_INTERVAL,
+            on_disk: HashSet::new(),
             checkpoints: 0,
             rescue,
         }
     }
 
-    /// The running fits as they were last copied, but for those that have diverged.
+    /// The running fits as they were last copied, but for those that are damaged.
     pub fn checkpoint(&self) -> &[Snapshot] {
         &self.checkpoint
     }
 
     pub fn recalled(&self) -> &[Snapshot] {
         &self.recalled
+    }
+
+    pub fn note_on_disk(&mut self, fit: &Fit) {
+        if self.on_disk.insert(weights_of(fit)) {
+            self.rescue.hold(self.worth_keeping());
+        }
+    }
+
+    pub fn is_on_disk(&self, fit: &Fit) -> bool {
+        !self.on_disk.is_empty() && self.on_disk.contains(&weights_of(fit))
     }
 
     /// The teacher is about to change, which could ruin the fits. So the next checkpoint comes before the next frame.
@@ -139,15 +157,33 @@ impl FitHistory {
         self.last_read = None;
     }
 
-    /// The running fits, and before them the longest of the others if those are longer.
+    /// The running fits. Before them come each learner's longest other fit, and its longest unsaved one.
     pub fn worth_keeping(&self) -> Vec<Arc<Fit>> {
-        let longest = self.replaced.iter().chain([&self.recalled]).max_by_key(|fits| steps(fits));
-        let longest = longest.filter(|fits| steps(fits) > steps(&self.checkpoint)).into_iter().flatten();
+        let mut kept = self.longer_than_running(|_| true);
+        for unsaved in self.longer_than_running(|fit| !self.is_on_disk(fit)) {
+            if kept.iter().all(|known| !Arc::ptr_eq(&known.fit, &unsaved.fit)) {
+                kept.push(unsaved);
+            }
+        }
         // A recalled fit has the digest of its own teacher, which its copy on the device has not.
-        let running = self.checkpoint.iter().map(|snapshot| {
+        kept.extend(self.checkpoint.iter().map(|snapshot| {
             self.recalled.iter().find(|recalled| recalled.fit.weights == snapshot.fit.weights).unwrap_or(snapshot)
-        });
-        longest.chain(running).map(|snapshot| snapshot.fit.clone()).filter(|fit| fit.steps() > 0).collect()
+        }));
+        kept.into_iter().map(|snapshot| snapshot.fit.clone()).filter(|fit| fit.steps() > 0).collect()
+    }
+
+    /// Of the fits that `counts` accepts, each learner's longest, unless that is the running one.
+    fn longer_than_running(&self, counts: impl Fn(&Fit) -> bool) -> Vec<&Snapshot> {
+        let running = self.checkpoint.iter().map(|snapshot| (snapshot, true));
+        let others = self.replaced.iter().flatten().chain(&self.recalled).map(|snapshot| (snapshot, false));
+        let mut longest: BTreeMap<&str, (&Snapshot, bool)> = BTreeMap::new();
+        for (snapshot, is_running) in running.chain(others) {
+            let known = longest.get(snapshot.name.as_str());
+            if known.is_none_or(|(known, _)| snapshot.fit.steps() > known.fit.steps()) && counts(&snapshot.fit) {
+                longest.insert(&snapshot.name, (snapshot, is_running));
+            }
+        }
+        longest.into_values().filter(|(_, is_running)| !is_running).map(|(snapshot, _)| snapshot).collect()
     }
 
     fn retire(&mut self, fits: FitSet) {
@@ -187,7 +223,7 @@ impl FitHistory {
 
     /// Fails where `undo` would have nothing to bring back.
     pub fn check_undo(&mut self, engine: Option<&mut Engine>) -> Result<()> {
-        if engine.is_none() && !self.checkpoint.is_empty() {
+        if engine.is_none() && self.recalled.is_empty() {
             self.retire_running();
         }
         self.checkpoint_now(engine)?;
@@ -195,6 +231,11 @@ impl FitHistory {
             bail!("no fit has been replaced yet");
         }
         Ok(())
+    }
+
+    /// Call this after `undo` where no sketch is running, so that a new device starts on what was recalled.
+    pub fn checkpoint_recalled(&mut self) {
+        self.checkpoint.clone_from(&self.recalled);
     }
 
     /// Recalls the fits that were replaced last, and gives them.

@@ -1,5 +1,7 @@
 //! The running sketch, and all state that its frames depend on.
 
+use std::sync::Arc;
+
 use super::clock::Clock;
 use super::controls::{Controller, Controls, no_sketch};
 use super::event::Reply;
@@ -9,6 +11,7 @@ use super::viewport::Viewport;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Engine, FrameRequest, Learner, Pace};
 use crate::plan::{FrameInputs, Resource, Size};
+use crate::sketch::Sketch;
 
 /// Radians a second.
 const SWEEP_SPEED: f64 = 0.7;
@@ -16,6 +19,8 @@ const SWEEP_SPEED: f64 = 0.7;
 pub struct Player {
     /// `None` before the first good load, and while the device is lost.
     pub engine: Option<Engine>,
+    /// The name of the main learner of the engine that was last released.
+    last_main: Option<String>,
     pub clock: Clock,
     pub controls: Controls,
     pub viewport: Viewport,
@@ -32,6 +37,7 @@ impl Player {
     pub fn new(size: Size, controls: Controls) -> Self {
         Self {
             engine: None,
+            last_main: None,
             clock: Clock::default(),
             controls,
             viewport: Viewport::new(size),
@@ -50,6 +56,17 @@ impl Player {
     /// The learner that views and commands mean.
     pub fn main_learner(&self) -> Option<&Learner> {
         self.viewport.learner_in(self.engine.as_ref()?)
+    }
+
+    /// It is still known after the engine is released.
+    pub fn main_learner_name(&self) -> Option<&String> {
+        if self.engine.is_some() { self.main_learner().map(|learner| &learner.name) } else { self.last_main.as_ref() }
+    }
+
+    /// Drops the engine, and gives its sketch.
+    pub fn release_engine(&mut self) -> Option<Arc<Sketch>> {
+        self.last_main = self.main_learner_name().cloned();
+        self.engine.take().map(|engine| engine.sketch().clone())
     }
 
     /// Its index among the engine's learners.

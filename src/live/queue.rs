@@ -17,10 +17,19 @@ pub struct Line {
     pub arrived: Instant,
 }
 
+impl Line {
+    /// Whether it was meant as a `save`, even if it cannot be parsed.
+    pub fn is_save(&self) -> bool {
+        self.text.split_whitespace().next() == Some("save")
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Awaited {
     /// The updates of `learn N`.
     Count,
+    /// A new device, on which a count has this many updates left.
+    Device(u32),
     /// The frames of `step N`.
     Steps,
     /// A load, and then perhaps a count.
@@ -91,7 +100,14 @@ impl CommandQueue {
         let ends = |command: &Command| {
             matches!(command, Command::Learn(Learning::Off) | Command::Reset { .. } | Command::Quit | Command::Reload)
         };
-        self.awaits(Awaited::Count) && self.ender(ends, needs_the_fit).is_some()
+        let Some((count, ender)) = self.waiting_for(Awaited::Count).zip(self.ender(ends, needs_the_fit)) else {
+            return false;
+        };
+        // The fit outlives `learn off` and `reload`, so a script may go on to save it.
+        let discards = |command: &Command| matches!(command, Command::Reset { .. } | Command::Quit);
+        let mut commands = self.lines.iter().filter_map(|line| line.command.as_ref().ok());
+        let is_wanted = commands.find(|command| discards(command) || needs_the_fit(command)).is_some_and(needs_the_fit);
+        !is_wanted || ender.arrived > count.arrived + ONE_SCRIPT
     }
 
     /// The same for a pending `step N`. A script such as `step 60`, `quit` still gets its frames.
@@ -127,11 +143,15 @@ mod tests {
     #[test]
     fn a_count_is_cut_short_only_where_nothing_waits_for_it() {
         let ends = |later: &[&str]| queue(Awaited::Count, &[&["learn 300"], later].concat()).should_end_count();
-        assert!(ends(&["status", "quit"]) && ends(&["reset", "learn 5", "save"]) && ends(&["learn off", "save"]));
+        assert!(ends(&["status", "quit"]) && ends(&["reset", "learn 5", "save"]) && ends(&["learn off", "quit"]));
         assert!(
             !ends(&["save a", "quit"]) && !ends(&["learn 5", "measure", "reset"]) && !ends(&["snap a.png", "reload"])
         );
-        assert!(!ends(&["status"]));
+        assert!(!ends(&["status"]) && !ends(&["learn off", "save"]));
+
+        let mut stopped_later = queue(Awaited::Count, &["learn 9000000", "learn off", "save"]);
+        stopped_later.lines[0].arrived += Duration::from_secs(1);
+        assert!(stopped_later.should_end_count());
     }
 
     #[test]

@@ -8,14 +8,13 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::event::Reply;
-use super::history::{FitHistory, LONG_FIT};
+use super::history::{FitHistory, LONG_FIT, weights_of};
 use super::player::Player;
 use super::unsaved;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
 use crate::engine::Snapshot;
-use crate::files::absolute;
+use crate::files::{absolute, expand_home};
 use crate::fit::Fit;
-use crate::plan::fingerprint;
 use crate::sketch::Request;
 
 struct FailedSave {
@@ -28,8 +27,6 @@ pub struct SaveLog {
     request: Request,
     /// Whether a program sends the commands, so that only the exit status can tell of a failure.
     is_scripted: bool,
-    /// The fingerprints of the weights that are known to be on the disk.
-    on_disk: HashSet<u64>,
     failures: Vec<FailedSave>,
 }
 
@@ -54,38 +51,35 @@ impl Ending {
     }
 }
 
-fn weights_of(fit: &Fit) -> u64 {
-    fingerprint(bytemuck::cast_slice::<f32, u8>(&fit.weights))
-}
-
 impl SaveLog {
     pub fn new(request: Request, is_scripted: bool) -> Self {
-        Self { request, is_scripted, on_disk: HashSet::new(), failures: Vec::new() }
+        Self { request, is_scripted, failures: Vec::new() }
     }
 
-    pub fn note_on_disk(&mut self, fit: &Fit) {
-        self.on_disk.insert(weights_of(fit));
+    /// For a `save` that failed before it had a fit in hand.
+    pub fn note_failure(&mut self) {
+        self.failures.push(FailedSave { fit: None, at: Instant::now() });
     }
 
     /// `arrived` is when the command came.
     pub fn save(
         &mut self,
         player: &mut Player,
-        history: &FitHistory,
+        history: &mut FitHistory,
         destination: Option<&str>,
         arrived: Instant,
     ) -> Result<Reply> {
         let fit = fit_to_save(player, history).inspect_err(|_| {
             // A sketch with no learner never had a fit.
             if player.engine.is_none() || player.main_learner().is_some() {
-                self.failures.push(FailedSave { fit: None, at: Instant::now() });
+                self.note_failure();
             }
         })?;
         let folder = self.write(&fit, destination).inspect_err(|_| {
             let trained = Some(fit.clone()).filter(|fit| fit.steps() > 0);
             self.failures.push(FailedSave { fit: trained, at: Instant::now() });
         })?;
-        self.note_on_disk(&fit);
+        history.note_on_disk(&fit);
         // A `save` that was sent after a failure is its sender's answer to that failure.
         self.failures.retain(|failure| failure.at > arrived);
         Ok(Reply::text(format!("saved step {} to {}", fit.steps(), shown(&folder)))
@@ -94,25 +88,27 @@ impl SaveLog {
 
     /// A plain name is a folder under `fits`. Anything else is a path, from the working directory.
     fn write(&self, fit: &Fit, destination: Option<&str>) -> Result<PathBuf> {
-        let Some(destination) = destination else { return fit.save_numbered(&self.request.fits_folder()?, "") };
+        let Some(destination) = destination else {
+            return self.request.fits_folder().and_then(|fits| fit.save_numbered(&fits, "")).map_err(suggest_a_path);
+        };
         let path = Path::new(destination);
-        let folder = match path.components().collect::<Vec<_>>()[..] {
+        match path.components().collect::<Vec<_>>()[..] {
             _ if destination.contains('\\') && !cfg!(windows) => {
                 bail!("`{destination}` is not a plain name, and a path takes `/`")
             }
-            [Component::Normal(name)] => self.request.fits_folder()?.join(name),
+            [Component::Normal(name)] => {
+                let in_fits = self.request.fits_folder().map(|fits| fits.join(name));
+                in_fits.and_then(|folder| fit.save(&folder).map(|()| folder)).map_err(suggest_a_path)
+            }
             [] | [Component::ParentDir, ..] => bail!(
                 "`{destination}` is not a plain name, and could start from `fits` or from the working directory; \
                 write `./{destination}` for the second, or a whole path"
             ),
-            [Component::Normal(first), ..] if first == "~" => {
-                let Some(home) = dirs::home_dir() else { bail!("there is no home folder for `~`") };
-                home.join(path.components().skip(1).collect::<PathBuf>())
+            _ => {
+                let folder = absolute(&expand_home(path));
+                fit.save(&folder).map(|()| folder)
             }
-            _ => absolute(path),
-        };
-        fit.save(&folder)?;
-        Ok(folder)
+        }
     }
 
     /// Call this at an orderly end, with a current checkpoint. `quit` is when that command arrived, if it is the cause.
@@ -126,7 +122,7 @@ impl SaveLog {
         for fit in &fits {
             let step = fit.steps();
             let (path, when) = match rescued.iter().find(|(held, _)| held == fit) {
-                Some((_, path)) => (Ok(path.clone()), "until the next session on this sketch moves it to `fits`"),
+                Some((_, path)) => (Ok(path.clone()), "for the next session on this sketch to rescue"),
                 None => (unsaved::set_aside(fit, &self.request.folder()), unsaved::HOW_LONG),
             };
             ending.farewell.push(match &path {
@@ -151,10 +147,15 @@ impl SaveLog {
         let others = history.worth_keeping().into_iter().filter(|fit| keeps_short || fit.steps() >= LONG_FIT);
         let mut fits: Vec<Arc<Fit>> =
             self.failures.iter().filter_map(|failure| failure.fit.clone()).chain(others).collect();
-        let mut known = self.on_disk.clone();
-        fits.retain(|fit| known.insert(weights_of(fit)));
+        let mut seen = HashSet::new();
+        fits.retain(|fit| !history.is_on_disk(fit) && seen.insert(weights_of(fit)));
         fits
     }
+}
+
+fn suggest_a_path(mut error: Diagnostic) -> Diagnostic {
+    error.message += "; `save` also takes a path, such as `~/my-fit`";
+    error
 }
 
 fn fit_to_save(player: &mut Player, history: &FitHistory) -> Result<Arc<Fit>> {
@@ -162,22 +163,23 @@ fn fit_to_save(player: &mut Player, history: &FitHistory) -> Result<Arc<Fit>> {
         return Ok(recalled);
     }
     // With the device lost, the checkpoint is all there is.
-    if let (None, Some(snapshot)) = (&player.engine, history.checkpoint().first()) {
+    let is_main = |snapshot: &&Snapshot| Some(&snapshot.name) == player.main_learner_name();
+    if let (None, Some(snapshot)) = (&player.engine, history.checkpoint().iter().find(is_main)) {
         return Ok(snapshot.fit.clone());
     }
     let index = player.main_learner_index()?;
     let engine = player.running()?;
     // The losses of the frames in flight tell whether the fit is sound.
     engine.drain()?;
-    if engine.learners[index].state.is_diverged() {
-        bail!("the fit has diverged: its loss is not finite, so it is not saved; `undo` has its last sound checkpoint");
+    if let Some(damage) = engine.learners[index].damage() {
+        bail!("{damage}, so it is not saved; `undo` has its last sound checkpoint");
     }
     engine.with_learner(index, |learner, commands, _| learner.fit(commands)).map(Arc::new)
 }
 
 /// The fit that `undo` brought back, with the digest of its own teacher: the main learner's, or one whose learner is gone.
 fn recalled_fit(player: &Player, recalled: &[Snapshot]) -> Option<Arc<Fit>> {
-    let main = player.main_learner().map(|learner| &learner.name);
+    let main = player.main_learner_name();
     let is_orphan = |snapshot: &&Snapshot| {
         player.engine.iter().flat_map(|engine| &engine.learners).all(|learner| learner.name != snapshot.name)
     };

@@ -1,6 +1,5 @@
 //! Routes inputs and commands to the session's parts, and decides in which order those act.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
@@ -305,6 +304,7 @@ impl Session {
             return Ok(());
         }
         let Built { ticket, mut engine, record } = built;
+        let earlier_values = self.player.controls.values();
         self.player.controls.refresh();
         if engine.is_ok() {
             let settled = self.drain_soon().and_then(|()| self.history.checkpoint_now(self.player.engine.as_mut()));
@@ -319,7 +319,14 @@ impl Session {
             self.reloader.try_out(engine, &self.player, self.history.checkpoint(), &mut should_cancel)
         });
         match tried {
-            Ok(engine) => {
+            Ok(mut engine) => {
+                for learner in &mut engine.learners {
+                    learner.starting_fit.iter().for_each(|fit| self.history.note_on_disk(fit));
+                    // The values file has changed the teacher, under a fit that may have been kept as converged.
+                    if self.player.controls.values() != earlier_values {
+                        learner.state.progress.wake();
+                    }
+                }
                 self.end_count("a reload ended it");
                 self.end_steps("a reload ended it");
                 self.history.retire_running();
@@ -372,11 +379,14 @@ impl Session {
 
     /// Lets go of all that is on the lost device, and tries for a new one. With `resumes`, the sketch goes on there.
     fn replace_device(&mut self, resumes: bool) -> Result<()> {
+        if resumes {
+            self.suspend_count();
+        }
         self.end_count("the device was lost");
         self.recorder.drop_pending();
         self.history.drop_pending();
         self.player.viewport.release_device();
-        let sketch = self.player.engine.take().map(|engine| Arc::clone(engine.sketch()));
+        let sketch = self.player.release_engine();
         self.reloader.stop();
         self.inbox.discard_loads();
         self.device.release(sketch.filter(|_| resumes));
@@ -403,7 +413,25 @@ impl Session {
         let news =
             format!("the device was lost and has been rebuilt{}; feedback starts again", fit.unwrap_or_default());
         self.events.problem(Diagnostic::warning(news));
+        for (line, awaited) in self.queue.take_waiting(|awaited| matches!(awaited, Awaited::Device(_))) {
+            if let Awaited::Device(count) = awaited {
+                let outcome = self.learn(Learning::Count(count));
+                self.answer(line, outcome);
+            }
+        }
         Ok(())
+    }
+
+    /// Has a pending `learn N` go on from the checkpoint once there is a new device, and end at the same step.
+    fn suspend_count(&mut self) {
+        let Some(learner) = self.player.main_learner() else { return };
+        let last_step = learner.state.step() + learner.state.count_left();
+        let kept = self.history.checkpoint().iter().find(|snapshot| snapshot.name == learner.name);
+        let kept = kept.map(|snapshot| &snapshot.fit).or(learner.starting_fit.as_ref());
+        let left = last_step.saturating_sub(kept.map_or(0, |fit| fit.steps()));
+        for (line, _) in self.queue.take_waiting(|awaited| awaited == Awaited::Count) {
+            self.queue.wait(line, Awaited::Device(u32::try_from(left).unwrap_or(u32::MAX)));
+        }
     }
 
     // Commands
@@ -417,12 +445,23 @@ impl Session {
                 self.end_steps("a later command ended it");
             }
             let Some(line) = self.queue.next(self.reloader.is_past_first_load()) else { return };
-            let command = line.command.clone().map_err(Diagnostic::error);
-            let outcome = command.and_then(|command| self.execute(command, line.arrived));
+            let mut outcome = self.execute_line(&line, line.arrived);
+            // The checkpoint can be saved without the device.
+            if line.is_save() && self.device.has_just_been_lost() {
+                self.survive(Ok(()));
+                outcome = self.execute_line(&line, Instant::now());
+            }
             self.pass_on_notices();
             self.answer(line, outcome);
             self.survive(Ok(()));
         }
+    }
+
+    fn execute_line(&mut self, line: &Line, arrived: Instant) -> Result<Outcome> {
+        if line.is_save() && line.command.is_err() {
+            self.saves.note_failure();
+        }
+        self.execute(line.command.clone().map_err(Diagnostic::error)?, arrived)
     }
 
     /// For a key or a controller, whose commands get no reply.
@@ -456,10 +495,12 @@ impl Session {
             Command::Load(path) => {
                 let (path, fit) = fits::open(player, self.reloader.folder(), &path)?;
                 self.end_count("`load` ended it");
-                self.saves.note_on_disk(&fit);
+                self.history.note_on_disk(&fit);
                 fits::load(&mut self.player, &mut self.history, &path, &fit)?
             }
-            Command::Save(destination) => self.saves.save(player, &self.history, destination.as_deref(), arrived)?,
+            Command::Save(destination) => {
+                self.saves.save(player, &mut self.history, destination.as_deref(), arrived)?
+            }
             Command::Learn(learning) => return self.learn(learning),
             Command::Measure(parameter) => fits::measure(player, parameter)?,
             Command::View(name) => player.choose_view(name)?,
@@ -563,7 +604,9 @@ impl Session {
     /// Answers a pending `learn N`, done or not.
     fn end_count(&mut self, how: &str) {
         for (line, _) in self.queue.take_waiting(|awaited| awaited == Awaited::Count) {
-            let completed = self.player.count_left() == 0;
+            let is_diverged = self.player.main_learner().is_some_and(|learner| learner.state.is_diverged());
+            let completed = self.player.count_left() == 0 && !is_diverged;
+            let how = if is_diverged { "the fit has diverged" } else { how };
             self.player.set_learning(false);
             self.pacer.request_frame();
             let step = self.player.main_learner().map_or(0, |learner| learner.state.step());

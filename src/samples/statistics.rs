@@ -65,6 +65,11 @@ impl TeacherStatistics {
         Self::from_counts(&slices, samples.shape.per_slice)
     }
 
+    /// An `rgba16f` teacher may be clamped to the largest value, so reaching that counts.
+    pub fn exceeds_f16(&self) -> bool {
+        self.peak >= LARGEST_F16
+    }
+
     pub fn rejects_all(&self) -> bool {
         self.not_finite + self.not_opaque > 0.9999
     }
@@ -94,7 +99,7 @@ impl TeacherStatistics {
                 use `loss: \"relative_l2\"`, or clamp the teacher"
             ));
         }
-        if peak > LARGEST_F16 {
+        if self.exceeds_f16() {
             let why =
                 "a fit is kept in 16-bit floats, which end at 65,504; scale the teacher down, or learn its logarithm";
             problems.push(why.into());

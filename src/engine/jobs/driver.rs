@@ -45,6 +45,9 @@ pub fn train(
         if run_count(job, count, |state| on_round(Phase::WarmUp, state))?.is_break() {
             return job.reset().map(|()| 0.0);
         }
+        if job.state().is_diverged() {
+            return Ok(0.0);
+        }
     }
     job.reset()?;
     let began = Instant::now();
@@ -60,7 +63,7 @@ fn run_count(
 ) -> Result<ControlFlow<()>> {
     job.start_count(count);
     let mut flow = ControlFlow::Continue(());
-    while flow.is_continue() && job.state().count_left() > 0 && !job.state().is_diverged() {
+    while flow.is_continue() && job.state().count_left() > 0 {
         job.round()?;
         flow = on_round(job.state());
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::snapshot::{Snapshot, SnapshotRead};
-use super::teacher_watch::TeacherWatch;
+use super::teacher_watch::{LastSafe, TeacherWatch};
 use crate::diagnostic::{Diagnostic, Result, Site, bail};
 use crate::engine::context::Context;
 use crate::engine::kernel_choice;
@@ -19,7 +19,7 @@ use crate::nn::{
     Checkpoint, LoopBudget, Losses, Progress, Scorer, Trainer, TrainerDesc, TrainingKernels, TrainingPlan, WeightSource,
 };
 use crate::passes::{LearnerSpec, Network};
-use crate::plan::{Backend, FrameInputs, Learn, Loss, Resource, Training};
+use crate::plan::{Backend, FrameInputs, Learn, Resource, Training};
 use crate::samples::picture::{PictureSource, StatisticsRead, pool_shape};
 use crate::samples::{Comparer, Pool};
 
@@ -67,14 +67,10 @@ pub struct Learner {
     pub(in crate::engine) costs: Costs,
     site: Site,
     origin: Origin,
-    /// `None` for the user's own.
-    loss: Option<Loss>,
     trainer: Trainer,
     scorer: Scorer,
     pool_wait: PoolWait,
     watch: TeacherWatch,
-    /// As in `Snapshot`.
-    at_risk_after: Option<u64>,
 }
 
 fn trainer_desc(renderer: &Renderer, pass: usize, network: &Network, spec: &LearnerSpec) -> Result<TrainerDesc> {
@@ -140,12 +136,10 @@ impl Learner {
             costs,
             site: declared.site.clone(),
             origin: Origin { digest: renderer.sketch.digest.clone(), note: learn.note.clone() },
-            loss: spec.built_in_loss(),
             trainer,
             scorer: Scorer::new(kernels, fit.painter.kernel, &weights)?,
             pool_wait: PoolWait::Slices(0),
-            watch: TeacherWatch::default(),
-            at_risk_after: None,
+            watch: TeacherWatch::new(spec.built_in_loss()),
             desc,
         })
     }
@@ -191,8 +185,16 @@ impl Learner {
 
     /// Asks for exactly `count` more updates. They wait for a current pool, so that the result does not depend on timing.
     pub fn start_count(&mut self, count: u64) {
-        self.state.set_count(Some(count));
+        self.state.set_count(Some(count).filter(|_| !self.state.is_diverged()));
         self.pool_wait = PoolWait::Uncounted;
+    }
+
+    /// Why the fit is not worth saving, if it is not.
+    pub fn damage(&self) -> Option<&'static str> {
+        if self.state.is_diverged() {
+            return Some("the fit has diverged: its loss is not finite");
+        }
+        self.watch.is_fit_ruined().then_some("the fit was ruined by a teacher that went out of range")
     }
 
     /// Samples and trains for one frame, within about `seconds`.
@@ -306,7 +308,7 @@ impl Learner {
         let Some(run) = self.state.next_run(batch, pool.filled(), most) else { return Ok(0) };
         commands.timed(Span::Training(self.pass), |commands| self.trainer.update(commands, pool, &run))?;
         self.publish(commands, renderer)?;
-        if self.state.progress.converged && !was_converged {
+        if self.state.progress.converged && !was_converged && self.damage().is_none() {
             let step = self.state.step();
             notices.push(Notice::Note(format!(
                 "`{}` has converged after {step} updates, and rests until its teacher changes",
@@ -319,13 +321,12 @@ impl Learner {
     /// Takes in the report of a frame that is done, and gives the warnings that it calls for.
     pub(in crate::engine) fn absorb(&mut self, report: FrameReport, timings: &Timings) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
+        let is_current = self.state.is_current(report.stretch);
         if let Some(statistics) = report.statistics.map(StatisticsRead::take) {
+            let step = if is_current { report.stretch.from } else { self.state.step() };
+            self.watch.note_range(&statistics, LastSafe { step, losses: self.state.losses() });
             if report.completes_pool {
-                warnings.extend(self.watch.check_rejections(&statistics));
-            }
-            if let Some(warning) = self.watch.check_range(&statistics, self.loss) {
-                self.at_risk_after = self.state.is_current(report.stretch).then_some(report.stretch.from);
-                warnings.push(warning);
+                warnings.extend(self.watch.warnings(&statistics));
             }
         }
         let slice_seconds = timings.total(|span| span == Span::Teacher(self.pass) || span == Span::Sampling(self.pass));
@@ -336,8 +337,10 @@ impl Learner {
             self.costs.note_measured(report.batch, report.updates, seconds.max(report.host_seconds));
         }
         if let Some(losses) = report.errors.and_then(|errors| Losses::read(&errors)) {
-            let divergence = self.state.observe(report.stretch, losses, self.sampler.stale_slices() == 0);
-            warnings.extend(divergence.map(|message| message + ", then `reset` or `undo`"));
+            warnings.extend(self.state.observe(report.stretch, losses, self.sampler.stale_slices() == 0));
+            if is_current && !self.state.is_diverged() {
+                warnings.extend(self.watch.judge(losses));
+            }
         }
         warnings.into_iter().map(|message| self.site.warning(message)).collect()
     }
@@ -355,11 +358,10 @@ impl Learner {
         let read = self.sampler.source.read_statistics(commands)?;
         commands.flush()?;
         let statistics = read.take();
-        let rejections = self.watch.check_rejections(&statistics);
         if statistics.rejects_all() {
-            return Err(self.site.error(rejections.unwrap_or_default()));
+            return Err(self.site.error(statistics.rejection_warning().unwrap_or_default()));
         }
-        let warnings = rejections.into_iter().chain(self.watch.check_range(&statistics, self.loss));
+        let warnings = self.watch.warnings(&statistics).into_iter();
         Ok((seconds, warnings.map(|message| self.site.warning(message)).collect()))
     }
 
@@ -404,12 +406,13 @@ impl Learner {
         })
     }
 
-    /// Every frame before the read must have been absorbed. A fit that had diverged by then gives `None`.
+    /// Every frame before the read must have been absorbed. A damaged fit gives `None`.
     pub(in crate::engine) fn take_snapshot(&self, read: SnapshotRead) -> Option<Snapshot> {
         let step = read.progress.step;
-        let snapshot = read.take(self.at_risk_after.filter(|&last_safe| last_safe < step));
+        let snapshot = read.take(self.watch.last_safe_step().filter(|&last_safe| last_safe < step));
+        let is_ruined = snapshot.at_risk_after.is_some() && self.watch.is_fit_ruined();
         let is_finite = snapshot.fit.weights.iter().all(|weight| weight.is_finite());
-        (is_finite && self.state.was_sound_at(step)).then_some(snapshot)
+        (is_finite && !is_ruined && self.state.was_sound_at(step)).then_some(snapshot)
     }
 
     /// Goes back to the fit that `from` names, or else to the seeded weights. The samples stay.
@@ -448,8 +451,8 @@ impl Learner {
         // A trained fit would forget the slices that are still empty, and any fit would be ruined by those that ruined the last.
         let needs_current_pool = progress.step > 0 || self.state.is_diverged() || self.watch.is_out_of_range();
         self.pool_wait = if needs_current_pool { PoolWait::Uncounted } else { PoolWait::Slices(0) };
-        self.at_risk_after = self.watch.is_out_of_range().then_some(progress.step);
         self.state.restart(progress, history);
+        self.watch.restart(LastSafe { step: progress.step, losses: self.state.losses() });
         self.publish(commands, renderer)
     }
 

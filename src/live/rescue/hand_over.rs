@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::owner::{LOCK, Owner};
+use super::owner::{Claim, LOCK, Owner};
 use crate::diagnostic::{Diagnostic, Result, shown};
 use crate::fit::{self, Fit};
 use crate::live::event::Events;
@@ -18,7 +18,18 @@ pub fn collect(root: &Path, owner: &Owner, request: &Request, events: &Events) {
     for folder in entries(root) {
         let Some(_lock) = lock_if_orphaned(&folder) else { continue };
         let age = folder.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-        let is_done_with = if owner.owns(&folder) { hand_over(&folder, request, events) } else { age > Some(LIFETIME) };
+        let is_done_with = match owner.claim_on(&folder) {
+            Claim::None => age > Some(LIFETIME),
+            Claim::Sole => hand_over(&folder, request, events),
+            Claim::Shared => {
+                if hand_over(&folder, request, events) {
+                    // Under a name that tells no path, only its identity finds it.
+                    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+                    let _ = std::fs::rename(&folder, root.join(format!("moved-{name}")));
+                }
+                false
+            }
+        };
         if is_done_with {
             let _ = std::fs::remove_dir_all(&folder);
         }

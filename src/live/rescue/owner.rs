@@ -61,11 +61,23 @@ impl Owner {
         self.identity.iter().try_for_each(|identity| std::fs::write(folder.join(IDENTITY), identity))
     }
 
-    /// A folder may have no identity, and may be named after a path with links in it.
-    pub fn owns(&self, folder: &Path) -> bool {
+    pub fn claim_on(&self, folder: &Path) -> Claim {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        // A folder may be named after a path with links in it, and may have no identity.
+        let has_path = [&self.entry, &self.real_entry].iter().any(|entry| name.starts_with(&prefix_of(entry)));
         let marked = read_limited(&folder.join(IDENTITY), 1024).ok();
-        let is_marked = self.identity.as_ref().is_some_and(|identity| marked.as_deref() == Some(identity.as_bytes()));
-        is_marked || [&self.entry, &self.real_entry].iter().any(|entry| name.starts_with(&prefix_of(entry)))
+        match marked.zip(self.identity.as_ref()).map(|(marked, own)| marked == own.as_bytes()) {
+            Some(true) => Claim::Sole,
+            Some(false) if has_path => Claim::Shared,
+            None if has_path => Claim::Sole,
+            _ => Claim::None,
+        }
     }
+}
+
+pub enum Claim {
+    None,
+    /// Another folder had this path. It may have been made anew, or moved away, and then it has a claim too.
+    Shared,
+    Sole,
 }

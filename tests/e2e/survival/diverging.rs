@@ -30,6 +30,33 @@ fn save_refuses_a_wreck_and_undo_has_the_sound_fit() {
 }
 
 #[test]
+fn a_fit_that_a_vast_teacher_ruins_without_diverging_is_a_wreck_too() {
+    need!("vulkan");
+    for (format, loss) in [("rgba16f", "l2"), ("rgba32f", "l2"), ("rgba32f", "l1"), ("rgba32f", "relative_l2")] {
+        // GPUs round what is too large for an `rgba16f` target to infinity, and lavapipe clamps it.
+        let ceiling = if format == "rgba16f" { "65504.0" } else { "1e30" };
+        let colour = format!("vec4(min(exp(30.0 * (gain - 1.0)), {ceiling}) * vec3(uv, 1), 1)");
+        let folder = teacher(&colour, &format!("slices: 2, steps: 0, hidden: [16], loss: \"{loss}\""));
+        folder.edit("s/sketch.rhai", "rgba32f", format);
+        let mut session = folder.live("");
+        session.ask_all(&["learn 300", "save sound", "set gain 1.5", "learn 20", "set gain 2", "learn 20"]);
+        assert!(session.warning().contains("65,504") || session.warning().contains("ruined"), "{format} {loss}");
+        session.refuses("save wreck", "ruined");
+        session.ask_all(&["set gain 1", "undo", "save again"]);
+        assert_eq!(folder.read("s/fits/sound/weights.f16"), folder.read("s/fits/again/weights.f16"));
+    }
+}
+
+#[test]
+fn a_teacher_that_only_gets_brighter_ruins_nothing() {
+    need!("vulkan");
+    let folder = teacher("vec4(exp(7.0 * (gain - 1.0)) * vec3(uv, 1), 1)", "steps: 0, hidden: [16]");
+    let mut session = folder.live("");
+    session.ask_all(&["learn 100", "set gain 2", "learn 20", "save"]);
+    assert_eq!(session.count("warning"), 0);
+}
+
+#[test]
 fn a_diverged_fit_rests() {
     need!("vulkan");
     let (_folder, mut session) = wrecked();
@@ -37,6 +64,7 @@ fn a_diverged_fit_rests() {
     session.falls_asleep();
     let before = ["step", "checkpoints"].map(|field| session.status(field));
     session.ask("step 20");
+    assert_eq!(session.ask("learn 50")["completed"], false);
     assert_eq!(["step", "checkpoints"].map(|field| session.status(field)), before);
 }
 

@@ -24,20 +24,34 @@ fn a_lost_device_is_rebuilt_with_its_fit() {
 fn a_device_that_does_not_open_at_once_is_tried_again_and_the_fit_can_be_saved_meanwhile() {
     need!("vulkan");
     let folder = wave("slices: 1, steps: 0").with_env("PUPIL_FAULTS", ".");
+    folder.edit("s/sketch.rhai", "show(", "learn(source, #{ name: \"other\", hidden: [16], steps: 0 });\nshow(");
     let mut session = folder.live("");
     session.ask_all(&["pause", "learn 30", "save before"]);
     folder.write("device-away", "");
     folder.write("device-lost", "");
-    session.refuses("probe 0 0", "lost");
+    session.ask("save first");
     assert!(session.warning().contains("keeps trying"));
     session.refuses("measure", "does not open yet");
-    session.ask("save meanwhile");
+    session.ask_all(&["save meanwhile", "undo", "save undone"]);
     std::fs::remove_file(folder.path("device-away")).unwrap();
     assert!(session.wait(&["warning"])["message"].as_str().unwrap().contains("rebuilt, with the fit of step 30"));
     session.ask_all(&["save after", "learn 5", "reload"]);
-    for fit in ["meanwhile", "after"] {
+    for fit in ["first", "meanwhile", "undone", "after"] {
         assert_eq!(folder.read("s/fits/before/weights.f16"), folder.read(&format!("s/fits/{fit}/weights.f16")));
     }
+}
+
+#[test]
+fn a_count_goes_on_after_a_lost_device_and_ends_at_its_step() {
+    need!("vulkan");
+    let folder = wave("slices: 1, steps: 0").with_env("PUPIL_FAULTS", ".");
+    let mut session = folder.live("");
+    session.ask_all(&["pause", "learn 30"]);
+    session.falls_asleep();
+    folder.write("device-lost", "");
+    let reply = session.ask("learn 200");
+    assert!(reply["step"] == 230 && reply["completed"] == true, "{reply}");
+    assert!(session.warning().contains("rebuilt"));
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn reply<'a>(events: &'a [Value], command: &str) -> &'a Value {
 fn a_count_runs_in_full_for_a_queued_save_measure_or_snap() {
     need!("vulkan");
     let folder = wave("slices: 1");
-    for waiting in ["save a\nquit", "measure\nreset", "snap a.png\nlearn off"] {
+    for waiting in ["save a\nquit", "measure\nreset", "snap a.png\nlearn off", "learn off\nsave b"] {
         let events = folder.pipe(&format!("reset\nlearn 300\n{waiting}\n")).ok().events();
         assert_eq!(reply(&events, "learn")["step"], 300, "{waiting}");
     }
@@ -26,6 +26,7 @@ fn a_failed_save_gives_status_1_and_the_fit_is_rescued() {
     folder.pipe("learn 30\nsave taken\nreset\nquit\n").fails(&["a `save` failed", "the fit of step 30"]);
     drop(folder.live(""));
     assert_eq!(folder.manifest("s/fits/rescued-001")["steps"], 30);
+    folder.pipe("learn 20\nsave two words\n").fails(&["a `save` failed", "the fit of step 20"]);
 }
 
 #[test]
@@ -40,13 +41,16 @@ fn a_sketch_that_never_loads_gives_status_1() {
 fn save_takes_a_path_where_the_sketch_has_no_room_for_fits() {
     need!("vulkan");
     let folder = wave("slices: 1, steps: 0");
+    let home = folder.path("home").display().to_string();
+    let folder = folder.with_env("HOME", &home);
     // Permissions would not stop a test that runs as root.
     folder.write("s/fits", "not a folder");
     let mut session = folder.live("");
     session.ask("learn 8");
-    session.refuses("save", "fits");
+    session.refuses("save", "also takes a path");
+    session.ask_all(&["save ~/mine", "load ~/mine"]);
     session.ask_all(&["save ./here", "save \"deep/down there\"", &format!("save {}", folder.path("whole").display())]);
-    for fit in ["here", "deep/down there", "whole"] {
+    for fit in ["home/mine", "here", "deep/down there", "whole"] {
         assert_eq!(folder.manifest(fit)["steps"], 8);
     }
 }

@@ -34,6 +34,18 @@ fn with_teacher_only_a_change_to_what_feeds_the_teacher_resets_the_fit() {
 }
 
 #[test]
+fn a_kept_fit_that_had_converged_wakes_when_the_values_file_changes_its_teacher() {
+    need!("vulkan");
+    let folder = wave("slices: 1, hidden: [16], reset_on_reload: \"teacher\"");
+    let mut session = folder.live("");
+    eventually("convergence", || (session.ask("status")["converged"] == true).then_some(()));
+    let step = session.status("step");
+    folder.write("s/values.json", r#"{ "version": 1, "params": { "gain": 0.2 } }"#);
+    session.ask("reload");
+    eventually("more updates", || (session.status("step") > step).then_some(()));
+}
+
+#[test]
 fn the_default_names_undo_and_the_option_when_it_costs_a_long_fit() {
     need!("vulkan");
     let folder = with_a_caller("");
@@ -57,7 +69,7 @@ fn from_starts_a_learner_on_a_saved_fit_and_reset_returns_to_it() {
     for fit in ["first", "second"] {
         assert_eq!(folder.read(&format!("s/fits/{fit}/weights.f16")), folder.read("s/fits/start/weights.f16"));
     }
-    folder.run("learn s --out more --steps 10").ok();
+    assert_eq!(folder.run("learn s --out more --steps 10 --json").ok().events().pop().unwrap()["steps"], 10);
     assert_eq!(folder.manifest("more")["steps"], 60);
 
     folder.edit("s/sketch.rhai", "from:", "hidden: [32], from:");

@@ -14,6 +14,7 @@ fn quit_says_where_a_long_unsaved_fit_can_be_had() {
     for commands in ["learn 20\nmeasure", "learn 1000\nsave"] {
         assert_eq!(quit(commands)["unsaved"], json!([]));
     }
+    assert!(quit("learn 1100\nsave\nreset\nlearn 1000\nmeasure\nreset")["text"].to_string().contains("step 1000 "));
     folder.pipe("learn 1000\n").ok().says(&["the fit of step 1000 was not saved", ".cache/unsaved/s-"]);
 }
 
@@ -32,6 +33,18 @@ fn ctrl_c_during_learn_saves_the_fit_so_far() {
     let done: Value = serde_json::from_str(&folder.text("events")).unwrap();
     assert!(done["completed"] == false && (1..9_000_000).contains(&done["steps"].as_u64().unwrap()), "{done}");
     assert_eq!(folder.manifest("fit")["steps"], done["steps"]);
+}
+
+#[test]
+fn a_signal_that_comes_twice_at_once_counts_as_one() {
+    need!("vulkan", "sh");
+    let folder = wave("slices: 1, steps: 0");
+    let mut session = folder.live("");
+    session.ask("learn 6");
+    let twice = format!("kill -s HUP {0}; kill -s TERM {0}", session.process.id());
+    Run::of(folder.program("sh").args(["-c", &twice]));
+    eventually("the session to end", || session.process.try_wait().unwrap());
+    assert_eq!(session.end(), Some(0));
 }
 
 #[cfg(unix)]
@@ -56,22 +69,30 @@ fn a_killed_sketch_is_rescued_through_a_link_and_after_a_rename() {
 
     kill_after(6);
     std::fs::rename(folder.path("s"), folder.path("renamed")).unwrap();
+    // Another sketch takes its place, and is opened first.
+    folder.write("s/sketch.rhai", "target(\"out\");");
+    folder.run("s --headless").ok();
     folder.run("renamed --headless").ok();
     assert_eq!(folder.manifest("renamed/fits/rescued-002")["steps"], 6);
 }
 
 #[test]
-fn export_overwrites_nothing_but_an_export() {
+fn export_and_capture_overwrite_nothing_but_their_own_kind() {
     let folder = wave("").without_driver();
     folder.copy_in(&project("tests/fixtures/schema1"), "fit");
     for precious in ["fit/weights.f16", "fit/weights.json", "s/t.frag"] {
         let before = folder.read(precious);
         folder.run(&format!("export fit --format glsl --out {precious}")).fails(&[precious, "never overwritten"]);
+        folder.run(&format!("capture s --out {precious}")).fails(&[precious, "never overwritten"]);
         assert_eq!(folder.read(precious), before);
     }
     for format in ["glsl", "shadertoy", "safetensors", "glsl"] {
         folder.run(&format!("export fit --format {format} --out exported")).ok();
     }
+    folder.write("exported", folder.text("exported").replace('\n', "\r\n"));
+    folder.run("export fit --format glsl --out exported").ok();
+    folder.write("exported", folder.text("exported") + "vec3 mine(vec2 xy) { return learned(xy, 0.0); }");
+    folder.run("export fit --format glsl --out exported").fails(&["never overwritten"]);
 }
 
 #[test]
