@@ -8,8 +8,11 @@ use crate::engine::request::{FrameRequest, Pace};
 use crate::engine::training::TrainingLoop;
 use crate::plan::FrameInputs;
 
-/// A GPU idles while the first frame is recorded, so frames are short.
-const FRAME_SECONDS: f64 = 0.004;
+/// A GPU idles while the first frame is recorded, so that one is short. Each frame is scored, so later ones grow,
+/// slowly enough that one is recorded while the one before it runs.
+const FIRST_FRAME_SECONDS: f64 = 0.004;
+const FRAME_GROWTH: f64 = 1.25;
+const LONGEST_FRAME_SECONDS: f64 = 0.032;
 /// Picking a sample by contrast costs more than training on it, so a short run draws each this many times.
 const DRAWS_PER_SAMPLE: u64 = 2;
 const FEWEST_PER_SLICE: u64 = 256;
@@ -20,6 +23,7 @@ pub struct SketchJob {
     pub inputs: FrameInputs,
     /// The most updates between two points of the history.
     most_updates: u32,
+    frame_seconds: f64,
 }
 
 impl SketchJob {
@@ -35,7 +39,7 @@ impl SketchJob {
             learner = Learner::new(&engine.context, &engine.renderer, learner.pass, Some(per_slice as u32))?;
         }
         engine.learners.push(learner);
-        Ok(Self { engine, inputs, most_updates })
+        Ok(Self { engine, inputs, most_updates, frame_seconds: FIRST_FRAME_SECONDS })
     }
 }
 
@@ -49,6 +53,7 @@ impl Job for SketchJob {
     }
 
     fn start_count(&mut self, count: u64) {
+        self.frame_seconds = FIRST_FRAME_SECONDS;
         self.engine.learners[0].start_count(count);
     }
 
@@ -57,10 +62,11 @@ impl Job for SketchJob {
         let still = FrameRequest::still(&self.inputs, &[]);
         self.engine.submit(FrameRequest {
             pace: Pace::Fixed,
-            interval: FRAME_SECONDS,
+            interval: self.frame_seconds,
             most_updates: self.most_updates,
             ..still
         })?;
+        self.frame_seconds = LONGEST_FRAME_SECONDS.min(FRAME_GROWTH * self.frame_seconds);
         if self.engine.is_full() {
             self.engine.retire_oldest()?;
         }
