@@ -206,4 +206,12 @@ fn a_lost_device_comes_back_in_the_same_window() {
     assert!(session.warning().contains("rebuilt"));
     session.ask("parameter 1");
     desktop.shows(&[(SOURCE, [255, 255, 0])], 0);
+
+    folder.write("device-away", "");
+    folder.write("device-lost", "");
+    assert!(session.wait(&["warning"])["message"].as_str().unwrap().contains("keeps trying"));
+    std::fs::remove_file(folder.path("device-away")).unwrap();
+    assert!(session.wait(&["warning"])["message"].as_str().unwrap().contains("rebuilt"));
+    session.ask("parameter 0");
+    desktop.shows(&[(SOURCE, [0, 255, 0])], 0);
 }
