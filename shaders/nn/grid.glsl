@@ -1,14 +1,14 @@
-// A level is (cells along its first two axes, cells along the third or 0, entries, 1 if hashed).
-int NET_corners(uvec4 level) { return level.y == 0u ? 4 : 8; }
+// A level is its cells along each axis, with 0 for no third, and then its entries if it is hashed, or else 0.
+int NET_corners(uvec4 level) { return level.z == 0u ? 4 : 8; }
 
 // Gives one corner of the cell around `point`: its entry, and its interpolation weight.
 float NET_corner(vec3 point, uvec4 level, int corner, out uint entry) {
-    vec3 scaled = clamp(point * 0.5 + 0.5, 0.0, 1.0) * vec3(level.xxy);
-    uvec3 cell = min(uvec3(scaled), max(level.xxy, 1u) - 1u);
+    vec3 scaled = clamp(point * 0.5 + 0.5, 0.0, 1.0) * vec3(level.xyz);
+    uvec3 cell = min(uvec3(scaled), max(level.xyz, 1u) - 1u);
     uvec3 side = uvec3(corner, corner >> 1, corner >> 2) & 1u;
     uvec3 at = cell + side;
-    entry = level.w == 1u ? (at.x ^ at.y * 2654435761u ^ at.z * 805459861u) % level.z
-                          : at.x + (level.x + 1u) * (at.y + (level.x + 1u) * at.z);
+    entry = level.w > 0u ? (at.x ^ at.y * 2654435761u ^ at.z * 805459861u) % max(level.w, 1u)
+                          : at.x + (level.x + 1u) * (at.y + (level.y + 1u) * at.z);
     vec3 along = scaled - vec3(cell);
     vec3 shares = mix(1.0 - along, along, equal(side, uvec3(1u)));
     return shares.x * shares.y * shares.z;

@@ -46,7 +46,7 @@ pub fn check(arguments: &Arguments) -> Result<ExitCode> {
         }
     }
     if gaps.is_empty() && !printer.json {
-        let count = sketch.plan.passes.len();
+        let count = sketch.plan.passes.iter().filter(|pass| pass.inputs.harness.is_none()).count();
         say(&format!(
             "ok: {count} pass{}{}",
             if count == 1 { "" } else { "es" },

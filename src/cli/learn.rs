@@ -11,17 +11,16 @@ use super::options::{self, SketchOptions, named};
 use super::{opening, pictures, progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
-use crate::engine::jobs::{self, CaptureJob, Job, Phase, SketchJob};
+use crate::engine::jobs::{self, CaptureJob, Job, Length, Phase, SketchJob};
 use crate::engine::{measure, readback};
 use crate::files::{absolute, output};
-use crate::fit::{Capture, Fit};
+use crate::fit::{Capture, Design, Fit};
 use crate::live::{Event, Reply, command, unsaved};
-use crate::nn::{Model, TrainerDesc, cpu};
-use crate::plan::{Backend, FrameInputs, Named, Recipe, Training};
+use crate::nn::{TrainerDesc, cpu};
+use crate::plan::{Backend, FrameInputs, Named, Optimizer, Recipe, Training, parse_budget};
 use crate::samples::PoolShape;
 use crate::sketch::{Overrides, Request};
 
-const DEFAULT_STEPS: u32 = 4001;
 /// Points on the loss curve.
 const CURVE_POINTS: u32 = 100;
 
@@ -29,12 +28,24 @@ const CURVE_POINTS: u32 = 100;
 pub struct Arguments {
     #[command(flatten)]
     sketch: SketchOptions,
+    /// More images of the same size, to learn as one set
+    #[arg(value_name = "IMAGE")]
+    more_images: Vec<PathBuf>,
     /// The folder to save the fit in; it must be new or empty
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The number of updates [default: the learner's `steps`, or 4001]
+    /// The number of updates [default: the learner's `steps`, or what suits the teacher]
     #[arg(long, value_name = "N")]
     steps: Option<u32>,
+    /// Train for this long; with --steps, until either is reached
+    #[arg(long, value_name = "S", value_parser = options::positive)]
+    seconds: Option<f64>,
+    /// The most bytes that the weights may take on disk, such as 4KiB; Pupil chooses the network
+    #[arg(long, value_name = "BYTES", value_parser = parse_budget)]
+    budget: Option<u64>,
+    /// What moves the weights [default: adam for a target, and soap for other teachers]
+    #[arg(long, value_parser = named::<Optimizer>())]
+    optimizer: Option<Optimizer>,
     /// The seed of the first weights and of the samples
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
@@ -72,9 +83,15 @@ impl Arguments {
         Printer { json: self.json }
     }
 
+    /// `usual` is the number of updates where the command line says nothing.
+    fn length(&self, usual: u32) -> Length {
+        let steps = self.steps.unwrap_or(if self.seconds.is_some() { u32::MAX } else { usual });
+        Length { steps: steps.into(), seconds: self.seconds }
+    }
+
     /// The updates between two points of the loss curve, where one is wanted.
-    fn curve_interval(&self, steps: u32) -> Option<u32> {
-        self.curve.is_some().then(|| steps.div_ceil(CURVE_POINTS).max(1))
+    fn curve_interval(&self, usual: u32) -> Option<u32> {
+        self.curve.is_some().then(|| self.steps.unwrap_or(usual).div_ceil(CURVE_POINTS).max(1))
     }
 }
 
@@ -84,6 +101,7 @@ struct Outcome {
     /// False where a signal cut it short.
     is_complete: bool,
     backend: Backend,
+    network: String,
     held_out: f64,
     seconds: f64,
     /// The part of `seconds` spent picking samples.
@@ -98,8 +116,8 @@ pub fn learn(arguments: &Arguments) -> Result<ExitCode> {
     let check = |path: &PathBuf, endings| pictures::check_path(path, endings, &arguments.out);
     arguments.picture.iter().try_for_each(|path| check(path, &["png"][..]))?;
     arguments.curve.iter().try_for_each(|path| check(path, &["png", "csv"][..]))?;
-    let Arguments { recipe, batch, seed, holdout, backend, .. } = *arguments;
-    let overrides = Overrides { recipe, batch, seed, holdout, backend };
+    let Arguments { recipe, batch, seed, holdout, backend, budget, optimizer, .. } = *arguments;
+    let overrides = Overrides { recipe, batch, seed, holdout, backend, budget, optimizer };
     let outcome = if Capture::is_at(&arguments.sketch.sketch) {
         from_capture(arguments, overrides)?
     } else {
@@ -125,6 +143,7 @@ fn summary(arguments: &Arguments, outcome: &Outcome) -> Reply {
         "steps": steps,
         "completed": is_complete,
         "backend": backend,
+        "network": outcome.network,
         "holdout_mse": held_out,
         "train_seconds": seconds,
         "sampling_seconds": sampling_seconds,
@@ -134,15 +153,17 @@ fn summary(arguments: &Arguments, outcome: &Outcome) -> Reply {
 }
 
 /// Trains under a progress bar, and gives the seconds. A signal ends it early, with the fit so far.
-fn train(job: &mut dyn Job, steps: u32, is_autotuning: bool) -> Result<f64> {
+fn train(job: &mut dyn Job, length: Length, is_autotuning: bool) -> Result<f64> {
+    let first_step = job.state().step();
     let interrupted = signals::flag_on_signal();
-    let bar = progress::bar(if is_autotuning { "autotuning" } else { "learning" }, steps.into());
-    let mut has_trained = steps == 0;
-    let seconds = jobs::train(job, steps.into(), |phase, state| {
+    let bar = progress::bar(if is_autotuning { "autotuning" } else { "learning" }, length.steps);
+    let mut has_trained = length.steps == 0;
+    let seconds = jobs::train(job, length, |phase, state| {
         if phase == Phase::Training {
             has_trained = true;
             bar.set_prefix("learning");
-            bar.set_position(u64::from(steps) - state.count_left());
+            bar.set_length(state.step() - first_step + state.count_left());
+            bar.set_position(state.step() - first_step);
             bar.set_message(
                 state.losses().map(|losses| format!("held-out {:.2e}", losses.held_out)).unwrap_or_default(),
             );
@@ -176,20 +197,25 @@ fn save(arguments: &Arguments, job: &dyn Job, mut fit: Fit, held_out: f64) -> Re
 
 fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     let printer = arguments.printer();
-    let request = Request { overrides, learn: true, ..arguments.sketch.request() };
+    let mut request = Request { overrides, learn: true, ..arguments.sketch.request() };
+    request.more_images = arguments.more_images.iter().map(|path| absolute(path)).collect();
+    request.include_folders.extend(request.more_images.iter().filter_map(|path| path.parent().map(PathBuf::from)));
     let (engine, inputs) = opening::start(&arguments.sketch, &request, printer)?;
     let pass = match &arguments.learner {
         Some(name) => engine.sketch().learner_of(engine.sketch().plan.find(name).map_err(Diagnostic::error)?),
         None => engine.sketch().main_learner(),
     };
     let index = engine.learner_at(pass)?;
-    let steps = arguments.steps.or(engine.learners[index].learn.steps).unwrap_or(DEFAULT_STEPS);
+    let learner = &engine.learners[index];
+    let first_step = learner.state.step();
+    let usual = learner.learn.steps.unwrap_or(learner.usual_steps);
+    let length = arguments.length(usual);
     let mut job =
-        SketchJob::new(engine, inputs, index, steps.into(), arguments.curve_interval(steps).unwrap_or(u32::MAX))?;
+        SketchJob::new(engine, inputs, index, length.steps, arguments.curve_interval(usual).unwrap_or(u32::MAX))?;
     let sampling_seconds = opening::fill_pool(&mut job.engine, 0, &job.inputs, printer)?;
     job.engine.start_autotuning();
     let is_autotuning = job.engine.is_autotuning();
-    let seconds = train(&mut job, steps, is_autotuning)?;
+    let seconds = train(&mut job, length, is_autotuning)?;
     opening::print_notices(&mut job.engine, printer);
 
     let fit = job.engine.with_learner(0, |learner, commands, _| learner.fit(commands))?;
@@ -198,7 +224,8 @@ fn from_sketch(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> {
     save(arguments, &job, fit, held_out)?;
     let is_complete = job.state().count_left() == 0;
     Ok(Outcome {
-        steps: u64::from(steps) - job.state().count_left(),
+        steps: job.state().step() - first_step,
+        network: job.engine.learners[0].desc.model.describe(),
         is_complete,
         backend: job.engine.learners[0].backend(),
         held_out,
@@ -214,7 +241,7 @@ fn measure_and_picture(arguments: &Arguments, SketchJob { mut engine, inputs, ..
     let inputs = FrameInputs { parameter: arguments.parameter.unwrap_or(learner.learn.parameter), ..inputs };
     // The job has succeeded even if the teacher is unusable at this one value.
     let measured = match measure::measure(&mut engine, 0, &inputs) {
-        Ok(measured) => Reply::text(measured.to_string()).with(measured.fields()),
+        Ok(report) => Reply::text(report.text).with(report.fields),
         Err(error) => Reply::text(error.message),
     };
     if let Some(path) = &arguments.picture {
@@ -235,30 +262,42 @@ fn from_capture(arguments: &Arguments, overrides: Overrides) -> Result<Outcome> 
         );
     }
     let path = &arguments.sketch.sketch;
+    if let Some(image) = arguments.more_images.first() {
+        return Err(Diagnostic::in_file(image, "only images can be learned together, and a capture is none"));
+    }
     let Capture { samples, mut about } = Capture::open(path)?;
     overrides.apply(&mut about.learner);
-    let architecture = about.learner.architecture(about.domain.inputs.len());
+    let design = match &about.function {
+        Some(signature) => Design::of_function(&about.learner, signature, None),
+        None => Design::of_picture(&about.learner, about.domain.inputs.len(), None),
+    };
+    let Design { form, model, training, steps, warning } =
+        design.map_err(|(key, why)| Diagnostic::in_file(path, format!("`{key}`: {why}")))?;
     let PoolShape { slices, per_slice, .. } = samples.shape;
-    let training = Training { slices, per_slice, ..about.learner.training(&architecture) };
-    let desc = TrainerDesc::plain(&Model::of_picture(&architecture), &training);
+    let training = Training { slices, per_slice, ..training };
+    let desc = TrainerDesc::plain(&model, &training);
     let backend = overrides.backend.unwrap_or(Backend::Auto);
     let kernels = arguments.sketch.device.kernel_context_for(backend)?;
-    let steps = arguments.steps.unwrap_or(DEFAULT_STEPS);
     let mut job = CaptureJob::new(kernels.as_ref(), backend, desc, &samples, arguments.curve_interval(steps))?;
     let print_warnings = |job: &mut CaptureJob| {
         job.warnings.drain(..).for_each(|warning| arguments.printer().print(&Event::Problem(warning)));
     };
+    job.warnings.extend(warning.map(Diagnostic::warning));
     print_warnings(&mut job);
-    let seconds = train(&mut job, steps, false)?;
+    let seconds = train(&mut job, arguments.length(steps), false)?;
     let losses = job.score(0)?.ok_or_else(|| Diagnostic::in_file(path, "it has no usable samples"))?;
     print_warnings(&mut job);
 
-    let fit = Fit::trained(architecture, &job.weights()?, about.domain, &about.origin, &training, job.state().step());
+    let network = model.describe();
+    let notes = Fit::notes_of(&form, &about.origin, &training, job.state().step());
+    let weights = model.rounded(&job.weights()?);
+    let fit = Fit { form, model, weights, domain: about.domain, scaling: samples.scaling.clone(), notes };
     save(arguments, &job, fit, losses.held_out)?;
     Ok(Outcome {
         steps: job.state().step(),
         is_complete: job.state().count_left() == 0,
         backend: job.backend(),
+        network,
         held_out: losses.held_out,
         seconds,
         sampling_seconds: 0.0,

@@ -22,7 +22,7 @@ pub struct DeviceOptions {
 
 #[derive(clap::Args, Clone)]
 pub struct SketchOptions {
-    /// A sketch folder, or a single shader file
+    /// A sketch folder, or a single shader, mesh or image
     pub sketch: PathBuf,
     /// Give a param a value
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
@@ -89,6 +89,7 @@ impl SketchOptions {
     pub fn request(&self) -> Request {
         Request {
             path: crate::files::absolute(&self.sketch),
+            more_images: Vec::new(),
             include_folders: self.include.iter().map(|folder| crate::files::absolute(folder)).collect(),
             learn: self.learn,
             loop_seconds: self.loop_seconds,

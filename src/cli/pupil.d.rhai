@@ -64,11 +64,22 @@ fn dispatch(options: Map) -> ();
 /// Traces a ray for each element. Options: `raygen`, `miss`, `closest_hit`, `over`, `partial`, and those of every pass.
 fn trace(options: Map) -> ();
 
-/// Trains a network on a target. `.output` is its picture.
-/// Options: `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `holdout`, `time`, `custom`,
+/// A GLSL function of floats and vectors, as a teacher. Options: `push`, `bind`, `defines`, `dialect`.
+fn function(file: String, name: String) -> Declaration;
+fn function(file: String, name: String, options: Map) -> Declaration;
+
+/// The signed distance to a mesh, or a `function` that is one, as a teacher.
+fn sdf(shape: Declaration) -> Declaration;
+
+/// Targets or buffers with an element for each sample, as a teacher. Options: `inputs`, `outputs`, `mask`.
+fn samples(options: Map) -> Declaration;
+
+/// Trains a network on a target, a `function`, an `sdf`, an `image`, a map of images or `samples`. `.output` is its picture.
+/// Options: `budget`, `bits`, `domain`, `sample`, `mips`, `optimizer`,
+/// `recipe`, `iterations_per_frame`, `batch`, `rate`, `steps`, `seed`, `slices`, `loss`, `holdout`, `time`, `custom`,
 /// `encoding`, `hidden`, `activation`, `inputs`, `parameter`, `backend`, `reset_on_reload`, `from`, `name`, `note`.
-fn learn(target: Declaration) -> Declaration;
-fn learn(target: Declaration, options: Map) -> Declaration;
+fn learn(teacher: ?) -> Declaration;
+fn learn(teacher: ?, options: Map) -> Declaration;
 
 /// A saved fit, with no teacher. Options: `name`, `size`, `scale`, `srgb`, `parameter`, `backend`.
 fn frozen(folder: String) -> Declaration;

@@ -12,13 +12,14 @@ use crate::diagnostic::Result;
 use crate::gpu::Commands;
 use crate::kernel::KernelContext;
 use crate::nn::autotune::{Pending, Tuned};
-use crate::nn::{Painter, Scorer, TrainingKernels, WeightSource};
+use crate::nn::{Kernel, Painter, Scorer, TrainingKernels, WeightSource};
 use crate::passes::Network;
 use crate::resources::DeviceFit;
 
 /// What was built from a choice.
 struct Kernels {
-    painter: Painter,
+    inference: Kernel,
+    painter: Option<Painter>,
     learner: Option<TunedKernels>,
 }
 
@@ -71,7 +72,7 @@ impl Autotuning {
                 }
             };
             problems.extend(warnings);
-            renderer.replace_painter(commands, pass, kernels.painter)?;
+            renderer.replace_painter(commands, pass, kernels.inference, kernels.painter)?;
             let learner = learners.iter_mut().find(|learner| learner.pass == pass);
             if let Some((learner, tuned)) = learner.zip(kernels.learner) {
                 learner.adopt(tuned);
@@ -89,13 +90,14 @@ fn start_one(
 ) -> Option<Pending<Kernels>> {
     let request = kernel_choice::request(context, network)?;
     let is_in_use = |tuned: Tuned| {
-        tuned.inference == fit.painter.kernel && tuned.training.map(|(plan, _)| plan) == learner.and_then(Learner::plan)
+        tuned.inference == fit.kernel && tuned.training.map(|(plan, _)| plan) == learner.and_then(Learner::plan)
     };
     if context.autotuner.cached(&request).is_some_and(is_in_use) {
         return None;
     }
     let model = network.model.clone();
     let flat = fit.flat.clone();
+    let is_picture = network.is_picture();
     let desc = learner.map(|learner| learner.desc.clone());
     let build = move |kernels: &KernelContext, tuned: Tuned| {
         // The kernels take the real weights when they are adopted.
@@ -108,7 +110,8 @@ fn start_one(
             }),
             None => None,
         };
-        Ok(Kernels { painter: Painter::new(kernels, tuned.inference, &source, DeviceFit::FORMAT)?, learner })
+        let painter = is_picture.then(|| Painter::new(kernels, tuned.inference, &source, DeviceFit::FORMAT));
+        Ok(Kernels { inference: tuned.inference, painter: painter.transpose()?, learner })
     };
     Some(context.autotuner.start(request, build))
 }

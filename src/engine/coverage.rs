@@ -41,6 +41,7 @@ struct Marker<'a> {
 
 pub fn find_gaps(engine: &mut Engine, inputs: &FrameInputs) -> Result<Vec<Gap>> {
     let sketch = engine.sketch().clone();
+    let inputs = &FrameInputs { calls_originals: true, ..inputs.clone() };
     let mut gaps = Vec::new();
     for (pass, loaded) in sketch.passes.iter().enumerate() {
         let Some(coverage) = loaded.coverage() else { continue };

@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::autotuning::Autotuning;
 use super::context::Context;
+use super::flags::Flags;
 use super::learner::{FrameReport, Learner};
-use super::loop_flags::LoopFlags;
-use super::pacing;
+use super::pacing::{self, ViewDivisor};
 use super::renderer::{Renderer, build_pass};
-use super::request::{FrameRequest, Notice};
+use super::request::{FrameRequest, Notice, Pace};
 use crate::diagnostic::{Result, bail};
-use crate::gpu::{Buffer, Commands, Image, Submission, Timings};
+use crate::gpu::{Buffer, Commands, Image, Span, Submission, Timings};
 use crate::graph::Mode;
 use crate::plan::{Resource, Size};
 use crate::resources::DeviceFit;
@@ -30,6 +30,8 @@ struct Frame {
     /// Each with the index of its learner.
     reports: Vec<(usize, FrameReport)>,
     loop_flags: Option<Arc<Buffer>>,
+    /// `None` where the fits' views were asked for whole.
+    view_divisor: Option<ViewDivisor>,
     began: Instant,
 }
 
@@ -38,7 +40,8 @@ pub struct Engine {
     pub(super) renderer: Renderer,
     pub learners: Vec<Learner>,
     autotuning: Autotuning,
-    pub(super) loop_flags: LoopFlags,
+    pub(super) loop_flags: Flags,
+    view_divisor: ViewDivisor,
     /// Oldest first.
     in_flight: VecDeque<Frame>,
     /// How many frames have left `in_flight`.
@@ -69,10 +72,11 @@ impl Engine {
         renderer.recorders = recorders;
         Ok(Self {
             context: context.clone(),
-            loop_flags: LoopFlags::of(&renderer.store),
+            loop_flags: Flags::of(&renderer.store),
             renderer,
             learners,
             autotuning: Autotuning::default(),
+            view_divisor: ViewDivisor::WHOLE,
             in_flight: VecDeque::new(),
             retired: 0,
             timings: Timings::default(),
@@ -90,13 +94,19 @@ impl Engine {
         let began = Instant::now();
         let mut commands = self.context.gpu().commands()?;
         let mut reports = Vec::new();
-        let recorded = self.record(&mut commands, request, &mut reports);
+        // A picture that will stay is worth the wait.
+        let is_passing = request.advance
+            || request.pace != Pace::Rest && self.learners.iter().any(|learner| learner.state.has_work());
+        let view_divisor =
+            (is_passing && request.preview.is_some() && self.fit_views().next().is_some()).then_some(self.view_divisor);
+        let preview = request.preview.map(|size| view_divisor.unwrap_or(ViewDivisor::WHOLE).apply(size));
+        let recorded = self.record(&mut commands, FrameRequest { preview, ..request }, &mut reports);
         if commands.is_empty() {
             return recorded.map(|()| false);
         }
         // What was recorded before a failure still runs, since the fingerprints on the host already count on it.
         let loop_flags = self.loop_flags.collect(&mut commands)?;
-        self.in_flight.push_back(Frame { submission: commands.submit()?, reports, loop_flags, began });
+        self.in_flight.push_back(Frame { submission: commands.submit()?, reports, loop_flags, view_divisor, began });
         recorded.map(|()| true)
     }
 
@@ -118,7 +128,9 @@ impl Engine {
         self.notices.extend(self.autotuning.adopt(commands, &mut self.renderer, &mut self.learners, timeout)?);
 
         let at_work = self.learners.iter().filter(|learner| learner.state.has_work()).count();
-        let seconds = pacing::seconds_per_learner(self.context.tuning(), request.interval, &self.timings, at_work);
+        let are_pictures = self.learners.iter().all(|learner| learner.learn.rows.is_none());
+        let seconds =
+            pacing::seconds_per_learner(self.context.tuning(), request.interval, &self.timings, at_work, are_pictures);
         for (index, learner) in self.learners.iter_mut().enumerate() {
             if !waits(&self.autotuning, learner) {
                 let report = learner.work(commands, &mut self.renderer, request, seconds, &mut self.notices)?;
@@ -127,6 +139,12 @@ impl Engine {
         }
         let mode = if request.advance { Mode::Advance } else { Mode::Hold };
         self.renderer.render(commands, request.inputs, mode, request.wanted, request.preview)
+    }
+
+    /// The passes that draw a fit's own view.
+    fn fit_views(&self) -> impl Iterator<Item = usize> {
+        let passes = self.sketch().plan.passes.iter().enumerate();
+        passes.filter(|(_, pass)| pass.inputs.harness.is_some() && !pass.inputs.fits.is_empty()).map(|(index, _)| index)
     }
 
     /// A frame, to its end.
@@ -208,6 +226,10 @@ impl Engine {
         self.retired += 1;
         frame.submission.wait()?;
         self.timings = frame.submission.timings();
+        let view_seconds: f64 = self.fit_views().filter_map(|pass| self.timings.of(Span::Pass(pass))).sum();
+        if let Some(divisor) = frame.view_divisor.filter(|_| view_seconds > 0.0) {
+            self.view_divisor = divisor.after(view_seconds);
+        }
         let weight = if self.retired == 1 { 1.0 } else { 0.25 };
         self.frame_seconds += weight * (frame.began.elapsed().as_secs_f64() - self.frame_seconds);
         for (index, report) in frame.reports {
@@ -294,7 +316,7 @@ impl Engine {
 
     /// How often the last pass of a learner's teacher has run.
     pub fn teacher_renders(&self, learner: &Learner) -> u64 {
-        self.sketch().flow.last_writer(learner.teacher(), learner.pass).map_or(0, |pass| self.renderer.runs[pass])
+        self.sketch().flow.last_writer(learner.learn.feed(), learner.pass).map_or(0, |pass| self.renderer.runs[pass])
     }
 
     pub fn uploads(&self) -> u64 {

@@ -3,12 +3,11 @@
 mod autotuning;
 mod context;
 pub mod coverage;
-mod fit_pass;
+mod flags;
 mod frames;
 pub mod jobs;
 mod kernel_choice;
 mod learner;
-mod loop_flags;
 pub mod measure;
 mod pacing;
 pub mod probe;

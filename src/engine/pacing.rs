@@ -1,12 +1,18 @@
 //! How much sampling and training fits a frame.
 
 use crate::gpu::{Span, Timings, Tuning};
+use crate::plan::Size;
 
 /// Updates in a frame where time must not decide: in an export, and before the first measurement.
 pub const FIXED_UPDATES: u32 = 8;
 /// Training may take as long as the rest of the frame, within these bounds in seconds.
 const LEAST_SECONDS: f64 = 0.008;
 const MOST_SECONDS: f64 = 0.05;
+/// A scene or a ray march that calls a fit can take a software driver far longer, and must not starve its learner.
+const MOST_SECONDS_FOR_CALLED_FITS: f64 = 0.25;
+/// A fit's own view is drawn with fewer pixels while it takes longer than this.
+const VIEW_SECONDS: f64 = 0.12;
+const COARSEST_VIEW: u32 = 8;
 /// The share of the display's interval that is planned for. The rest is for scoring, the window and other programs.
 const FILL: f64 = 0.9;
 /// The share of a learner's time that goes to stale slices, and the most of those in a frame.
@@ -15,7 +21,14 @@ const MOST_SLICES: usize = 64;
 const MOST_UPDATES: u32 = 20_000;
 
 /// The seconds that each of `at_work` learners may take of the next frame, given the timings of the last.
-pub fn seconds_per_learner(tuning: Tuning, interval: f64, last_frame: &Timings, at_work: usize) -> f64 {
+/// `are_pictures` is whether all of them learn targets.
+pub fn seconds_per_learner(
+    tuning: Tuning,
+    interval: f64,
+    last_frame: &Timings,
+    at_work: usize,
+    are_pictures: bool,
+) -> f64 {
     let passes = last_frame.total(|span| match span {
         Span::Pass(_) => true,
         // Where frames are filled, slices come out of the learners' own time.
@@ -23,7 +36,8 @@ pub fn seconds_per_learner(tuning: Tuning, interval: f64, last_frame: &Timings, 
         Span::Training(_) | Span::Benchmark => false,
     });
     let sharers = if tuning.fills_frames { at_work.max(1) } else { 1 };
-    budget(tuning, interval, passes) / sharers as f64
+    let least = if are_pictures { 0.0 } else { passes.min(MOST_SECONDS_FOR_CALLED_FITS) / at_work.max(1) as f64 };
+    (budget(tuning, interval, passes) / sharers as f64).max(least)
 }
 
 /// The seconds that the learners may take of a frame whose passes take `passes`, with `interval` between frames.
@@ -33,6 +47,26 @@ fn budget(tuning: Tuning, interval: f64, passes: f64) -> f64 {
     }
     // Passes that take over half of the interval cost the display's rate, and not the learners' half of the device.
     (FILL * interval - passes).max(passes.min(MOST_SECONDS))
+}
+
+/// By how much the sides of the fits' own views are divided, so that a slow one does not hold up the session.
+#[derive(Clone, Copy)]
+pub struct ViewDivisor(u32);
+
+impl ViewDivisor {
+    pub const WHOLE: Self = Self(1);
+
+    pub fn apply(self, size: Size) -> Size {
+        size.map(|side| side.div_ceil(self.0))
+    }
+
+    /// The divisor after views that took `seconds` with this one. It falls only with room to spare, so it does not flicker.
+    pub fn after(self, seconds: f64) -> Self {
+        let within = |allowed: f64| (f64::from(self.0) * (seconds / allowed).sqrt()).ceil() as u32;
+        let divisor =
+            if seconds > VIEW_SECONDS { within(VIEW_SECONDS) } else { within(0.6 * VIEW_SECONDS).min(self.0) };
+        Self(divisor.clamp(1, COARSEST_VIEW))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -104,7 +138,14 @@ mod tests {
     #[test]
     fn the_learners_share_what_the_passes_leave() {
         let last_frame = Timings(vec![(Span::Pass(0), 0.001), (Span::Teacher(1), 0.002), (Span::Training(1), 0.005)]);
-        assert!((seconds_per_learner(Tuning::GPU, 0.01, &last_frame, 2) - 0.004).abs() < 1e-9);
+        assert!((seconds_per_learner(Tuning::GPU, 0.01, &last_frame, 2, true) - 0.004).abs() < 1e-9);
+    }
+
+    #[test]
+    fn a_slow_view_gets_coarser_and_comes_back() {
+        let coarse = ViewDivisor::WHOLE.after(1.0);
+        assert_eq!(coarse.apply([640, 360]), [214, 120]);
+        assert_eq!([1.0 / 9.0, 0.05, 0.001].map(|seconds| coarse.after(seconds).0), [3, 3, 1]);
     }
 
     #[test]

@@ -7,12 +7,13 @@ use super::context::Context;
 use super::kernel_choice;
 use super::scratch::Scratch;
 use crate::diagnostic::{Result, bail};
-use crate::gpu::{Commands, Image, Span};
+use crate::gpu::{Commands, Span};
 use crate::graph::{FramePlan, Mode, Schedule, UNWRITTEN, Work};
-use crate::nn::{Function, Painter};
+use crate::nn::{Function, Kernel, Painter};
 use crate::passes::{BuildContext, Invocation, Network, Recorder};
 use crate::plan::{FrameInputs, Resource, Size, fingerprint};
 use crate::resources::{DeviceFit, Object, Store, allocate};
+use crate::samples::Scaling;
 use crate::sketch::{FrameBuilder, Sketch};
 
 pub struct Renderer {
@@ -47,7 +48,7 @@ pub fn build_pass(
 fn build_fit(context: &Context, sketch: &Sketch, network: &Network, weights: &[f32]) -> Result<DeviceFit> {
     let called_as = network.arithmetic.map(|arithmetic| Function::new(&network.model, sketch.target, arithmetic));
     let kernel = kernel_choice::first_choice(context, network)?.inference;
-    DeviceFit::new(&context.kernels, kernel, &network.model, weights, called_as)
+    DeviceFit::new(&context.kernels, kernel, &network.model, weights, network.is_picture(), called_as)
 }
 
 impl Renderer {
@@ -63,13 +64,21 @@ impl Renderer {
             let content = fingerprint((&network.model.desc, bytemuck::cast_slice::<_, u8>(&weights)));
             store.insert(Resource::Weights(index), Object::Buffer(fit.shader_buffer().clone()), content);
             fits.insert(index, fit);
+            if !network.is_picture() {
+                let scaling = network.first_scaling().bytes();
+                store.insert(
+                    Resource::Scaling(index),
+                    Object::Buffer(gpu.buffer_with(&scaling)?),
+                    fingerprint(&scaling),
+                );
+            }
         }
         allocate::targets(&mut store, gpu, &sketch.plan, &sketch.flow, window)?;
         allocate::buffers(&mut store, gpu, &sketch.plan)?;
         allocate::images(&mut store, gpu, &context.assets, &sketch.plan)?;
         let pass_count = sketch.passes.len();
-        if (0..pass_count).any(|pass| sketch.is_guarded(pass)) {
-            store.insert(Resource::LoopFlags, Object::Buffer(gpu.buffer(4 * pass_count as u64)?), UNWRITTEN);
+        if sketch.flow.is_read(Resource::Flags) || (0..pass_count).any(|pass| sketch.is_guarded(pass)) {
+            store.insert(Resource::Flags, Object::Buffer(gpu.buffer(8 * pass_count as u64)?), UNWRITTEN);
         }
         Ok(Self {
             store,
@@ -99,9 +108,21 @@ impl Renderer {
         self.fit(pass)?.refresh(commands)
     }
 
-    pub fn replace_painter(&mut self, commands: &mut Commands, pass: usize, painter: Painter) -> Result<()> {
-        painter.weights().refresh(commands)?;
+    pub fn set_scaling(&mut self, commands: &mut Commands, pass: usize, scaling: &Scaling) -> Result<()> {
+        self.store.invalidate(Resource::Scaling(pass));
+        commands.write_buffer(self.store.object(Resource::Scaling(pass))?.buffer()?, 0, &scaling.bytes())
+    }
+
+    pub fn replace_painter(
+        &mut self,
+        commands: &mut Commands,
+        pass: usize,
+        kernel: Kernel,
+        painter: Option<Painter>,
+    ) -> Result<()> {
+        painter.iter().try_for_each(|painter| painter.weights().refresh(commands))?;
         if let Some(fit) = self.fits.get_mut(&pass) {
+            fit.kernel = kernel;
             fit.painter = painter;
         }
         Ok(())
@@ -158,7 +179,37 @@ impl Renderer {
                 self.extents.extend(arguments.extent.map(|extent| (node.usage.writes[0], extent)));
             }
         }
+        self.show_scenes(commands, inputs, wanted)
+    }
+
+    /// Fills those of `wanted` that are panels of a scene: its target with the user's functions, or with the fits.
+    pub fn show_scenes(&mut self, commands: &mut Commands, inputs: &FrameInputs, wanted: &[Resource]) -> Result<()> {
+        let sketch = self.sketch.clone();
+        for (_, learn) in sketch.plan.learners() {
+            let Some(scene) = learn.rows.as_ref().and_then(|rows| rows.scene) else { continue };
+            for (panel, calls_originals) in [(learn.teacher, true), (learn.output, false)] {
+                let [panel, target] = [panel, scene.target].map(Resource::Target);
+                if !wanted.contains(&panel) && !sketch.flow.is_read(panel) {
+                    continue;
+                }
+                let plan = self.plan_replay(target, &FrameInputs { calls_originals, ..inputs.clone() })?;
+                let content = plan.content(&self.store.states, target);
+                if self.store.states.content(panel) != content {
+                    let drawn =
+                        commands.timed(Span::Pass(scene.pass), |commands| self.replay(commands, &plan, target))?;
+                    self.store.object(panel)?.copy_from(commands, &drawn);
+                    self.store.states.get_mut(panel).content = content;
+                }
+            }
+        }
         Ok(())
+    }
+
+    /// All passes that `resource` depends on within a frame, as they would run with `inputs`.
+    pub fn plan_replay(&mut self, resource: Resource, inputs: &FrameInputs) -> Result<FramePlan> {
+        let passes = self.sketch.flow.upstream(resource, self.sketch.passes.len());
+        let nodes = self.builder.nodes(&self.sketch, inputs, Mode::Replay, passes, None)?;
+        Ok(FramePlan::new(nodes, &self.store.states, &self.sketch.flow.carried, Mode::Replay))
     }
 
     /// The passes that feed the teacher of the learner at `pass`, as they would run with `inputs`.
@@ -168,22 +219,37 @@ impl Renderer {
         Ok(FramePlan::new(nodes, &self.store.states, &self.sketch.flow.carried, Mode::Replay))
     }
 
-    /// The image of `teacher` in `plan`. Only scratch copies are written, and only where no image is right already.
-    pub fn replay(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<Arc<Image>> {
+    /// What `teacher` holds in `plan`. Only scratch copies are written, and only where nothing is right already.
+    pub fn replay(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<Object> {
         let mut view = self.scratch.view(&self.store, plan);
         let schedule = Schedule::for_resource(plan, &view.states, teacher);
         self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
         self.execute(commands, plan, &schedule, &mut view, false)?;
         self.scratch.keep(&view, &schedule);
-        view.object(teacher)?.image().cloned()
+        view.object(teacher).cloned()
     }
 
     /// Runs all of the teacher's passes in a `Span::Benchmark`, which leaves out the making of the scratch copies.
     pub fn time_teacher(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<()> {
+        self.run_afresh(commands, plan, teacher, false)
+    }
+
+    /// The same with each pass in its own `Span::Pass`.
+    pub fn time_passes(&mut self, commands: &mut Commands, plan: &FramePlan, resource: Resource) -> Result<()> {
+        self.run_afresh(commands, plan, resource, true)
+    }
+
+    fn run_afresh(
+        &mut self,
+        commands: &mut Commands,
+        plan: &FramePlan,
+        teacher: Resource,
+        times_passes: bool,
+    ) -> Result<()> {
         let mut view = self.store.clone();
         let schedule = Schedule::from_scratch(plan, teacher);
         self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
-        commands.timed(Span::Benchmark, |commands| self.execute(commands, plan, &schedule, &mut view, false))?;
+        commands.timed(Span::Benchmark, |commands| self.execute(commands, plan, &schedule, &mut view, times_passes))?;
         self.scratch.keep(&view, &schedule);
         Ok(())
     }

@@ -6,6 +6,7 @@ use super::frames::Engine;
 use super::learner::{Learner, Snapshot, SnapshotRead};
 use super::request::Notice;
 use crate::diagnostic::Result;
+use crate::fit::Form;
 use crate::gpu::Submission;
 use crate::plan::{FrameInputs, Params, ResetOnReload};
 use crate::sketch::teacher_fingerprint;
@@ -45,7 +46,17 @@ impl SnapshotsRead {
 }
 
 fn snapshot_for<'a>(learner: &Learner, snapshots: &'a [Snapshot]) -> Option<&'a Snapshot> {
-    snapshots.iter().find(|old| old.name == learner.name && old.fit.model == learner.desc.model)
+    snapshots.iter().find(|old| {
+        old.name == learner.name && old.fit.model == learner.desc.model && is_of_one_kind(&old.fit.form, &learner.form)
+    })
+}
+
+/// The same weights mean nothing under another signature, or with another domain, whose scaling they have.
+fn is_of_one_kind(one: &Form, other: &Form) -> bool {
+    match (one, other) {
+        (Form::Function(one), Form::Function(other)) => one.difference_from(other).is_none(),
+        (one, other) => matches!((one, other), (Form::Picture(_), Form::Picture(_))),
+    }
 }
 
 /// Gives each snapshot to the learner with its name and network, and says whether there was any such learner.
@@ -63,7 +74,7 @@ pub fn restore(engine: &mut Engine, snapshots: &[Snapshot]) -> Result<bool> {
 fn resume(engine: &mut Engine, index: usize, snapshot: &Snapshot) -> Result<()> {
     engine.with_learner(index, |learner, commands, renderer| learner.resume(commands, renderer, snapshot))?;
     let learner = &engine.learners[index];
-    if let Some(difference) = snapshot.fit.domain.difference_from(&learner.learn.domain) {
+    if let Some(difference) = snapshot.fit.difference_from(&learner.form, &learner.learn.domain) {
         let why = format!("{difference}, so it is wrong until it has been trained again");
         engine.notices.push(Notice::Problem(engine.sketch().plan.passes[learner.pass].site.warning(why)));
     }
@@ -90,7 +101,9 @@ pub fn inherit(engine: &mut Engine, succession: &Succession) -> Result<()> {
         let Some((old, snapshot)) = old.zip(snapshot_for(new, succession.snapshots)) else { continue };
         let policy = new.learn.reset_on_reload;
         let is_same_teacher = policy == ResetOnReload::Teacher && has_same_teacher(engine, new, old, succession);
-        if !(is_same_teacher || only_textures || policy == ResetOnReload::Never) {
+        // An image that is the teacher is no mere texture.
+        let is_mere_texture = only_textures && !new.learns_images();
+        if !(is_same_teacher || is_mere_texture || policy == ResetOnReload::Never) {
             continue;
         }
         let code = |engine: &Engine, learner: &Learner| {
@@ -111,8 +124,7 @@ fn has_same_teacher(engine: &Engine, new: &Learner, old: &Learner, succession: &
     let fingerprint = |owner: &Engine, learner: &Learner| {
         let sketch = owner.sketch();
         let inputs = FrameInputs { params: sketch.plan.param_values(succession.values), ..succession.inputs.clone() };
-        let frames = new.sampler.source.slices.iter().map(|&slice| learner.learn.domain.inputs_at(slice, &inputs));
-        teacher_fingerprint(sketch, learner.pass, frames, engine.window()).ok()
+        teacher_fingerprint(sketch, learner.pass, new.sampler.teacher_inputs(&inputs), engine.window()).ok()
     };
     let is_same_domain = old.learn.domain.difference_from(&new.learn.domain).is_none();
     is_same_domain && fingerprint(engine, new).is_some_and(|now| fingerprint(succession.earlier, old) == Some(now))

@@ -29,6 +29,8 @@ pub struct TrainingLoop {
     training: Training,
     /// `None` for the user's own.
     loss: Option<Loss>,
+    /// Whether a plateau is one of the relative error.
+    pub watches_relative: bool,
     pub progress: Progress,
     pub history: Vec<Point>,
     /// The updates left of an explicit count.
@@ -48,6 +50,7 @@ impl TrainingLoop {
         let mut new = Self {
             training,
             loss,
+            watches_relative: loss.is_some_and(Loss::is_relative),
             progress: Progress::default(),
             history: Vec::new(),
             count: 0,
@@ -105,6 +108,12 @@ impl TrainingLoop {
     pub fn set_count(&mut self, count: Option<u64>) {
         self.count = count.unwrap_or(0);
         self.progress.plan(count.or(self.steps_left()).filter(|&left| left > 0));
+    }
+
+    /// Has a count that is under way end after `left` more updates.
+    pub fn change_count(&mut self, left: u64) {
+        self.count = left;
+        self.progress.replan(left);
     }
 
     /// Takes up a fit that has converged, or has run the script's `steps`.
@@ -169,7 +178,7 @@ impl TrainingLoop {
         }
         if is_pool_current {
             // One bright pixel, which the relative loss leaves unlearned, would hide all progress in the squared error.
-            let watched = if self.loss == Some(Loss::RelativeL2) { losses.held_out_relative } else { losses.held_out };
+            let watched = if self.watches_relative { losses.held_out_relative } else { losses.held_out };
             self.progress.observe(&self.training, watched as f32);
         }
         if self.history.len() == HISTORY_POINTS {

@@ -113,7 +113,7 @@ fn try_idle_passes(
     let store = renderer.store.clone();
     let extents = renderer.extents.clone();
     for resource in store.resources() {
-        if !matches!(resource, Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags) {
+        if !matches!(resource, Resource::Scene(_) | Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags) {
             renderer.store.detach(&mut commands, resource)?;
         }
     }

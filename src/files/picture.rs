@@ -27,10 +27,11 @@ pub fn decode(bytes: &[u8], memory_budget: &MemoryBudget) -> Result<Picture, Str
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     image.apply_orientation(orientation);
     let size = [image.width(), image.height()];
+    let channels = if image.color().has_alpha() { 4 } else { image.color().channel_count().into() };
     let texels = if is_bytes {
         Texels::Bytes(image.into_rgba8().into_raw())
     } else {
         Texels::Floats(image.into_rgba32f().into_raw())
     };
-    Ok(Picture::new(size, texels))
+    Ok(Picture { channels, ..Picture::new(size, texels) })
 }

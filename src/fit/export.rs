@@ -3,7 +3,7 @@
 use half::f16;
 use safetensors::tensor::{Dtype, TensorView};
 
-use super::Fit;
+use super::{Fit, Form, function};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::nn::glsl::{self, float};
 use crate::plan::{Named, named_enum};
@@ -60,6 +60,9 @@ pub fn export(fit: &Fit, format: Format) -> Result<Vec<u8>> {
     };
     match format {
         Format::Glsl => within(MOST_GLSL_WEIGHTS).map(|()| with_footer(&function(fit))),
+        Format::Shadertoy if matches!(fit.form, Form::Function(_)) => {
+            bail!("`shadertoy` draws the fit of a target; `glsl` gives this one as a function to paste there")
+        }
         Format::Shadertoy => {
             within(MOST_SHADERTOY_WEIGHTS).map(|()| with_footer(&[function(fit), main_image(fit)].concat()))
         }
@@ -73,10 +76,18 @@ fn literal(weight: f32) -> String {
 }
 
 fn heading(fit: &Fit) -> String {
-    let mut lines = vec![
-        format!("{HEADING}: {}.", fit.model.describe()),
-        "learned(xy, parameter): xy runs from (-1, -1) at the top left to (1, 1); the parameter from -1 to 1.".into(),
-    ];
+    let usage = match &fit.form {
+        Form::Picture(_) => {
+            "learned(xy, parameter): xy runs from (-1, -1) at the top left to (1, 1); the parameter from -1 to 1."
+                .into()
+        }
+        Form::Function(signature) => {
+            let arguments = signature.arguments();
+            let ranges: Vec<String> = arguments.iter().map(|one| format!("{}: {}", one.name, one.range)).collect();
+            format!("`learned` stands for {}, with {}.", signature.declaration(), ranges.join(", "))
+        }
+    };
+    let mut lines = vec![format!("{HEADING}: {}.", fit.model.describe()), usage];
     lines.extend(
         fit.domain.time.map(|[start, end]| format!("The parameter stands for the time from {start} s to {end} s.")),
     );
@@ -103,12 +114,20 @@ fn function(fit: &Fit) -> String {
         let entries: Vec<String> = weights[model.dense_len..].as_chunks().0.iter().map(pair).collect();
         let rows: Vec<String> = entries.chunks(8).map(|row| row.join(", ")).collect();
         code += &format!("const uint NET_table[{0}] = uint[{0}](\n    {1});\n", entries.len(), rows.join(",\n    "));
-        code += "vec2 NET_entry(uint at) { return unpackHalf2x16(NET_table[at]); }\n\n";
+        code += match glsl::grid_unit(model) {
+            1 => "float NET_entry(uint at) { return unpackHalf2x16(NET_table[at / 2u])[at % 2u]; }\n\n",
+            2 => "vec2 NET_entry(uint at) { return unpackHalf2x16(NET_table[at]); }\n\n",
+            _ => {
+                "vec4 NET_entry(uint at) {\n    return vec4(unpackHalf2x16(NET_table[2u * at]), unpackHalf2x16(NET_table[2u * at + 1u]));\n}\n\n"
+            }
+        };
     }
     let (levels, features) = glsl::features(model);
     code += &glsl::grid_functions(model);
     code += &glsl::activation(model, "vec4");
-    code += &format!("\nvoid NET_infer(float x[{}], out float y[3]) {{\n{levels}", model.desc.inputs);
+    code += &glsl::output_activation(model);
+    let outputs = model.desc.outputs;
+    code += &format!("\nvoid NET_infer(float x[{}], out float y[{outputs}]) {{\n{levels}", model.desc.inputs);
     features.iter().enumerate().for_each(|(at, quad)| code += &format!("    vec4 a0_{at} = {quad};\n"));
     let quad = |at: usize| weights[at..at + 4].iter().copied().map(literal).collect::<Vec<_>>().join(", ");
     for (below, layer) in model.layers.iter().enumerate() {
@@ -120,14 +139,21 @@ fn function(fit: &Fit) -> String {
                 (0..layer.stride() / 4).map(|i| format!("\n        + a{below}_{i} * mat4({})", block(i))).collect();
             let sum = format!("vec4({}){products}", quad(layer.bias() + 4 * o));
             code += &match below + 1 {
-                last if last == model.layers.len() => {
-                    format!("    vec4 z = {sum};\n    y = float[3](z.x, z.y, z.z);\n}}\n\n")
-                }
+                n if n == model.layers.len() => format!("    vec4 a{n}_{o} = {sum};\n"),
+                n if layer.skips => format!("    vec4 a{n}_{o} = a{below}_{o} + NET_activate({sum});\n"),
                 n => format!("    vec4 a{n}_{o} = NET_activate({sum});\n"),
             };
         }
     }
-    code += &super::function::source("learned", &fit.domain);
+    let last = model.layers.len();
+    code.extend((0..outputs).map(|n| format!("    y[{n}] = NET_output(a{last}_{}[{}]);\n", n / 4, n % 4)));
+    code += "}\n\n";
+    code += &match &fit.form {
+        Form::Picture(_) => function::of_picture("learned", &fit.domain),
+        Form::Function(signature) => {
+            function::constant_axes(&fit.scaling) + function::of_signature("learned", signature, None).as_str()
+        }
+    };
     [heading(fit), glsl::named(&code, "learned")].concat()
 }
 

@@ -1,10 +1,12 @@
 //! Fits and captures on disk, and exports. `docs/formats.md` describes the files.
 
 mod capture;
+mod design;
 pub mod export;
 pub mod function;
 #[cfg(test)]
 mod tests;
+mod weights_file;
 
 use std::path::{Path, PathBuf};
 
@@ -17,22 +19,61 @@ use crate::files::{self, Files, Role, decode_text, output, sha256};
 use crate::nn::Model;
 use crate::plan::{Activation, Architecture, Domain, Encoding, Named, Training, limits};
 
-pub use capture::Capture;
+use crate::nn::ModelDesc;
+use crate::plan::Signature;
+use crate::samples::Scaling;
+pub use capture::{About, Capture};
+pub use design::Design;
+use weights_file::Layout;
 
 const MANIFEST: &str = "weights.json";
 const WEIGHTS: &str = "weights.f16";
 /// The start of the name of a fit that outlived its session.
 pub const RESCUED: &str = "rescued-";
-const ALIGNMENT: usize = 64;
+
+/// What a network stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// A colour from x, y, the parameter and the inputs of its `Domain`.
+    Picture(Architecture),
+    Function(Signature),
+}
+
+impl Form {
+    fn layout<'a>(&self, model: &'a Model) -> Layout<'a> {
+        match self {
+            Self::Picture(_) => Layout::padded(model),
+            Self::Function(_) => Layout::tight(model),
+        }
+    }
+
+    /// As a shader calls it.
+    pub fn signature(&self, domain: &Domain) -> Signature {
+        match self {
+            Self::Picture(_) => domain.signature(),
+            Self::Function(signature) => signature.clone(),
+        }
+    }
+
+    /// The scaling before any sample has been seen.
+    pub fn first_scaling(&self) -> Scaling {
+        match self {
+            Self::Picture(_) => Scaling::default(),
+            Self::Function(signature) => Scaling::declared(signature),
+        }
+    }
+}
 
 /// A trained network.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fit {
-    pub architecture: Architecture,
+    pub form: Form,
     pub model: Model,
     /// In the model's flat layout, each exactly an f16.
     pub weights: Vec<f32>,
+    /// A function has the default one, and a picture the default scaling.
     pub domain: Domain,
+    pub scaling: Scaling,
     /// The manifest's other fields: where the fit came from, and how good it is.
     pub notes: Map<String, Value>,
 }
@@ -56,21 +97,16 @@ struct Manifest {
     encoding: Option<Vec<Encoding>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     activation: Option<Activation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    function: Option<Signature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    network: Option<ModelDesc>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scaling: Option<Scaling>,
     #[serde(flatten)]
     domain: Domain,
     #[serde(flatten)]
     notes: Map<String, Value>,
-}
-
-/// Where each section starts in the weights file, and the file's length.
-fn offsets(model: &Model) -> (Vec<usize>, usize) {
-    let mut end = 0;
-    let start = |section: crate::nn::Section| {
-        let start = end;
-        end = (start + 2 * section.indices.len()).next_multiple_of(ALIGNMENT);
-        start
-    };
-    (model.sections().into_iter().map(start).collect(), end)
 }
 
 fn parse_json<T: serde::de::DeserializeOwned>(path: &Path, bytes: &[u8]) -> Result<T> {
@@ -105,16 +141,9 @@ fn check_domain(domain: &Domain) -> Result<()> {
 }
 
 impl Fit {
-    /// A fit that has just been trained for `steps` updates.
-    pub fn trained(
-        architecture: Architecture,
-        weights: &[f32],
-        domain: Domain,
-        origin: &Origin,
-        training: &Training,
-        steps: u64,
-    ) -> Self {
-        let notes = json!({
+    /// The `notes` of a fit that has just been trained for `steps` updates.
+    pub fn notes_of(form: &Form, origin: &Origin, training: &Training, steps: u64) -> Map<String, Value> {
+        let mut notes = json!({
             "sourceKind": "captured-module",
             "parameterRange": [-1, 1],
             "sourceShaderDigest": origin.digest,
@@ -124,25 +153,43 @@ impl Fit {
             "batchSize": training.batch,
             "recipe": training.recipe.name(),
         });
-        Self {
-            model: Model::of_picture(&architecture),
-            architecture,
-            weights: crate::nn::published(weights),
-            domain,
-            notes: notes.as_object().cloned().unwrap_or_default(),
+        let mut notes = notes.as_object_mut().map(std::mem::take).unwrap_or_default();
+        if matches!(form, Form::Function(_)) {
+            notes.retain(|key, _| !["sourceKind", "parameterRange", "recipe"].contains(&key.as_str()));
         }
+        notes
+    }
+
+    pub fn signature(&self) -> Signature {
+        self.form.signature(&self.domain)
+    }
+
+    /// The size of its weights file.
+    pub fn weights_bytes(&self) -> usize {
+        self.form.layout(&self.model).len
     }
 
     pub fn steps(&self) -> u64 {
         self.notes.get("steps").and_then(Value::as_u64).unwrap_or(0).min(u32::MAX.into())
     }
 
+    /// How its numbers differ in meaning from those of a learner with this form and domain.
+    pub fn difference_from(&self, form: &Form, domain: &Domain) -> Option<String> {
+        match (&self.form, form) {
+            (Form::Picture(_), Form::Picture(_)) => self.domain.difference_from(domain),
+            (Form::Function(theirs), Form::Function(ours)) => theirs.difference_from(ours),
+            (Form::Picture(_), _) => Some("the fit is of a target, and the learner's teacher is none".into()),
+            (Form::Function(theirs), _) => {
+                Some(format!("the fit is `{}`, but the learner has a target", theirs.declaration()))
+            }
+        }
+    }
+
     /// Fails unless a learner with this network and these ranges can go on from the fit.
-    pub fn check_suits(&self, architecture: &Architecture, domain: &Domain) -> Result<()> {
-        let model = Model::of_picture(architecture);
-        let difference = self.domain.difference_from(domain).or_else(|| {
-            let [theirs, ours] = [&self.model, &model].map(Model::describe);
-            (self.model != model).then(|| format!("the fit's network ({theirs}) is not the learner's ({ours})"))
+    pub fn check_suits(&self, form: &Form, model: &Model, domain: &Domain) -> Result<()> {
+        let difference = self.difference_from(form, domain).or_else(|| {
+            let [theirs, ours] = [&self.model, model].map(Model::describe);
+            (self.model != *model).then(|| format!("the fit's network ({theirs}) is not the learner's ({ours})"))
         });
         match difference {
             Some(difference) => bail!("{difference}; match them in `learn`, or use `frozen`"),
@@ -174,28 +221,24 @@ impl Fit {
 
     fn decode(folder: &Path, manifest: &[u8], bytes: &[u8]) -> Result<Self> {
         let [manifest_path, weights_path] = Self::files_in(folder);
-        check_schema(&manifest_path, manifest, 2)?;
+        check_schema(&manifest_path, manifest, 3)?;
         let manifest: Manifest = parse_json(&manifest_path, manifest)?;
-        let (architecture, model) =
-            manifest.model().map_err(|error| Diagnostic::in_file(&manifest_path, error.message))?;
+        let (form, model) = manifest.model().map_err(|error| Diagnostic::in_file(&manifest_path, error.message))?;
         let refuse = |why: String| Err(Diagnostic::in_file(&weights_path, why));
-        let (_, len) = offsets(&model);
+        let layout = form.layout(&model);
+        let len = layout.len;
         if bytes.len() != len {
             return refuse(format!("the file has {} bytes, and this network needs {len}", bytes.len()));
         }
         if !sha256(bytes).eq_ignore_ascii_case(&manifest.sha256) {
             return refuse(format!("its SHA-256 differs from the one in {MANIFEST}: the file was changed or damaged"));
         }
-        let mut weights = vec![0.0; model.len];
-        for (section, &offset) in model.sections().iter().zip(&manifest.offsets) {
-            for (&index, &half) in section.indices.iter().zip(bytes[offset..].as_chunks().0) {
-                weights[index] = f16::from_le_bytes(half).to_f32();
-            }
-        }
+        let weights = layout.decode(bytes);
         if weights.iter().any(|weight| !weight.is_finite()) {
             return refuse("some weights are not finite".into());
         }
-        Ok(Self { architecture, model, weights, domain: manifest.domain, notes: manifest.notes })
+        let scaling = manifest.scaling.filter(|_| manifest.schema == 3).unwrap_or_default();
+        Ok(Self { form, model, weights, scaling, domain: manifest.domain, notes: manifest.notes })
     }
 
     /// The manifest's text and the weights file.
@@ -205,21 +248,23 @@ impl Fit {
                 "the fit has diverged: some weights are not finite in f16, so it is not saved; `reset`, with a lower `rate`"
             );
         }
-        let (offsets, len) = offsets(&self.model);
-        let mut bytes = vec![0; len];
-        for (section, &offset) in self.model.sections().iter().zip(&offsets) {
-            for (&index, half) in section.indices.iter().zip(bytes[offset..].as_chunks_mut().0) {
-                *half = f16::from_f32(self.weights[index]).to_le_bytes();
-            }
-        }
-        let described = Some(&self.architecture).filter(|&architecture| *architecture != Architecture::classic());
+        let layout = self.form.layout(&self.model);
+        let bytes = layout.encode(&self.weights);
+        let (schema, described, signature) = match &self.form {
+            Form::Picture(architecture) if *architecture == Architecture::classic() => (1, None, None),
+            Form::Picture(architecture) => (2, Some(architecture), None),
+            Form::Function(signature) => (3, None, Some(signature)),
+        };
         let manifest = Manifest {
-            schema: if described.is_some() { 2 } else { 1 },
+            schema,
             shape: self.model.shape(),
-            offsets,
+            offsets: layout.offsets,
             sha256: sha256(&bytes),
             encoding: described.map(|architecture| architecture.encoding.clone()),
             activation: described.map(|architecture| architecture.activation),
+            function: signature.cloned(),
+            network: signature.map(|_| self.model.desc.clone()),
+            scaling: signature.map(|_| self.scaling.clone()),
             domain: self.domain.clone(),
             notes: self.notes.clone(),
         };
@@ -247,8 +292,31 @@ impl Fit {
 }
 
 impl Manifest {
-    fn model(&self) -> Result<(Architecture, Model)> {
+    fn model(&self) -> Result<(Form, Model)> {
         check_domain(&self.domain)?;
+        let (form, model) = if self.schema == 3 { self.function_model()? } else { self.picture_model()? };
+        let offsets = form.layout(&model).offsets;
+        for (key, found, wanted) in [("shape", &self.shape, model.shape()), ("offsets", &self.offsets, offsets)] {
+            if *found != wanted {
+                bail!("`{key}` must be {wanted:?} for this network");
+            }
+        }
+        Ok((form, model))
+    }
+
+    fn function_model(&self) -> Result<(Form, Model)> {
+        let (Some(signature), Some(desc), Some(scaling)) = (&self.function, &self.network, &self.scaling) else {
+            bail!("schema 3 needs `function`, `network` and `scaling`")
+        };
+        signature.check().and(desc.check()).and_then(|()| scaling.check(signature)).map_err(Diagnostic::error)?;
+        if (desc.inputs, desc.outputs) != (signature.inputs(), signature.outputs()) || self.domain != Domain::default()
+        {
+            bail!("the `network` must have the inputs and outputs of the `function`, and no others");
+        }
+        Ok((Form::Function(signature.clone()), Model::new(desc.clone())))
+    }
+
+    fn picture_model(&self) -> Result<(Form, Model)> {
         let inputs = self.domain.inputs.len();
         let architecture = match (self.schema, &self.encoding, self.activation, &self.shape[..]) {
             (1, ..) => Architecture { inputs, ..Architecture::classic() },
@@ -260,14 +328,7 @@ impl Manifest {
         };
         architecture.check().map_err(|(_, why)| Diagnostic::error(why))?;
         let model = Model::of_picture(&architecture);
-        for (key, found, wanted) in
-            [("shape", &self.shape, model.shape()), ("offsets", &self.offsets, offsets(&model).0)]
-        {
-            if *found != wanted {
-                bail!("`{key}` must be {wanted:?} for this network");
-            }
-        }
-        Ok((architecture, model))
+        Ok((Form::Picture(architecture), model))
     }
 }
 

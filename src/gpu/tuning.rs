@@ -33,6 +33,10 @@ pub struct Tuning {
     pub barrier_after_timestamp: bool,
     /// Loop iterations for each invocation, where the script does not say.
     pub loop_budget: u32,
+    /// How often training draws a function's point, on average, before a fresh one takes its place.
+    pub draws_per_row: u32,
+    /// Whether the `cpu` back end trains faster than the device does.
+    pub trains_faster_on_host: bool,
 }
 
 impl Tuning {
@@ -50,6 +54,8 @@ impl Tuning {
         compiles_lazily: false,
         uses_host_memory: false,
         barrier_after_timestamp: false,
+        draws_per_row: 16,
+        trains_faster_on_host: false,
         loop_budget: limits::LOOP_BUDGET,
     };
     pub const SOFTWARE: Self = Self {
@@ -66,6 +72,8 @@ impl Tuning {
         compiles_lazily: true,
         uses_host_memory: true,
         barrier_after_timestamp: true,
+        draws_per_row: 64,
+        trains_faster_on_host: true,
         loop_budget: limits::LOOP_BUDGET,
     };
 
@@ -96,7 +104,7 @@ impl Tuning {
     /// Takes a GPU's kernels and autotunes them. Unrolling stays as it is, since a software driver cannot afford it.
     pub fn with_gpu_kernels(self) -> Self {
         let Self { gpu_kernels, uniform_weight_bytes, autotunes, .. } = Self::GPU;
-        Self { gpu_kernels, uniform_weight_bytes, autotunes, ..self }
+        Self { gpu_kernels, uniform_weight_bytes, autotunes, trains_faster_on_host: false, ..self }
     }
 }
 

@@ -67,6 +67,8 @@ pub struct PassArguments {
     pub extent: Option<Size>,
     /// A network's `Coordinates`, as bits, so that they can be hashed.
     pub coordinate_bits: [u32; 5],
+    /// Whether a pass with `replace` runs the user's own functions.
+    pub calls_originals: bool,
 }
 
 impl PassArguments {

@@ -26,6 +26,8 @@ pub enum Command {
     Midi(Midi),
     Load(PathBuf),
     Measure(Option<f64>),
+    /// `None` switches.
+    Swap(Option<bool>),
     Clock(ClockChange),
     Step(u32),
     Probe([u32; 2], Option<String>),
@@ -168,9 +170,13 @@ commands! {
         ["forget", name] => Command::Midi(Midi::Forget(name.to_owned().try_into()?)),
     }
     "load FIT", "go on from a saved fit", [], { [fit] => Command::Load(fit.into()) }
-    "measure [P]", "the error of the whole picture, and the time that teacher and network take", [], {
+    "measure [P]", "the fit's error, and the time that teacher and network take", [], {
         [] => Command::Measure(None),
         [value] => Command::Measure(Some(parameter(value)?)),
+    }
+    "swap [on|off]", "have every `replace` call its fit, or the shader's own function", [Completion::Words(&["on", "off"])], {
+        [] => Command::Swap(None),
+        [state @ ("on" | "off")] => Command::Swap(Some(state == "on")),
     }
     "pause", "stop the clock", [], { [] => Command::Clock(ClockChange::Pause) }
     "play", "start the clock", [], { [] => Command::Clock(ClockChange::Play) }

@@ -82,9 +82,7 @@ pub fn open(player: &mut Player, folder: PathBuf, path: &Path) -> Result<(PathBu
     };
     let index = player.main_learner_index()?;
     let fit = Fit::open(&found)?;
-    let learn = &player.running()?.learners[index].learn;
-    fit.check_suits(&learn.architecture(), &learn.domain)
-        .map_err(|error| Diagnostic::in_file(&found, error.message))?;
+    player.running()?.learners[index].check_suits(&fit).map_err(|error| Diagnostic::in_file(&found, error.message))?;
     Ok((found, fit))
 }
 
@@ -101,6 +99,6 @@ pub fn measure(player: &mut Player, parameter: Option<f64>) -> Result<Reply> {
     let index = player.main_learner_index()?;
     let inputs = player.settled_inputs()?;
     let inputs = FrameInputs { parameter: parameter.unwrap_or(inputs.parameter), ..inputs };
-    let measurement = measure::measure(player.running()?, index, &inputs)?;
-    Ok(Reply::text(measurement.to_string()).with(measurement.fields()))
+    let report = measure::measure(player.running()?, index, &inputs)?;
+    Ok(Reply::text(report.text).with(report.fields))
 }

@@ -8,9 +8,9 @@ use super::event::Reply;
 use super::keys::Keyboard;
 use super::pointer::{Mouse, Pointer};
 use super::viewport::Viewport;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::engine::{Engine, FrameRequest, Learner, Pace};
-use crate::plan::{FrameInputs, Resource, Size};
+use crate::plan::{FrameInputs, Resource, RowRequest, Size};
 use crate::sketch::Sketch;
 
 /// Radians a second.
@@ -31,6 +31,8 @@ pub struct Player {
     pub pinned_parameter: Option<f64>,
     /// The clock's time when learning went off.
     sweep_start: f64,
+    /// Whether `replace` calls the fits.
+    pub is_swapped: bool,
 }
 
 impl Player {
@@ -46,6 +48,7 @@ impl Player {
             is_learning: true,
             pinned_parameter: None,
             sweep_start: 0.0,
+            is_swapped: true,
         }
     }
 
@@ -116,6 +119,20 @@ impl Player {
         )
     }
 
+    /// With `None`, it switches.
+    pub fn swap(&mut self, wanted: Option<bool>) -> Result<Reply> {
+        if self.running()?.sketch().plan.passes.iter().all(|pass| pass.inputs.replace.is_empty()) {
+            bail!("no pass has `replace`, so there is nothing to swap");
+        }
+        self.is_swapped = wanted.unwrap_or(!self.is_swapped);
+        let text = if self.is_swapped {
+            "the swap is on: passes call the fits"
+        } else {
+            "the swap is off: passes call their own functions"
+        };
+        Ok(Reply::text(text).with(serde_json::json!({ "swap": self.is_swapped })))
+    }
+
     pub fn choose_view(&mut self, name: String) -> Result<Reply> {
         self.viewport.choose_view(self.engine.as_ref().ok_or_else(no_sketch)?, name)
     }
@@ -157,6 +174,8 @@ impl Player {
             keys: self.keyboard.latched.clone(),
             orbit: self.mouse.orbit,
             params: engine.sketch().plan.param_values(&self.controls.values()),
+            calls_originals: !self.is_swapped,
+            rows: RowRequest::default(),
         }
     }
 

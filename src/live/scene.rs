@@ -43,6 +43,8 @@ pub struct Content {
     /// The part of the image that is filled.
     pub extent: Size,
     pub srgb: bool,
+    /// Whether only the first channel counts, whatever the image has.
+    pub is_grey: bool,
     /// With a teacher, the panel shows the error against it.
     pub teacher: Option<Arc<Image>>,
 }

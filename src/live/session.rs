@@ -503,6 +503,7 @@ impl Session {
             }
             Command::Learn(learning) => return self.learn(learning),
             Command::Measure(parameter) => fits::measure(player, parameter)?,
+            Command::Swap(wanted) => player.swap(wanted)?,
             Command::View(name) => player.choose_view(name)?,
             Command::Parameter(value) => player.pin_parameter(value),
             Command::Set(name, value) => {

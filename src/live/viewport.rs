@@ -86,7 +86,9 @@ impl Viewport {
             None if name == "source" => {}
             None if is_of_learner => bail!("the sketch has no learner; type `learn` to add one"),
             None => {
-                let known = VIEWS.into_iter().chain(sketch.plan.targets.iter().map(|target| &*target.name));
+                let known = VIEWS.into_iter().chain(
+                    sketch.plan.named().filter(|(_, named)| matches!(named, Resource::Target(_))).map(|(name, _)| name),
+                );
                 bail!("there is no view `{name}`; {}", choices(&name, known))
             }
         }
@@ -182,7 +184,10 @@ impl Viewport {
             let srgb = teacher.is_none() && engine.sketch().plan.is_srgb(subject.resource);
             let label_corner = [rect.corner[0], rect.corner[1].saturating_sub(self.label_height())];
             let label = subject.label.map(|text| (text, label_corner));
-            panels.push(Panel { rect, label, content: Content { image, extent, srgb, teacher } });
+            // The fit of a target with one channel is grey, as that is.
+            let is_grey =
+                engine.learners.iter().any(|learner| learner.output() == subject.resource && learner.channels == 1);
+            panels.push(Panel { rect, label, content: Content { image, extent, srgb, is_grey, teacher } });
         }
         Ok(panels)
     }

@@ -9,13 +9,13 @@ use crate::gpu::{Buffer, Commands, Gpu};
 /// A checkpoint on the device, in the flat layout. It is the same for every kernel.
 pub(super) struct DeviceState {
     pub weights: Arc<Buffer>,
-    /// Both moments, then the average.
+    /// Both moments, the average, then the preconditioner.
     pub history: Arc<Buffer>,
 }
 
 fn history_bytes(checkpoint: &Checkpoint) -> Vec<u8> {
-    let Checkpoint { moments: [first, second], average, .. } = checkpoint;
-    [first, second, average].map(|part| bytemuck::cast_slice::<f32, u8>(part)).concat()
+    let Checkpoint { moments: [first, second], average, preconditioner, .. } = checkpoint;
+    [first, second, average, preconditioner].map(|part| bytemuck::cast_slice::<f32, u8>(part)).concat()
 }
 
 impl DeviceState {
@@ -26,7 +26,10 @@ impl DeviceState {
 
     pub fn write(&self, commands: &mut Commands, checkpoint: &Checkpoint) -> Result<()> {
         commands.write_buffer(&self.weights, 0, bytemuck::cast_slice(&checkpoint.weights))?;
-        commands.write_buffer(&self.history, 0, &history_bytes(checkpoint))
+        // The checkpoint may come from a file, or from another optimizer.
+        let mut history = history_bytes(checkpoint);
+        history.resize(self.history.bytes as usize, 0);
+        commands.write_buffer(&self.history, 0, &history)
     }
 
     pub fn read(&self, commands: &mut Commands) -> Result<CheckpointRead> {
@@ -50,6 +53,7 @@ impl CheckpointRead {
             Self::InFlight { weights, history } => (weights.read(), history.read()),
         };
         let [first, second, average] = [0, 1, 2].map(|part| history[part * weights.len()..][..weights.len()].to_vec());
-        Checkpoint { weights, moments: [first, second], average }
+        let preconditioner = history[3 * weights.len()..].to_vec();
+        Checkpoint { weights, moments: [first, second], average, preconditioner }
     }
 }

@@ -19,7 +19,9 @@ impl HostTrainer {
     pub fn update(&mut self, commands: &mut Commands, pool: &Pool, run: &Run) -> Result<()> {
         let blank = || (Samples::from_fn(pool.shape, |_, _| {}), vec![0; pool.versions().len()]);
         let (samples, versions) = self.copy.get_or_insert_with(blank);
-        for (slice, values) in samples.values.chunks_mut(pool.shape.slice_len()).enumerate() {
+        for (slice, values) in
+            samples.values.chunks_mut(pool.shape.slice_len()).enumerate().take(pool.filled() as usize)
+        {
             if versions[slice] != pool.versions()[slice] {
                 values.copy_from_slice(&pool.read_slice(commands, slice)?);
                 versions[slice] = pool.versions()[slice];

@@ -1,10 +1,10 @@
-//! Inference on the device, on any back end: a network's picture, and its losses on a pool.
+//! Inference on the device, on any back end: a network's picture, its values at points, and its losses on a pool.
 
 use std::sync::Arc;
 
 use super::losses::RowError;
 use super::tiled::{self, Geometry};
-use super::{Arithmetic, Function, Kernel, Model, PackedWeights, ShaderTarget, glsl};
+use super::{Arithmetic, Function, Kernel, Model, ModelDesc, PackedWeights, ShaderTarget, glsl};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Image, Layout, Pipeline};
 use crate::kernel::{KernelContext, expand_loops, shader};
@@ -98,7 +98,7 @@ struct View {
 
 /// Draws the plane of a network's first two inputs.
 pub struct Painter {
-    pub kernel: Kernel,
+    pub(super) kernel: Kernel,
     inference: Inference,
 }
 
@@ -129,6 +129,43 @@ impl Painter {
     }
 }
 
+/// Runs a network on points from the host.
+pub struct Evaluator {
+    inference: Inference,
+    inputs: usize,
+    outputs: usize,
+}
+
+impl Evaluator {
+    /// The points are laid out as a rectangle with this width, and at most this many go into one submission.
+    const WIDTH: usize = 256;
+    const MOST_POINTS: usize = 1 << 18;
+
+    pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource) -> Result<Self> {
+        let text = shader!("nn/infer/points.glsl").into();
+        let io =
+            Io { name: "points.comp", text, descriptors: &[Descriptor::Storage; 2], push_bytes: 12, is_large: false };
+        let ModelDesc { inputs, outputs, .. } = source.model.desc;
+        Ok(Self { inference: Inference::new(context, kernel, source, &io)?, inputs, outputs })
+    }
+
+    /// The outputs for each point of `inputs`, one after another. Waits for the device.
+    pub fn run(&self, commands: &mut Commands, inputs: &[f32]) -> Result<Vec<f32>> {
+        let mut outputs = Vec::new();
+        for part in inputs.chunks(Self::MOST_POINTS * self.inputs) {
+            let count = part.len() / self.inputs;
+            let points = commands.gpu().buffer_with(bytemuck::cast_slice(part))?;
+            let results = commands.gpu().readback_buffer(4 * (count * self.outputs) as u64)?;
+            let push = [Self::WIDTH, count.div_ceil(Self::WIDTH), count].map(|number| number as u32);
+            let buffers = [&points, &results].map(Binding::Buffer);
+            self.inference.run(commands, &buffers, bytemuck::bytes_of(&push), [push[0], push[1]])?;
+            commands.flush()?;
+            outputs.extend(results.read::<f32>());
+        }
+        Ok(outputs)
+    }
+}
+
 /// Measures a network's losses on a pool.
 pub struct Scorer(Inference);
 
@@ -137,10 +174,11 @@ impl Scorer {
     const WIDTH: u32 = 256;
 
     pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource) -> Result<Self> {
+        let rows = row_glsl(source.model.desc.inputs, source.model.desc.outputs);
         let io = Io {
             name: "losses.comp",
-            text: row_glsl(source.model.desc.inputs, source.model.desc.outputs) + shader!("nn/infer/losses.glsl"),
-            descriptors: &[Descriptor::Storage; 2],
+            text: [&rows, shader!("samples/scaling.glsl"), shader!("nn/infer/losses.glsl")].concat(),
+            descriptors: &[Descriptor::Storage; 3],
             push_bytes: 24,
             is_large: false,
         };
@@ -159,7 +197,12 @@ impl Scorer {
         let extent = [Self::WIDTH, 2 * count / Self::WIDTH];
         let errors = commands.gpu().readback_buffer(2 * u64::from(count) * size_of::<RowError>() as u64)?;
         let push = [extent[0], extent[1], count, pool.filled(), pool.shape.per_slice, HELD_OUT_PER_SLICE];
-        self.0.run(commands, &[&pool.rows, &errors].map(Binding::Buffer), bytemuck::bytes_of(&push), extent)?;
+        self.0.run(
+            commands,
+            &[&pool.rows, &errors, pool.scaling_buffer()].map(Binding::Buffer),
+            bytemuck::bytes_of(&push),
+            extent,
+        )?;
         Ok(errors)
     }
 }

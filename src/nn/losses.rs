@@ -1,7 +1,7 @@
 //! The errors that are shown to the user, whatever loss a network is trained on.
 
 use crate::gpu::Buffer;
-use crate::samples::Row;
+use crate::samples::{Row, Scaling};
 
 /// Mean squared errors.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,9 +24,11 @@ pub(super) struct RowError {
 }
 
 impl RowError {
-    pub fn new(row: &Row, predicted: &[f32]) -> Self {
-        let scale = row.outputs.iter().map(|wanted| wanted.abs()).fold(0.0, f32::max) + 0.1;
-        let squares = predicted.iter().zip(row.outputs).map(|(found, wanted)| ((found - wanted) / scale).powi(2));
+    pub fn new(row: &Row, predicted: &[f32], scaling: &Scaling) -> Self {
+        let wanted = || row.outputs.iter().enumerate().map(|(n, &wanted)| scaling.output(n).decode(wanted));
+        let found = predicted.iter().enumerate().map(|(n, &found)| scaling.output(n).decode(found));
+        let scale = wanted().map(f32::abs).fold(0.0, f32::max) + scaling.output(0).decode(0.1).abs().max(1e-20);
+        let squares = found.zip(wanted()).map(|(found, wanted)| ((found - wanted) / scale).powi(2));
         Self { relative: squares.sum::<f32>() / predicted.len() as f32, scale, weight: row.weight }
     }
 }

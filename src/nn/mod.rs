@@ -17,8 +17,10 @@ mod packer;
 mod packing;
 mod per_sample;
 mod precision;
+pub mod quantization;
 pub mod reference;
 mod schedule;
+pub mod soap;
 #[cfg(test)]
 mod tests;
 mod tiled;
@@ -31,17 +33,15 @@ mod validity_tests;
 mod vectors;
 
 pub use device_state::CheckpointRead;
-pub use encoding::{Feature, Level};
+pub use encoding::{Chord, Encoding, Feature, GridDesc, Level};
 pub use function::{Arithmetic, Function, ShaderTarget};
-pub use inference::{Painter, Scorer, WeightSource};
+pub use inference::{Evaluator, Painter, Scorer, WeightSource};
 pub use kernels::{Kernel, offered};
 pub use losses::Losses;
-pub use model::{Layer, Model, OutputActivation, Section, published};
+pub use model::{Layer, Model, ModelDesc, OutputActivation, Section, published};
 pub use packer::PackedWeights;
 pub use precision::survives_f16;
 pub use schedule::{Checkpoint, Progress, Run, Update};
 pub use trainer::Trainer;
 pub use trainer_desc::{LoopBudget, TrainerDesc};
 pub use training_kernels::{TrainingKernels, TrainingPlan};
-#[cfg(test)]
-use {encoding::Encoding, encoding::GridDesc, model::ModelDesc};

@@ -1,22 +1,24 @@
 //! A network's description, and the layout of its weights.
 
 use half::f16;
+use serde::{Deserialize, Serialize};
 
 use super::encoding::{self, Encoding, Feature, GridDesc, Level};
-use crate::plan::{self, Activation, Architecture, Named, Training};
+use super::quantization::Lattice;
+use crate::plan::{self, Activation, Architecture, Choices, Named, Training};
 use crate::samples::hash;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum OutputActivation {
     Linear,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a picture's outputs are linear"))]
     Exponential,
-    #[cfg_attr(not(test), expect(dead_code, reason = "a picture's outputs are linear"))]
     Sigmoid,
 }
 
 /// Describes all of a network except its weights.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ModelDesc {
     /// Both counts are from 1 to `Model::MAX_CHANNELS`.
     pub inputs: usize,
@@ -28,6 +30,35 @@ pub struct ModelDesc {
     /// Whether a hidden layer that follows one of the same width adds its inputs to its outputs.
     pub skip: bool,
     pub output_activation: OutputActivation,
+    /// Of each weight of the grid: 4, 8 or 16.
+    pub bits: u32,
+}
+
+impl ModelDesc {
+    const MOST_FEATURES: usize = 192;
+    /// Training keeps three floats for each in one buffer, which every device must be able to bind.
+    pub const MOST_WEIGHTS: usize = 10_000_000;
+
+    pub fn check(&self) -> Result<(), String> {
+        let has_counts = [self.inputs, self.outputs].iter().all(|count| (1..=Model::MAX_CHANNELS).contains(count));
+        let has_widths = self.hidden.iter().all(|width| Architecture::WIDTHS.contains(width));
+        if !has_counts || !has_widths || !(1..=6).contains(&self.hidden.len()) {
+            return Err("a network has 1 to 16 inputs and outputs, and 1 to 6 layers that are 16 to 128 wide".into());
+        }
+        Choices::check_bits(self.bits).map_err(|why| format!("`bits` {why}"))?;
+        if self.encodings.len() > Self::MOST_FEATURES || !self.encodings.iter().all(|one| one.is_sound(self.inputs)) {
+            return Err("an encoding names an input that the network lacks, or has a setting out of range".into());
+        }
+        let model = Model::new(self.clone());
+        let features = model.features.len();
+        if !(1..=Self::MOST_FEATURES).contains(&features) {
+            return Err(format!("the encodings give {features} features, and the limit is {}", Self::MOST_FEATURES));
+        }
+        if model.levels.len() > 16 || model.parameters() > Self::MOST_WEIGHTS {
+            return Err(format!("a network has at most 16 grid levels and {} weights", Self::MOST_WEIGHTS));
+        }
+        Ok(())
+    }
 }
 
 /// A picture's inputs are x, y, the parameter and the learner's own; its outputs are red, green and blue.
@@ -45,7 +76,7 @@ impl From<&Architecture> for ModelDesc {
                 plan::Encoding::Grid(plan::Grid { levels, coarsest, finest, table, depth }) => {
                     let depth = (depth > 0).then_some(depth);
                     let inputs = if depth.is_some() { 0..3 } else { 0..2 };
-                    let grid = GridDesc { inputs, levels, coarsest, finest, depth, table, features: 2 };
+                    let grid = GridDesc { inputs, levels, coarsest, finest, height: None, depth, table, features: 2 };
                     encodings.push(Encoding::Grid(grid));
                 }
             }
@@ -63,6 +94,7 @@ impl From<&Architecture> for ModelDesc {
             activation: architecture.activation,
             skip: false,
             output_activation: OutputActivation::Linear,
+            bits: 16,
         }
     }
 }
@@ -90,6 +122,12 @@ impl Layer {
 
     pub fn bias(&self) -> usize {
         self.matrix + self.rows() * self.stride()
+    }
+
+    /// The flat index of a weight. The column after the last input has the biases.
+    #[inline(always)]
+    pub fn index(&self, row: usize, column: usize) -> usize {
+        if column < self.inputs { self.matrix + row * self.stride() + column } else { self.bias() + row }
     }
 
     /// Each weight of the matrix, without the padding: its flat index, its output and its input.
@@ -151,6 +189,20 @@ impl Model {
         !self.levels.is_empty()
     }
 
+    /// The values that the grid's weights may take, unless they are floats.
+    pub fn lattice(&self) -> Option<Lattice> {
+        Lattice::of(self.desc.bits).filter(|_| self.has_grid())
+    }
+
+    /// Weights as they are shown and saved: rounded to f16, or to the lattice.
+    pub fn rounded(&self, weights: &[f32]) -> Vec<f32> {
+        let mut rounded = published(weights);
+        if let Some(lattice) = self.lattice() {
+            rounded.iter_mut().zip(weights).skip(self.dense_len).for_each(|(to, &from)| *to = lattice.round(from));
+        }
+        rounded
+    }
+
     pub fn shape(&self) -> Vec<usize> {
         std::iter::once(self.features.len()).chain(self.layers.iter().map(|layer| layer.outputs)).collect()
     }
@@ -165,7 +217,8 @@ impl Model {
     pub fn describe(&self) -> String {
         let shape: Vec<String> = self.shape().iter().map(usize::to_string).collect();
         let grid = if self.has_grid() { format!(" + {} grid levels", self.levels.len()) } else { String::new() };
-        format!("{} {}{grid}", shape.join("-"), self.desc.activation.name())
+        let bits = self.lattice().map(|lattice| format!(" of {} bits", lattice.bits)).unwrap_or_default();
+        format!("{} {}{grid}{bits}", shape.join("-"), self.desc.activation.name())
     }
 
     pub fn sections(&self) -> Vec<Section> {
@@ -194,11 +247,17 @@ impl Model {
             let bound = match self.desc.activation {
                 // A small last layer keeps the first, fast steps from killing units.
                 _ if n + 1 == self.layers.len() && !training.is_classic() => 0.1 * glorot,
+                Activation::Sine if self.desc.skip && n == 0 => 6.5 / (layer.inputs as f32).sqrt(),
+                Activation::Sine if self.desc.skip => 1.2 / (layer.inputs as f32).sqrt(),
                 Activation::Sine if n == 0 => 4.0 * glorot,
                 Activation::Sine => (6.0 / layer.inputs as f32).sqrt(),
                 _ => glorot,
             };
             layer.weights().for_each(|(index, ..)| weights[index] = bound * uniform(index));
+            // With no constant feature, only the biases can give the sines their phases.
+            if self.desc.skip && self.desc.activation == Activation::Sine && n + 1 < self.layers.len() {
+                (layer.bias()..).take(layer.outputs).for_each(|index| weights[index] = 3.0 * uniform(index));
+            }
         }
         for level in &self.levels {
             let indices = (self.dense_len + level.offset..).take(level.len());
@@ -208,7 +267,7 @@ impl Model {
     }
 }
 
-/// Weights as they are shown and saved: rounded to f16.
+/// Rounds each weight to f16.
 pub fn published(weights: &[f32]) -> Vec<f32> {
     weights.iter().map(|&weight| f16::from_f32(weight).to_f32()).collect()
 }

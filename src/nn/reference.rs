@@ -33,6 +33,12 @@ fn output_loss(loss: Loss, predicted: f64, wanted: f64) -> (f64, f64) {
     match loss {
         Loss::L1 => (error.abs(), f64::from(error > 0.0) - f64::from(error < 0.0)),
         Loss::L2 | Loss::RelativeL2 => (scale * error * error, scale * 2.0 * error),
+        // The gradient is relative to the prediction, so noise in `wanted` averages out. The loss is its integral.
+        Loss::UnbiasedRelativeL2 => {
+            let square = predicted * predicted + RELATIVE_FLOOR;
+            let floor = RELATIVE_FLOOR.sqrt();
+            (square.ln() - 2.0 * wanted / floor * (predicted / floor).atan(), 2.0 * error / square)
+        }
     }
 }
 
@@ -56,6 +62,10 @@ pub(super) fn encode<W: Copy + Into<f64>>(model: &Model, weights: &[W], inputs: 
             let terms = terms.iter().map(|&(input, multiple)| f64::from(inputs[input]) * f64::from(multiple));
             let angle = PI * terms.sum::<f64>();
             if *cosine { angle.cos() } else { angle.sin() }
+        }
+        Feature::Chord(chord) => {
+            let squares = chord.terms().map(|(from, to, sign)| f64::from(inputs[from] + sign * inputs[to]).powi(2));
+            squares.iter().sum::<f64>().sqrt() - 1.0
         }
         Feature::Grid { level, component } => {
             let corners = model.levels[*level].corners(|input| inputs[input]);
@@ -136,7 +146,8 @@ pub fn optimize(model: &Model, state: &mut super::Checkpoint, gradient: &[f64], 
                 *moment * update.corrections[n]
             });
             let epsilon = if index < model.dense_len { LAYER_EPSILON } else { GRID_EPSILON };
-            state.weights[index] -= update.rate * first / (second.sqrt() + epsilon);
+            let rate = if index < model.dense_len { update.rate } else { update.grid_rate };
+            state.weights[index] -= rate * first / (second.sqrt() + epsilon);
         }
         state.average[index] += update.averaging * (state.weights[index] - state.average[index]);
     }
@@ -145,7 +156,7 @@ pub fn optimize(model: &Model, state: &mut super::Checkpoint, gradient: &[f64], 
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::nn::{Encoding, GridDesc, ModelDesc, Progress};
+    use crate::nn::{Chord, Encoding, GridDesc, ModelDesc, Progress};
     use crate::plan::{self, Architecture, Choices, Grid, Named, Recipe, Training};
     use crate::samples::{PoolShape, Samples, hash};
 
@@ -166,7 +177,7 @@ pub mod tests {
         let mut all = Vec::new();
         for encoding in encodings() {
             for &(_, activation) in Activation::ALL {
-                for &(_, loss) in Loss::ALL {
+                for loss in [Loss::L2, Loss::L1, Loss::RelativeL2] {
                     let hidden = shapes[all.len() % 7].to_vec();
                     let inputs = all.len() % 5;
                     all.push((Architecture { encoding: encoding.clone(), hidden, activation, inputs }, loss));
@@ -185,14 +196,34 @@ pub mod tests {
     pub fn general_shapes() -> Vec<(Model, Training)> {
         use OutputActivation::{Exponential, Linear, Sigmoid};
         let grid = |inputs, features| {
-            Encoding::Grid(GridDesc { inputs, levels: 2, coarsest: 2, finest: 7, depth: None, table: 50, features })
+            let height = (features % 2 == 0).then_some(3);
+            Encoding::Grid(GridDesc {
+                inputs,
+                levels: 2,
+                coarsest: 2,
+                finest: 7,
+                height,
+                depth: None,
+                table: 50,
+                features,
+            })
         };
         let waves = |inputs| Encoding::Frequency { inputs, octaves: 2 };
-        let model = |[inputs, outputs]: [usize; 2], encodings, hidden: &[u32], activation, skip, output_activation| {
-            ModelDesc { inputs, outputs, encodings, hidden: hidden.into(), activation, skip, output_activation }
-        };
+        let model =
+            |[inputs, outputs]: [usize; 2], encodings, hidden: &[u32], activation, skip, output_activation| ModelDesc {
+                inputs,
+                outputs,
+                encodings,
+                hidden: hidden.into(),
+                activation,
+                skip,
+                output_activation,
+                bits: 16,
+            };
         let odd_grids = vec![grid(0..2, 1), grid(1..4, 3), grid(2..4, 5), grid(0..2, 7), Encoding::One];
-        let wide = vec![Encoding::Identity(0..16), waves(9..12), grid(13..16, 8), grid(4..6, 4)];
+        let chord = |mirrored| Encoding::Chord(Chord { from: 0, to: 5, mirrored });
+        let wide =
+            vec![Encoding::Identity(0..16), chord(false), chord(true), waves(9..12), grid(13..16, 8), grid(4..6, 4)];
         let shapes = [
             (model([3, 1], vec![Encoding::Identity(0..3)], &[16; 3], Activation::Sine, true, Linear), Loss::L1),
             (model([16, 16], wide, &[24, 24], Activation::Silu, true, Sigmoid), Loss::L2),
@@ -201,6 +232,11 @@ pub mod tests {
             (model([5, 2], vec![grid(2..5, 6), waves(0..2)], &[16], Activation::Silu, false, Exponential), Loss::L2),
         ];
         shapes.into_iter().map(|(desc, loss)| case(desc, loss)).collect()
+    }
+
+    /// It is too steep near zero for f16 to meet the tolerances of the other shapes.
+    pub fn unbiased() -> (Model, Training) {
+        case(general_shapes().swap_remove(0).0.desc, Loss::UnbiasedRelativeL2)
     }
 
     pub fn case(desc: impl Into<ModelDesc>, loss: Loss) -> (Model, Training) {
@@ -233,7 +269,7 @@ pub mod tests {
 
     #[test]
     fn gradients_match_finite_differences() {
-        for (model, training) in combinations().into_iter().chain(general_shapes()) {
+        for (model, training) in combinations().into_iter().chain(general_shapes()).chain([unbiased()]) {
             let pool = random_samples(&model, &training);
             let update = Progress::default().advance(&training, training.slices, 1).update(0);
             let batch: Vec<_> = (0..6).map(|index| pool.pick(&update.draw, index)).collect();

@@ -1,12 +1,14 @@
 //! What each update does: which samples, at what rate, and when a fit has converged.
 
-use super::Model;
-use crate::plan::Training;
+use super::{Model, soap};
+use crate::plan::{Optimizer, Training};
 use crate::samples::{Draw, below, hash};
 
 const WARM_UP: f32 = 10.0;
-/// The age at which the rate has halved.
-const HALF_RATE_AGE: f32 = 2000.0;
+/// A quantized grid is rounded and fixed once the rate has cooled to this share: `NET_update` has the same.
+const ROUNDING: f32 = 0.08;
+/// A fit that follows a stream of samples gets no older than this.
+const STREAMING_AGE: u64 = 8000;
 /// A fit winds down when this many updates have not brought the held-out loss below `IMPROVEMENT` times its best.
 const PATIENCE: u64 = 2000;
 const IMPROVEMENT: f32 = 0.95;
@@ -45,13 +47,20 @@ pub struct Run {
     betas: [f32; 2],
     /// These are computed on the host, because a GPU's logarithm is imprecise near 1.
     log2_betas: [f32; 2],
+    /// In units of `rate`.
+    grid_rate: f32,
 }
 
 /// One update of a `Run`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Update {
     pub draw: Draw,
+    /// How many updates have gone into the moments, with this one.
+    pub count: u64,
     pub rate: f32,
+    pub grid_rate: f32,
+    /// Whether a quantized grid is rounded and fixed.
+    pub rounds: bool,
     pub betas: [f32; 2],
     /// Adam's bias corrections for the two moments.
     pub corrections: [f32; 2],
@@ -62,6 +71,11 @@ pub struct Update {
 impl Run {
     pub fn with_betas(self, betas: [f32; 2]) -> Self {
         Self { betas, log2_betas: betas.map(|beta| f64::from(beta).log2().max(-100.0) as f32), ..self }
+    }
+
+    /// `Update::count` of the update with this index.
+    pub fn count_at(&self, index: u32) -> u64 {
+        self.history as u64 + u64::from(index) + 1
     }
 
     /// The reference for `shaders/nn/train/schedule.glsl`.
@@ -75,9 +89,13 @@ impl Run {
         let count = self.history + index as f32 + 1.0;
         let warming = (count / self.warm_up).min(1.0);
         let cooling = ((self.left - index as f32) / self.span).min(1.0);
+        let rate = self.rate * warming * cooling / (1.0 + (age + 1.0) * self.decay);
         Update {
             draw: Draw { key, first_slice, slice_step, slices: self.slices },
-            rate: self.rate * warming * cooling / (1.0 + (age + 1.0) * self.decay),
+            count: self.count_at(index),
+            rate,
+            grid_rate: rate * self.grid_rate,
+            rounds: cooling < ROUNDING,
             betas: self.betas,
             corrections: self.betas.map(|beta| (1.0 / (1.0 - f64::from(beta).powf(count.into()))) as f32),
             averaging: 1.0 / (1.0 + self.memory * age),
@@ -93,7 +111,7 @@ pub struct Progress {
     age: u64,
     /// Updates that have gone into Adam's moments.
     history: u64,
-    /// The steps between which the rate falls to zero.
+    /// The steps of a planned count; or where `settling`, those between which the rate falls to zero.
     wind_down: Option<(u64, u64)>,
     /// The age and held-out loss at the last improvement.
     best: Option<(u64, f32)>,
@@ -114,6 +132,15 @@ impl Progress {
         *self = Self { step: self.step, age: self.age.min(200), history: self.history, wind_down, ..Self::default() };
     }
 
+    /// The teacher gives new samples all the time, so the rate must neither start again nor fade away.
+    pub fn keep_up(&mut self) {
+        if self.converged || self.settling {
+            self.wake();
+        }
+        self.age = self.age.min(STREAMING_AGE);
+        self.best = None;
+    }
+
     /// Goes on after convergence, at the rate that the fit's age gives.
     pub fn resume(&mut self) {
         self.converged = false;
@@ -122,8 +149,13 @@ impl Progress {
 
     /// Exactly `count` more updates will follow, or with `None`, any number.
     pub fn plan(&mut self, count: Option<u64>) {
-        self.wind_down = count.map(|count| (self.step + count / 2, self.step + count));
+        self.wind_down = count.map(|count| (self.step, self.step + count));
         self.settling = false;
+    }
+
+    /// Moves the end of the planned count to `left` updates from now.
+    pub fn replan(&mut self, left: u64) {
+        self.wind_down = self.wind_down.map(|(start, _)| (start, self.step + left));
     }
 
     /// Records a held-out loss. Where no last step is planned, a plateau starts the wind-down.
@@ -131,8 +163,9 @@ impl Progress {
         match self.best {
             _ if training.is_classic() || self.wind_down.is_some() || self.converged => {}
             Some((age, best)) if held_out >= IMPROVEMENT * best => {
-                if self.age - age >= PATIENCE {
-                    self.wind_down = Some((self.step, self.step + self.age / 4));
+                let patience = (f64::from(training.schedule.patience) * self.age as f64) as u64;
+                if self.age - age >= PATIENCE.max(patience) {
+                    self.wind_down = Some((self.step, self.step + patience.max(self.age / 4)));
                     self.settling = true;
                 }
             }
@@ -143,6 +176,7 @@ impl Progress {
     /// Up to `most` updates, drawn from the first `slices` slices. A run stops where the rate reaches zero.
     pub fn advance(&mut self, training: &Training, slices: u32, most: u32) -> Run {
         let (left, span) = self.wind_down.map_or((u64::MAX, 1), |(start, end)| (end - self.step, (end - start).max(1)));
+        let cooling = if self.settling { 1.0 } else { training.schedule.cooling };
         let count = u64::from(most).min(left);
         let run = Run {
             count: count as u32,
@@ -154,11 +188,12 @@ impl Progress {
             turn: (self.step % u64::from(CLASSIC_DWELL * slices)) as u32,
             rate: training.rate,
             warm_up: WARM_UP,
-            decay: 1.0 / HALF_RATE_AGE,
+            decay: 1.0 / training.schedule.half_rate_age,
             age: self.age as f32,
             history: self.history as f32,
             left: left as f32,
-            span: span as f32,
+            span: (cooling * span as f32).ceil(),
+            grid_rate: training.schedule.grid_rate,
             memory: 0.05,
             ..bytemuck::Zeroable::zeroed()
         };
@@ -174,7 +209,7 @@ impl Progress {
             let steady = Run { dwell: CLASSIC_DWELL, warm_up: 1.0, decay: 0.0, left: 1e30, memory: 0.0, ..run };
             return steady.with_betas([0.9, 0.999]);
         }
-        run.with_betas([0.8, 0.95])
+        run.with_betas(training.schedule.betas)
     }
 }
 
@@ -185,15 +220,19 @@ pub struct Checkpoint {
     pub moments: [Vec<f32>; 2],
     /// The running average of the weights, which is what is shown and saved.
     pub average: Vec<f32>,
+    /// SOAP's state. Zeros are a fresh one, and so is none at all.
+    pub preconditioner: Vec<f32>,
 }
 
 impl Checkpoint {
     pub fn from_weights(weights: Vec<f32>) -> Self {
-        Self { moments: [vec![0.0; weights.len()], vec![0.0; weights.len()]], average: weights.clone(), weights }
+        let moments = [vec![0.0; weights.len()], vec![0.0; weights.len()]];
+        Self { moments, average: weights.clone(), weights, preconditioner: Vec::new() }
     }
 
     pub fn seeded(model: &Model, training: &Training) -> Self {
-        Self::from_weights(model.seeded_weights(training))
+        let len = if training.optimizer == Optimizer::Soap { soap::state_len(model) } else { 0 };
+        Self { preconditioner: vec![0.0; len], ..Self::from_weights(model.seeded_weights(training)) }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Checks every kernel against the reference. `coopvec` runs through its stand-in where the device lacks it.
 
-use super::reference::tests::{case, combinations, general_shapes, random_samples, test_weights};
+use super::reference::tests::{case, combinations, general_shapes, random_samples, test_weights, unbiased};
 use super::*;
 use crate::gpu::{self, DeviceInfo, ImageFormat, Vectors};
 use crate::kernel::KernelContext;
 use crate::plan::limits::DeviceLimits;
-use crate::plan::{Activation, Architecture, Backend, Choices, Format, Loss, Recipe, Training};
+use crate::plan::{Activation, Architecture, Backend, Choices, Format, Loss, Optimizer, Recipe, Training};
 use crate::samples::{Draw, Pool, Samples};
 use crate::shader::Compiler;
 
@@ -243,6 +243,13 @@ fn every_general_shape_matches_the_reference() {
 }
 
 #[test]
+fn the_unbiased_relative_loss_matches_the_reference() {
+    let Some(context) = with_minimum_limits() else { return };
+    let (model, training) = unbiased();
+    check_first_update(&context, &guesses(&context, &[Backend::Portable], &model, &training), &model, &training);
+}
+
+#[test]
 fn every_kernel_that_a_gpu_would_try_matches_the_reference() {
     let Some(context) = as_a_gpu(|_| {}) else { return };
     check_candidates(&context, &[Backend::Portable, Backend::Coopmat], &case(&Architecture::classic(), Loss::L2));
@@ -304,7 +311,16 @@ fn the_largest_network_matches_the_reference_on_coopmat() {
 /// The first of the grid's levels has nine entries, whose sums pass 2³² in fixed point.
 #[test]
 fn a_batch_of_several_passes_loses_no_precision() {
-    let grid = GridDesc { inputs: 0..2, levels: 2, coarsest: 2, finest: 300, depth: None, table: 1 << 14, features: 2 };
+    let grid = GridDesc {
+        inputs: 0..2,
+        levels: 2,
+        coarsest: 2,
+        finest: 300,
+        height: None,
+        depth: None,
+        table: 1 << 14,
+        features: 2,
+    };
     let encodings = vec![Encoding::Grid(grid), Encoding::One];
     let desc =
         ModelDesc { encodings, hidden: vec![16], activation: Activation::Silu, ..(&Architecture::classic()).into() };
@@ -344,6 +360,91 @@ fn the_device_follows_the_schedule() {
             let share = 2.0 * tolerance(plan.kernel.backend());
             assert_close(&format!("weights of {what}"), &moved(&found.weights), &moved(&wanted.state.weights), share);
             assert_close(&format!("average of {what}"), &moved(&found.average), &moved(&wanted.state.average), share);
+        }
+    }
+}
+
+/// Runs 40 updates, with a wind-down, on the CPU and on the device's back ends, and compares all that they leave.
+fn check_against_the_cpu(model: &Model, training: &Training, start: &Checkpoint) {
+    let Some(context) = as_a_gpu(|device| device.limits = DeviceLimits::GUARANTEED) else { return };
+    let samples = random_samples(model, training);
+    let mut progress = Progress::default();
+    progress.plan(Some(40));
+    let runs = [1, 22, 17].map(|count| progress.advance(training, training.slices, count));
+    let mut wanted = cpu::Trainer::new(model.clone(), *training);
+    wanted.state = start.clone();
+    runs.iter().for_each(|run| wanted.run(&samples, run));
+    let moved = |to: &[f32]| to.iter().zip(&start.weights).map(|(to, from)| to - from).collect::<Vec<_>>();
+    for plan in guesses(&context, &[Backend::Portable, Backend::Coopmat], model, training) {
+        let found = trained(&context, &TrainerDesc::plain(model, training), plan, start, &samples, &runs);
+        let share = 5.0 * tolerance(plan.kernel.backend());
+        assert_close(
+            &format!("average on {}", plan.kernel),
+            &moved(&found.average),
+            &moved(&wanted.state.average),
+            share,
+        );
+        let layers = ..model.dense_len;
+        assert_close("layers", &moved(&found.weights)[layers], &moved(&wanted.state.weights)[layers], share);
+        if let Some(lattice) = model.lattice() {
+            assert!(found.weights[model.dense_len..].iter().all(|&entry| entry == lattice.round(entry)));
+        }
+    }
+}
+
+#[test]
+fn soap_on_the_device_follows_the_cpu() {
+    let desc = ModelDesc { hidden: vec![17, 33], activation: Activation::Silu, ..general_shapes()[0].0.desc.clone() };
+    let (model, training) = case(ModelDesc { outputs: 3, ..desc }, Loss::L2);
+    let training = Training { optimizer: Optimizer::Soap, rate: 0.003, ..training };
+    let mut start = Checkpoint::seeded(&model, &training);
+    start.weights = test_weights(&model, &training);
+    start.average = start.weights.clone();
+    start.moments[1].fill(1e-4);
+    // With eigenvalues that are all distinct, rounding cannot choose between bases.
+    for side in soap::sides(&model).into_iter().flat_map(|(_, left, right)| [left, right]) {
+        (0..side.size)
+            .for_each(|n| start.preconditioner[side.at + n * (side.size + 1)] = 0.1 * 0.85_f32.powi(n as i32));
+    }
+    check_against_the_cpu(&model, &training, &start);
+}
+
+#[test]
+fn a_quantized_grid_on_the_device_follows_the_cpu() {
+    let (model, training) = case(ModelDesc { bits: 4, ..general_shapes()[4].0.desc.clone() }, Loss::L2);
+    let training = Training { rate: 0.01, ..training };
+    let mut start = Checkpoint::from_weights(test_weights(&model, &training));
+    start.moments[1].fill(1e-3);
+    check_against_the_cpu(&model, &training, &start);
+}
+
+#[test]
+fn soap_keeps_its_bases_orthonormal_and_beats_adam() {
+    let (model, training) =
+        case(ModelDesc { activation: Activation::Silu, ..general_shapes()[0].0.desc.clone() }, Loss::L2);
+    let shape = crate::samples::PoolShape::new(3, 1, &training);
+    let samples = Samples::from_fn(shape, |n, row| {
+        let [x, y] = [0, 1].map(|axis| crate::samples::signed_noise(2 * n as u32 + axis));
+        // The third input is constant, which leaves a mean without full rank.
+        row.copy_from_slice(&[x, y, 0.0, (3.0 * x * y).sin(), 1.0]);
+    });
+    let train = |optimizer| {
+        let training = Training { optimizer, rate: 0.02, ..training };
+        let mut trainer = cpu::Trainer::new(model.clone(), training);
+        let mut progress = Progress::default();
+        progress.plan(Some(600));
+        trainer.run(&samples, &progress.advance(&training, training.slices, 600));
+        (cpu::losses(&model, &trainer.state.average, &samples).unwrap().held_out, trainer.state.preconditioner)
+    };
+    let (adam, _) = train(Optimizer::Adam);
+    let (soap, state) = train(Optimizer::Soap);
+    assert!(soap < adam / 3.0, "{soap} against {adam}");
+    for side in soap::sides(&model).into_iter().flat_map(|(_, left, right)| [left, right]) {
+        let basis =
+            |row: usize, column: usize| state[side.basis_at() + row * side.size + column] + f32::from(row == column);
+        for (one, other) in (0..side.size).flat_map(|one| (0..side.size).map(move |other| (one, other))) {
+            let product: f32 = (0..side.size).map(|row| basis(row, one) * basis(row, other)).sum();
+            assert!((product - f32::from(one == other)).abs() < 1e-4, "{product} at ({one}, {other})");
         }
     }
 }

@@ -4,16 +4,35 @@ use std::sync::Arc;
 
 use super::device_state::{CheckpointRead, DeviceState};
 use super::host::HostTrainer;
-use super::{Checkpoint, Run, TrainerDesc, TrainingKernels, TrainingPlan, published};
+use super::{Checkpoint, Model, Run, TrainerDesc, TrainingKernels, TrainingPlan};
 use crate::diagnostic::Result;
 use crate::gpu::{Binding, Buffer, Commands, Descriptor, Pipeline};
 use crate::kernel::{KernelContext, shader};
 use crate::plan::Backend;
 use crate::samples::Pool;
 
+/// The push constants of `shaders/nn/publish.comp`, in quads of weights.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct Rounding {
+    first: u32,
+    quads: u32,
+    first_quantized: u32,
+    lattice_step: f32,
+}
+
+impl Rounding {
+    fn of(model: &Model) -> Self {
+        let quads = model.len as u32 / 4;
+        let quantized = model.lattice().map(|lattice| (model.dense_len as u32 / 4, lattice.step));
+        let (first_quantized, lattice_step) = quantized.unwrap_or((quads, 1.0));
+        Self { first: 2 * quads, quads, first_quantized, lattice_step }
+    }
+}
+
 enum Location {
     Host(HostTrainer),
-    Device { state: DeviceState, kernels: TrainingKernels, publish: Arc<Pipeline> },
+    Device { state: DeviceState, kernels: TrainingKernels, publish: Arc<Pipeline>, rounding: Rounding },
 }
 
 /// A new trainer starts with the seeded weights.
@@ -28,7 +47,8 @@ impl Trainer {
         Ok(Self(Location::Device {
             state: DeviceState::new(&context.gpu, &Checkpoint::seeded(&desc.model, &desc.training))?,
             kernels: TrainingKernels::new(context, desc, plan)?,
-            publish: context.pipeline("publish.comp", shader!("nn/publish.comp"), &[Descriptor::Storage; 2], 8)?,
+            publish: context.pipeline("publish.comp", shader!("nn/publish.comp"), &[Descriptor::Storage; 2], 16)?,
+            rounding: Rounding::of(&desc.model),
         }))
     }
 
@@ -58,16 +78,13 @@ impl Trainer {
         }
     }
 
-    /// Writes the averaged weights, rounded to f16, in the flat layout.
+    /// Writes the averaged weights, rounded, in the flat layout.
     pub fn publish(&self, commands: &mut Commands, to: &Arc<Buffer>) -> Result<()> {
         match &self.0 {
-            Location::Host(host) => {
-                commands.write_buffer(to, 0, bytemuck::cast_slice(&published(&host.cpu.state.average)))
-            }
-            Location::Device { state, publish, .. } => {
-                let quads = (state.weights.bytes / 16) as u32;
+            Location::Host(host) => commands.write_buffer(to, 0, bytemuck::cast_slice(&host.cpu.rounded_weights())),
+            Location::Device { state, publish, rounding, .. } => {
                 let bindings = commands.bind(publish, &[&state.history, to].map(Binding::Buffer))?;
-                commands.dispatch(&bindings, bytemuck::bytes_of(&[2 * quads, quads]), [quads.div_ceil(64), 1, 1]);
+                commands.dispatch(&bindings, bytemuck::bytes_of(rounding), [rounding.quads.div_ceil(64), 1, 1]);
                 Ok(())
             }
         }

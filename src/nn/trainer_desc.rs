@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Kernel, Model, glsl};
 use crate::gpu::Buffer;
-use crate::plan::Training;
+use crate::plan::{Optimizer, Training};
 use crate::shader::LoopLine;
 
 /// How the loops of the user's `custom` code are counted.
@@ -32,7 +32,8 @@ impl TrainerDesc {
     }
 
     /// Counted loops rule out resident kernels, whose threads would spend one loop budget on thousands of updates.
+    /// So does SOAP, which has kernels of its own.
     pub(super) fn allows(&self, kernel: Kernel) -> bool {
-        self.loop_budget.is_none() || !kernel.is_resident()
+        self.loop_budget.is_none() && self.training.optimizer == Optimizer::Adam || !kernel.is_resident()
     }
 }

@@ -1,6 +1,7 @@
 //! The pipelines of an update and their working memory, for any device back end.
 //!
 //! An update is gradients, then where needed the products of spilled activations and the grid's scatter, then the step.
+//! Under SOAP, two or three more kernels finish the step.
 //! A batch larger than the working memory goes through all but the step in several passes.
 
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use super::packer::Packer;
 use super::tiled::{self, Geometry};
 use super::training_source::{SCATTER_THREADS, ThreadLayout, TrainingSource};
 use super::vectors::VectorLayers;
-use super::{Kernel, Model, Run, TrainerDesc, per_sample};
+use super::{Kernel, Model, Run, TrainerDesc, per_sample, soap};
 use crate::diagnostic::Result;
 use crate::gpu::{
     Barrier, Binding, Bindings, Buffer, Commands, Descriptor, DeviceInfo, Gpu, Layout, MatrixLayout, Pipeline,
@@ -81,6 +82,8 @@ struct Stages<T> {
     products: Option<T>,
     scatter: Option<T>,
     step: Option<T>,
+    /// SOAP's three, or none.
+    soap: Vec<T>,
 }
 
 pub struct TrainingKernels {
@@ -101,6 +104,8 @@ pub struct TrainingKernels {
     pass: u32,
     partial_room: u32,
     layers: u32,
+    /// The most rows or columns in a layer.
+    widest: u32,
     step_groups: u32,
     threads: ThreadLayout,
 }
@@ -164,6 +169,9 @@ fn pipelines(
         ("products.comp", kernel, source.products()),
         ("scatter.comp", Kernel::PerSample, source.scatter()),
         ("step.comp", Kernel::PerSample, source.step()),
+        ("soap.comp", Kernel::PerSample, source.soap(0)),
+        ("soap.comp", Kernel::PerSample, source.soap(1)),
+        ("soap.comp", Kernel::PerSample, source.soap(2)),
     ];
     let built = in_parallel(&sources, sources.len(), |(name, kind, source)| {
         let words = source.as_ref().map(|source| compile(context, desc, name, source, BUFFERS as u32)).transpose()?;
@@ -174,7 +182,7 @@ fn pipelines(
     let products = built.next().flatten();
     let scatter = built.next().flatten();
     let step = built.next().flatten();
-    Ok(Stages { gradients, products, scatter, step })
+    Ok(Stages { gradients, products, scatter, step, soap: built.flatten().collect() })
 }
 
 impl TrainingKernels {
@@ -217,6 +225,7 @@ impl TrainingKernels {
             pass,
             partial_room,
             layers: model.layers.len() as u32,
+            widest: soap::widest(model) as u32,
             step_groups: (model.dense_len as u32).div_ceil(threads.columns)
                 + (grid_len / 4).div_ceil(threads.columns * threads.parts),
             threads,
@@ -243,11 +252,12 @@ impl TrainingKernels {
             &state.history,
         ];
         let all: Vec<Binding> = buffers.into_iter().chain(&self.loop_flags).map(Binding::Buffer).collect();
-        let Stages { gradients, products, scatter, step } = &self.pipelines;
+        let Stages { gradients, products, scatter, step, soap } = &self.pipelines;
         let gradients = commands.bind(gradients, &all)?;
+        let soap = soap.iter().map(|kernel| commands.bind_alike(kernel, &gradients)).collect::<Result<_>>()?;
         let mut bind =
             |other: &Option<_>| other.as_ref().map(|other| commands.bind_alike(other, &gradients)).transpose();
-        Ok(Stages { products: bind(products)?, scatter: bind(scatter)?, step: bind(step)?, gradients })
+        Ok(Stages { products: bind(products)?, scatter: bind(scatter)?, step: bind(step)?, soap, gradients })
     }
 
     /// Resets the f16 loss scale. Call this when the weights have been replaced.
@@ -288,12 +298,14 @@ impl TrainingKernels {
             // The per-sample kernel may read the weights as uniforms.
             let needs_full_barrier = index + 1 == run.count || self.plan.kernel == Kernel::PerSample;
             let barrier = if needs_full_barrier { Barrier::All } else { Barrier::Storage };
-            commands.dispatch_then(
-                step,
-                bytemuck::bytes_of(&Push { index, ..push }),
-                [self.step_groups, 1, 1],
-                barrier,
-            );
+            let soap_groups = [self.widest, self.widest, 2].map(|across| [across, self.layers, 1]);
+            let soap_count = if soap::refreshes_after(run.count_at(index)) { 3 } else { 2 };
+            let soap = stages.soap.iter().zip(soap_groups).take(soap_count);
+            let mut kernels = std::iter::once((step, [self.step_groups, 1, 1])).chain(soap).peekable();
+            while let Some((kernel, groups)) = kernels.next() {
+                let barrier = if kernels.peek().is_some() { Barrier::Storage } else { barrier };
+                commands.dispatch_then(kernel, bytemuck::bytes_of(&Push { index, ..push }), groups, barrier);
+            }
         }
         Ok(())
     }

@@ -2,10 +2,10 @@
 
 use super::gradient_design::{GradientDesign, Launch};
 use super::reference::{GRID_EPSILON, LAYER_EPSILON, RELATIVE_FLOOR};
-use super::{OutputActivation, TrainerDesc, glsl};
+use super::{OutputActivation, TrainerDesc, glsl, soap};
 use crate::gpu::DeviceInfo;
 use crate::kernel::{Template, expand_loops, shader};
-use crate::plan::{Activation, Loss};
+use crate::plan::{Activation, Loss, Optimizer};
 use crate::samples::row_glsl;
 
 pub(super) const SCATTER_THREADS: u32 = 128;
@@ -48,10 +48,12 @@ impl<'a> TrainingSource<'a> {
     /// Code for `several_passes` takes a software driver a good deal longer to compile.
     pub fn new(device: &DeviceInfo, desc: &'a TrainerDesc, design: &'a GradientDesign, several_passes: bool) -> Self {
         let TrainerDesc { model, training, custom, .. } = desc;
+        let relative_to = |size: &str| format!("2.0 * error / ({size} * {size} + {})", glsl::float(RELATIVE_FLOOR));
         let loss_gradient = match training.loss {
             Loss::L2 => "2.0 * error".into(),
             Loss::L1 => "sign(error)".into(),
-            Loss::RelativeL2 => format!("2.0 * error / (target * target + {})", glsl::float(RELATIVE_FLOOR)),
+            Loss::RelativeL2 => relative_to("target"),
+            Loss::UnbiasedRelativeL2 => relative_to("predicted[n]"),
         };
         let output_derivative = match model.desc.output_activation {
             OutputActivation::Linear => "1.0",
@@ -59,7 +61,7 @@ impl<'a> TrainingSource<'a> {
             OutputActivation::Sigmoid => "y * (1.0 - y)",
         };
         // The largest gradient that one sample may give a grid entry. The relative loss and sines make steeper ones.
-        let of_loss = if training.loss == Loss::RelativeL2 { 1024.0 } else { 16.0 };
+        let of_loss = if training.loss.is_relative() { 1024.0 } else { 16.0 };
         let grid_clamp = if model.desc.activation == Activation::Sine { 4.0 * of_loss } else { of_loss };
         let template = glsl::sizes(model)
             .flag("HAS_F16", design.packing.has_f16())
@@ -67,6 +69,7 @@ impl<'a> TrainingSource<'a> {
             .flag("CUSTOM_GRADIENT", custom.as_ref().is_some_and(|custom| custom.loss_gradient))
             .flag("CUSTOM_OPTIMIZER", custom.as_ref().is_some_and(|custom| custom.optimize))
             .with("ADDS_TO_PARTIALS", if several_passes { "NET_run.first > 0u" } else { "false" })
+            .flag("USES_SOAP", training.optimizer == Optimizer::Soap)
             .with("LOSS_GRADIENT", loss_gradient)
             .with("OUTPUT_DERIVATIVE", output_derivative)
             .with("LAYER_EPSILON", glsl::float(LAYER_EPSILON.into()))
@@ -125,6 +128,38 @@ impl<'a> TrainingSource<'a> {
             .fill(shader!("nn/train/scatter.comp"));
         let grid = glsl::grid_buffer(model, 1, 0) + glsl::grid_functions(model).as_str();
         Some(self.whole("", &[&grid, shader!("nn/train/batch.glsl"), &main]))
+    }
+
+    /// One of the three kernels of `soap.comp`.
+    pub fn soap(&self, stage: u32) -> Option<String> {
+        if self.desc.training.optimizer != Optimizer::Soap {
+            return None;
+        }
+        let sides = soap::sides(&self.desc.model);
+        let side = |side: &soap::Side| format!("NET_Side({}, {})", side.at, side.size);
+        let layers = sides.iter().map(|(layer, left, right)| {
+            format!(
+                "NET_Layer({}, {}, {}, {}, {})",
+                layer.matrix,
+                layer.stride(),
+                layer.bias(),
+                side(left),
+                side(right)
+            )
+        });
+        let widest = soap::widest(&self.desc.model);
+        let main = Template::default()
+            .with("STAGE", stage)
+            .with("LAYERS", layers.collect::<Vec<_>>().join(", "))
+            .with("LAYER_COUNT", sides.len())
+            .with("WIDEST", widest)
+            .with("THREADS", widest.next_multiple_of(32))
+            .with("DECAY", glsl::float(soap::DECAY.into()))
+            .with("EPSILON", glsl::float(soap::EPSILON.into()))
+            .with("SHIFT", glsl::float(soap::SHIFT.into()))
+            .fill(shader!("nn/train/soap.comp"));
+        let extension = if self.design.packing.has_f16() { glsl::F16 } else { "" };
+        Some(self.whole(extension, &[shader!("nn/put.glsl"), &main]))
     }
 
     pub fn step(&self) -> Option<String> {

@@ -21,6 +21,9 @@ pub struct LoadContext<'a> {
     pub translation: Option<&'a Translation>,
     /// Whether it calls its fits in f32, whatever the device could do.
     pub fits_in_f32: bool,
+    /// Whether it is compiled with its `replace`, and then how many loops it has without.
+    pub is_replacing: bool,
+    pub earlier_loops: usize,
     pub warnings: &'a mut Vec<Diagnostic>,
 }
 
@@ -28,6 +31,14 @@ impl LoadContext<'_> {
     /// The position of the pass in the plan.
     pub fn index(&self) -> usize {
         self.earlier.len()
+    }
+
+    /// The functions that Pupil defines in the pass's shaders, each with the pass of its network.
+    pub fn called_fits(&self) -> Vec<(String, usize)> {
+        let inputs = &self.pass.inputs;
+        let replaced = inputs.replace.iter().filter(|_| self.is_replacing);
+        let replaced = replaced.map(|(name, &fit)| (super::fits::replacement(name), fit));
+        inputs.fits.clone().into_iter().chain(replaced).collect()
     }
 
     /// A file that several passes compile is warned of once.

@@ -1,4 +1,4 @@
-//! The pass of `learn` and `frozen`, which draws a network's picture.
+//! The pass of `learn` and `frozen`, which holds a network. It draws the fit of a target; any other has a view of its own.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use super::context::LoadContext;
 use super::interface::{BuildContext, Code, LoadedPass, Recorder};
 use super::network::{LearnerSpec, Network};
 use super::{fits, hooks};
-use crate::diagnostic::{Result, bail};
-use crate::fit::Fit;
+use crate::diagnostic::{Diagnostic, Result, bail};
+use crate::fit::{Design, Fit};
 use crate::graph::{PassArguments, Usage};
-use crate::nn::{Model, cpu};
-use crate::plan::{Backend, Extent, Frozen, Learn, Resource, Supplied, Value};
+use crate::nn::cpu;
+use crate::plan::{Backend, Extent, Frozen, Learn, Optimizer, Resource, Supplied, Value};
 
 pub struct InferencePass {
     network: Network,
@@ -33,19 +33,49 @@ impl InferencePass {
         }
         let custom = learn.custom.as_ref().map(|path| hooks::load(context, path)).transpose();
         let (hooks, code) = custom.map_err(|error| error.or_at(&site))?.unzip();
-        let mut learn = learn.clone();
-        let saved = starting_fit(context, &mut learn).map_err(|error| error.or_at(&context.pass.site.key("from")))?;
-        let mut training = learn.training();
-        if let Extent::Fixed([width, height]) = context.plan.targets[learn.teacher].extent {
+        let at_from = |error: Diagnostic| error.or_at(&context.pass.site.key("from"));
+        let saved = learn
+            .from
+            .as_ref()
+            .map(|folder| Fit::open_in_sketch(context.files, folder))
+            .transpose()
+            .map_err(at_from)?;
+        let mut choices = learn.choices.clone();
+        if hooks.as_ref().is_some_and(|hooks| hooks.custom.optimize) {
+            if choices.optimizer.is_some() {
+                return Err(site.error("`custom` defines `optimize`, so there can be no `optimizer`"));
+            }
+            // The user's function takes the place of Adam's step.
+            choices.optimizer = Some(Optimizer::Adam);
+        }
+        let design = match &learn.rows {
+            Some(rows) => Design::of_function(&choices, &rows.signature, saved.as_ref()),
+            None => Design::of_picture(&choices, learn.domain.inputs.len(), saved.as_ref()),
+        };
+        let Design { form, model, mut training, steps, warning } =
+            design.map_err(|(key, why)| context.pass.site.key(key).error(format!("`{key}`: {why}")))?;
+        saved.iter().try_for_each(|fit| fit.check_suits(&form, &model, &learn.domain)).map_err(at_from)?;
+        if hooks.as_ref().is_some_and(|hooks| hooks.custom.loss || hooks.custom.loss_gradient)
+            && model.desc.outputs != 3
+        {
+            return Err(
+                site.error(format!("a `custom` loss takes three outputs, and this teacher has {}", model.desc.outputs))
+            );
+        }
+        if let Some(warning) = warning {
+            context.warn(context.pass.site.key("budget").warning(warning));
+        }
+        if let (Extent::Fixed([width, height]), None) = (context.plan.targets[learn.teacher].extent, &learn.rows) {
             training = training.for_pixels(width * height);
         }
         let network = Network {
-            model: Model::of_picture(&learn.architecture()),
+            form,
+            model,
             domain: learn.domain.clone(),
             backend: learn.backend,
             arithmetic: None,
-            saved,
-            learner: Some(LearnerSpec { learn, training, hooks }),
+            saved: saved.map(Arc::new),
+            learner: Some(LearnerSpec { learn: learn.clone(), training, usual_steps: steps, hooks }),
         };
         Ok(Self { code, ..Self::new(context, network)? })
     }
@@ -54,6 +84,7 @@ impl InferencePass {
         let fit =
             Fit::open_in_sketch(context.files, &frozen.folder).map_err(|error| error.or_at(&context.pass.site))?;
         let network = Network {
+            form: fit.form.clone(),
             model: fit.model.clone(),
             domain: fit.domain.clone(),
             backend: frozen.backend,
@@ -80,17 +111,11 @@ impl InferencePass {
     }
 }
 
-/// Opens the fit that `from` names. It settles whatever `learn` leaves open about the network.
-fn starting_fit(context: &LoadContext, learn: &mut Learn) -> Result<Option<Arc<Fit>>> {
-    let Some(folder) = &learn.from else { return Ok(None) };
-    let fit = Fit::open_in_sketch(context.files, folder)?;
-    learn.choices.default_to(&fit.architecture);
-    fit.check_suits(&learn.architecture(), &learn.domain)?;
-    Ok(Some(Arc::new(fit)))
-}
-
 impl LoadedPass for InferencePass {
     fn usage(&self) -> Usage {
+        if !self.network.is_picture() {
+            return Usage::default();
+        }
         Usage { reads: vec![self.weights], writes: vec![self.output], ..Usage::default() }
     }
 
@@ -122,7 +147,7 @@ impl LoadedPass for InferencePass {
                 return commands.write_image(image, extent, bytemuck::cast_slice(&texels));
             }
             let Some(fit) = invocation.fit else { bail!("`{}` has no weights on the device", invocation.pass.name) };
-            fit.painter.draw(commands, image, extent, &coordinates)
+            fit.painter()?.draw(commands, image, extent, &coordinates)
         }))
     }
 

@@ -15,6 +15,11 @@ use crate::resources::{Assets, DeviceFit, Object, Store};
 pub trait LoadedPass: Send + Sync {
     fn usage(&self) -> Usage;
 
+    /// For a pass with `replace`: its usage while it calls the user's own functions.
+    fn usage_with_originals(&self) -> Option<Usage> {
+        None
+    }
+
     /// It is equal for passes that compute the same from the same arguments, wherever they stand in a sketch.
     fn signature(&self) -> u64;
 

@@ -12,6 +12,8 @@ mod inference;
 mod interface;
 mod network;
 mod program;
+mod replace;
+mod swappable;
 mod trace;
 
 use crate::diagnostic::Result;
@@ -26,7 +28,19 @@ pub use program::{UNBOUND, with_host};
 
 /// Compiles and checks the pass that `context` is for.
 pub fn load(context: &mut LoadContext) -> Result<Box<dyn LoadedPass>> {
-    let mut called = context.pass.inputs.fits.values().filter_map(|&fit| context.earlier[fit].network());
+    let original = load_in_any_arithmetic(context)?;
+    if context.pass.inputs.replace.is_empty() {
+        return Ok(original);
+    }
+    replace::check(context)?;
+    context.is_replacing = true;
+    context.earlier_loops = original.code().map_or(0, |code| code.loops.len());
+    let replaced = load_in_any_arithmetic(context)?;
+    Ok(Box::new(swappable::SwappablePass::new(original, replaced)))
+}
+
+fn load_in_any_arithmetic(context: &mut LoadContext) -> Result<Box<dyn LoadedPass>> {
+    let mut called = context.called_fits().into_iter().filter_map(|(_, fit)| context.earlier[fit].network());
     let has_fast_fit = called.any(|network| network.arithmetic != Some(Arithmetic::F32));
     let error = match load_kind(context) {
         Err(error) if has_fast_fit => error,

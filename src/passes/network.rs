@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use crate::fit::Fit;
+use crate::fit::{Fit, Form};
 use crate::nn::glsl::Custom;
-use crate::nn::{Arithmetic, Model, published};
+use crate::nn::{Arithmetic, Model};
 use crate::plan::{Backend, Domain, Learn, Loss, Training};
+use crate::samples::Scaling;
 use crate::shader::LoopLine;
 
 pub struct Network {
+    pub form: Form,
     pub model: Model,
     pub domain: Domain,
     pub backend: Backend,
@@ -23,8 +25,17 @@ impl Network {
     /// The weights that it has before any training, each exactly an f16.
     pub fn first_weights(&self) -> Vec<f32> {
         let saved = self.saved.as_ref().map(|fit| fit.weights.clone());
-        let seeded = || self.learner.as_ref().map(|spec| published(&self.model.seeded_weights(&spec.training)));
+        let seeded =
+            || self.learner.as_ref().map(|spec| self.model.rounded(&self.model.seeded_weights(&spec.training)));
         saved.or_else(seeded).unwrap_or_default()
+    }
+
+    pub fn first_scaling(&self) -> Scaling {
+        self.saved.as_ref().map_or_else(|| self.form.first_scaling(), |fit| fit.scaling.clone())
+    }
+
+    pub fn is_picture(&self) -> bool {
+        matches!(self.form, Form::Picture(_))
     }
 }
 
@@ -32,6 +43,8 @@ impl Network {
 pub struct LearnerSpec {
     pub learn: Learn,
     pub training: Training,
+    /// The updates of a job, where neither the script nor the command line says.
+    pub usual_steps: u32,
     pub hooks: Option<Hooks>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Params, Size, Value};
+use super::{Params, RowRequest, Size, Value};
 
 /// How far the mouse has moved the cameras from where the script put them.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,6 +46,9 @@ pub struct FrameInputs {
     pub keys: Keys,
     pub orbit: Orbit,
     pub params: Params,
+    /// From `swap off`: passes with `replace` call their own functions.
+    pub calls_originals: bool,
+    pub rows: RowRequest,
 }
 
 impl FrameInputs {

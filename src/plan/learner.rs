@@ -5,13 +5,20 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FrameInputs, Supplied, Value, named_enum};
+use super::{FrameInputs, Parameter, Range, Resource, Rows, Signature, Supplied, Value, named_enum};
 
 named_enum!(Recipe { Classic = "classic", Standard = "standard", Fine = "fine" });
 named_enum!(Activation { Relu = "relu", LeakyRelu = "leaky_relu", Silu = "silu", Sine = "sine" });
-named_enum!(Loss { L2 = "l2", L1 = "l1", RelativeL2 = "relative_l2" });
+named_enum!(Loss { L2 = "l2", L1 = "l1", RelativeL2 = "relative_l2", UnbiasedRelativeL2 = "unbiased_relative_l2" });
+named_enum!(Optimizer { Adam = "adam", Soap = "soap" });
 named_enum!(EncodingKind { Classic = "classic", Frequency = "frequency", Grid = "grid" });
 named_enum!(Backend { Auto = "auto", Portable = "portable", Coopmat = "coopmat", Coopvec = "coopvec", Cpu = "cpu" });
+
+impl Loss {
+    pub fn is_relative(self) -> bool {
+        matches!(self, Self::RelativeL2 | Self::UnbiasedRelativeL2)
+    }
+}
 
 /// Levels of learned features, two to an entry, over x and y and optionally the parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +110,10 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn coordinate(&self, value: f64) -> f32 {
+        (2.0 * (value - self.min) / (self.max - self.min) - 1.0) as f32
+    }
+
     fn value_at(&self, coordinate: f32) -> f64 {
         self.min + (f64::from(coordinate) + 1.0) / 2.0 * (self.max - self.min)
     }
@@ -127,9 +138,17 @@ impl Domain {
         for (coordinate, input) in coordinates[1..].iter_mut().zip(&self.inputs) {
             let value =
                 frame_inputs.params.get(&input.name).and_then(|value| value.number().ok()).unwrap_or(input.default);
-            *coordinate = (2.0 * (value - input.min) / (input.max - input.min) - 1.0) as f32;
+            *coordinate = input.coordinate(value);
         }
         coordinates
+    }
+
+    /// That of a picture's fit, as a shader calls it.
+    pub fn signature(&self) -> Signature {
+        let mut parameters =
+            vec![Parameter::input("xy", 2, Range::Measured), Parameter::input("parameter", 1, Range::Measured)];
+        parameters.extend(self.inputs.iter().map(|input| Parameter::input(&input.name, 1, Range::Measured)));
+        Signature { name: "learned".into(), returns: 3, parameters, ..Signature::default() }
     }
 
     /// The parameter and the further inputs at `coordinates`, each in its own units.
@@ -192,6 +211,44 @@ pub struct Choices {
     pub encoding: Option<Vec<Encoding>>,
     pub hidden: Option<Vec<u32>>,
     pub activation: Option<Activation>,
+    /// The most bytes of the weights file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bits: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub optimizer: Option<Optimizer>,
+}
+
+/// Reads a `budget`: bytes, or a size such as "4KiB".
+pub fn parse_budget(text: &str) -> Result<u64, String> {
+    let text = text.trim();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let units = [("", 1.0), ("b", 1.0), ("kib", 1024.0), ("kb", 1e3), ("mib", 1_048_576.0), ("mb", 1e6)];
+    let factor = units.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name)).map(|(_, factor)| factor);
+    match number.trim().parse::<f64>().ok().zip(factor) {
+        Some((number, factor)) if number >= 0.0 => Ok((number * factor) as u64),
+        _ => Err(format!("expected bytes, or a size in KiB, kB, MiB or MB such as \"4KiB\", not `{text}`")),
+    }
+}
+
+/// How the rate and Adam's moments change over a fit's life.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Schedule {
+    /// The age at which the rate has halved.
+    pub half_rate_age: f32,
+    /// The share of a planned count over which the rate falls to zero.
+    pub cooling: f32,
+    /// A live fit waits at least this share of its age for an improvement, and then cools for at least as long.
+    pub patience: f32,
+    pub betas: [f32; 2],
+    /// The rate of a grid, in units of the layers'.
+    pub grid_rate: f32,
+}
+
+impl Schedule {
+    const PICTURE: Self =
+        Self { half_rate_age: 2000.0, cooling: 0.5, patience: 0.0, betas: [0.8, 0.95], grid_rate: 1.0 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -207,6 +264,8 @@ pub struct Training {
     pub holdout: f32,
     /// Training samples in the pool for each slice.
     pub per_slice: u32,
+    pub optimizer: Optimizer,
+    pub schedule: Schedule,
 }
 
 impl Training {
@@ -247,6 +306,9 @@ impl Choices {
             encoding: None,
             hidden: None,
             activation: None,
+            budget: None,
+            bits: None,
+            optimizer: None,
         }
     }
 
@@ -274,12 +336,19 @@ impl Choices {
         }
     }
 
+    pub fn check_bits(bits: u32) -> Result<u32, String> {
+        if [4, 8, 16].contains(&bits) { Ok(bits) } else { Err(format!("must be 4, 8 or 16, not {bits}")) }
+    }
+
     /// Checks choices that come from a file. A script's choices are checked as they are read.
     pub fn check(&self, inputs: usize) -> Result<(), String> {
         let within = |count: Option<u32>, most: u32| count.is_none_or(|count| (1..=most).contains(&count));
         let rate = self.rate.is_none_or(|rate| rate > 0.0 && rate.is_finite());
         if !within(self.batch, Training::LARGEST_BATCH) || !within(self.slices, Training::MOST_SLICES) || !rate {
             return Err("`batch`, `slices` or `rate` is out of range".into());
+        }
+        if let Some(bits) = self.bits {
+            Self::check_bits(bits).map_err(|why| format!("`bits` {why}"))?;
         }
         Training::check_holdout(self.holdout.unwrap_or(0.0).into()).map_err(|why| format!("`holdout` {why}"))?;
         self.architecture(inputs).check().map_err(|(key, why)| format!("`{key}`: {why}"))
@@ -307,6 +376,8 @@ impl Choices {
             loss: self.loss.unwrap_or(Loss::L2),
             holdout: self.holdout.unwrap_or(0.125),
             per_slice: pool / slices,
+            optimizer: self.optimizer.unwrap_or(Optimizer::Adam),
+            schedule: Schedule::PICTURE,
         }
     }
 }
@@ -322,8 +393,10 @@ pub enum ResetOnReload {
 
 #[derive(Clone, Debug)]
 pub struct Learn {
+    /// The target that it learns; or with `rows`, the one that shows the teacher.
     pub teacher: usize,
     pub output: usize,
+    pub rows: Option<Box<Rows>>,
     pub choices: Choices,
     pub domain: Domain,
     pub steps: Option<u32>,
@@ -344,6 +417,7 @@ impl Learn {
         Self {
             teacher,
             output: teacher,
+            rows: None,
             choices: Choices::of(Recipe::Standard),
             domain: Domain::default(),
             steps: None,
@@ -357,12 +431,9 @@ impl Learn {
         }
     }
 
-    pub fn architecture(&self) -> Architecture {
-        self.choices.architecture(self.domain.inputs.len())
-    }
-
-    pub fn training(&self) -> Training {
-        self.choices.training(&self.architecture())
+    /// What its samples are taken from.
+    pub fn feed(&self) -> Resource {
+        self.rows.as_ref().map_or(Resource::Target(self.teacher), |rows| Resource::Buffer(rows.buffer))
     }
 
     /// Whether the script says nothing that depends on the size of an update.

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::f32::consts::{PI, TAU};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use glam::{Mat3, Mat4, Vec3};
 
-use super::{Picture, Sampling, fingerprint, limits};
+use super::{Picture, Sampling, TriangleTree, fingerprint, limits};
 use crate::diagnostic::{Diagnostic, Result, bail};
 
 /// Laid out so that a shader can also read it from a buffer, as `struct { vec3 position, normal; vec4 color; vec2 uv; }`.
@@ -123,6 +123,7 @@ fn smooth_normals(positions: &[[f32; 3]], indices: &[u32]) -> Vec<[f32; 3]> {
 pub struct Mesh {
     pub primitives: Vec<Primitive>,
     pub fingerprint: u64,
+    tree: OnceLock<Result<TriangleTree, String>>,
 }
 
 impl Mesh {
@@ -137,7 +138,20 @@ impl Mesh {
             let material = (part.base_color.map(f32::to_bits), part.texture.as_ref().map(|image| image.fingerprint));
             (bytemuck::cast_slice::<_, u8>(&part.vertices), &part.indices, material, part.sampling)
         });
-        Ok(Self { fingerprint: fingerprint(parts.collect::<Vec<_>>()), primitives })
+        Ok(Self { fingerprint: fingerprint(parts.collect::<Vec<_>>()), primitives, tree: OnceLock::new() })
+    }
+
+    /// It is built once, and so outlives a reload as the mesh does.
+    pub fn tree(&self) -> Result<&TriangleTree, String> {
+        let build = || {
+            let mut triangles = Vec::new();
+            for part in &self.primitives {
+                let position = |index: u32| Vec3::from(part.vertices[index as usize].position);
+                triangles.extend(part.indices.as_chunks().0.iter().map(|corners| corners.map(position)));
+            }
+            TriangleTree::new(triangles)
+        };
+        self.tree.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     /// From −1 to 1 in x and y, facing +z.

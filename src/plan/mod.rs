@@ -15,8 +15,11 @@ mod pass;
 mod resource;
 mod scalar;
 mod scene;
+mod signature;
 mod size;
 mod sizes;
+mod teacher;
+mod triangle_tree;
 mod value;
 
 pub use dialect::*;
@@ -31,8 +34,11 @@ pub use pack::{pack, unpack_scalar};
 pub use pass::*;
 pub use resource::*;
 pub use scene::*;
+pub use signature::*;
 pub use size::*;
 pub use sizes::Sizes;
+pub use teacher::*;
+pub use triangle_tree::TriangleTree;
 pub use value::*;
 
 /// Declarations refer to each other by their index in these lists.
@@ -46,15 +52,18 @@ pub struct Plan {
     pub cameras: Vec<Camera>,
     pub params: Vec<Param>,
     pub passes: Vec<Pass>,
+    pub teachers: Vec<Teacher>,
     pub show: Option<Resource>,
+    /// Pupil's own targets and buffers, which users cannot name.
+    pub internal: std::collections::BTreeSet<Resource>,
     /// The shapes of targets and images. One that is not listed is flat.
     pub shapes: std::collections::BTreeMap<Resource, Shape>,
 }
 
 impl Plan {
-    /// Whether a shader calls the network of `pass` through `fits`.
+    /// Whether a shader calls the network of `pass` through `fits` or `replace`.
     pub fn is_called(&self, pass: usize) -> bool {
-        self.passes.iter().any(|caller| caller.inputs.fits.values().any(|&called| called == pass))
+        self.passes.iter().any(|caller| caller.inputs.called().any(|(_, &called)| called == pass))
     }
 
     pub fn name_of(&self, resource: Resource) -> String {
@@ -64,8 +73,8 @@ impl Plan {
             Resource::Image(id) => self.images[id].name.clone(),
             Resource::Buffer(id) => self.buffers[id].name.clone(),
             Resource::Scene(_) => "scene".into(),
-            Resource::LoopFlags => "loop flags".into(),
-            Resource::Weights(pass) => self.passes[pass].name.clone(),
+            Resource::Flags => "flags".into(),
+            Resource::Weights(pass) | Resource::Scaling(pass) => self.passes[pass].name.clone(),
         }
     }
 
@@ -119,7 +128,8 @@ impl Plan {
     /// Every target and buffer, which is what users can ask for by name.
     pub fn named(&self) -> impl Iterator<Item = (&str, Resource)> {
         let targets = self.targets.iter().enumerate().map(|(id, target)| (&*target.name, Resource::Target(id)));
-        targets.chain(self.buffers.iter().enumerate().map(|(id, buffer)| (&*buffer.name, Resource::Buffer(id))))
+        let buffers = self.buffers.iter().enumerate().map(|(id, buffer)| (&*buffer.name, Resource::Buffer(id)));
+        targets.chain(buffers).filter(|(_, resource)| !self.internal.contains(resource))
     }
 
     pub fn find(&self, name: &str) -> Result<Resource, String> {

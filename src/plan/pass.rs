@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Dialect, Frozen, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use super::{Dialect, Frozen, Harness, Learn, Resource, Sampling, Supplied, Value, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Debug)]
@@ -30,6 +30,9 @@ pub struct Inputs {
     pub push: Option<Supplied>,
     /// Function names, each with the `learn` or `frozen` pass that defines it.
     pub fits: BTreeMap<String, usize>,
+    /// The shader's own functions whose calls go to such a pass instead.
+    pub replace: BTreeMap<String, usize>,
+    pub harness: Option<std::sync::Arc<Harness>>,
     pub defines: BTreeMap<String, String>,
     pub constants: BTreeMap<String, Value>,
     pub camera: Option<usize>,
@@ -37,6 +40,13 @@ pub struct Inputs {
     pub once: bool,
     /// 0 turns the loop guard off. With `None`, the device decides.
     pub loop_budget: Option<u32>,
+}
+
+impl Inputs {
+    /// Both `fits` and `replace`.
+    pub fn called(&self) -> impl Iterator<Item = (&String, &usize)> {
+        self.fits.iter().chain(&self.replace)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +76,26 @@ pub struct Draw {
     pub opaque: Option<bool>,
     /// `None` until the shader has been read.
     pub dialect: Option<Dialect>,
+}
+
+impl Draw {
+    /// Over the whole target, with every default.
+    pub fn full_screen(target: usize, fragment: PathBuf) -> Self {
+        Self {
+            target,
+            fragment,
+            vertex: None,
+            mesh: None,
+            vertices: None,
+            instances: None,
+            topology: Topology::Triangles,
+            blend: Blend::None,
+            cull: Cull::None,
+            clear: Some([0.0, 0.0, 0.0, 1.0]),
+            opaque: None,
+            dialect: None,
+        }
+    }
 }
 
 /// How many threads a pass launches.

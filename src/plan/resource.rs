@@ -16,8 +16,11 @@ pub enum Resource {
     Scene(usize),
     /// The published weights of the `learn` or `frozen` pass with this index.
     Weights(usize),
-    /// A word for each pass, raised when one of its loops runs out of budget.
-    LoopFlags,
+    /// The `Scaling` of the same.
+    Scaling(usize),
+    /// A word for each pass, raised when one of its loops runs out of budget. Then one more for each, raised when it
+    /// calls a fit outside its domain.
+    Flags,
 }
 
 named_enum!(Filter { Linear = "linear", Nearest = "nearest" });
@@ -60,12 +63,14 @@ pub enum Texels {
 pub struct Picture {
     pub size: Size,
     pub texels: Texels,
+    /// As its file has them: 1 for grey, 3 for colour, and 4 for either with alpha.
+    pub channels: usize,
     pub fingerprint: u64,
 }
 
 impl Picture {
     pub fn new(size: Size, texels: Texels) -> Self {
-        let mut picture = Self { size, texels, fingerprint: 0 };
+        let mut picture = Self { size, texels, channels: 4, fingerprint: 0 };
         picture.fingerprint = fingerprint((size, picture.bytes()));
         picture
     }
@@ -88,7 +93,8 @@ impl Picture {
             Texels::Bytes(_) => Texels::Bytes(bytes),
             Texels::Floats(_) => Texels::Floats(bytemuck::pod_collect_to_vec(&bytes)),
         };
-        Some(Self::new([first.size[0], first.size[1] * pictures.len() as u32], texels))
+        let channels = pictures.iter().map(|picture| picture.channels).max()?;
+        Some(Self { channels, ..Self::new([first.size[0], first.size[1] * pictures.len() as u32], texels) })
     }
 
     pub fn bytes(&self) -> &[u8] {

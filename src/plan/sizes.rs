@@ -21,7 +21,7 @@ impl Sizes {
             Resource::Target(id) | Resource::Previous(id) => plan.targets[id].extent.resolve(self.window),
             Resource::Image(id) => plan.images[id].picture.size,
             Resource::Buffer(id) => [self.lens[id], 1],
-            Resource::Scene(_) | Resource::Weights(_) | Resource::LoopFlags => [1, 1],
+            Resource::Scene(_) | Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags => [1, 1],
         }
     }
 }

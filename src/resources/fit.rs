@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, bail};
 use crate::gpu::{Buffer, Commands};
 use crate::kernel::KernelContext;
 use crate::nn::{Function, Kernel, Model, PackedWeights, Painter, WeightSource};
@@ -11,7 +11,10 @@ use crate::plan::Format;
 pub struct DeviceFit {
     /// In the model's flat layout, each exactly an f16.
     pub flat: Arc<Buffer>,
-    pub painter: Painter,
+    /// What its inference runs on.
+    pub kernel: Kernel,
+    /// Only a picture has one.
+    pub painter: Option<Painter>,
     /// A copy in the layout that `fits` reads, where a shader calls it.
     for_shaders: Option<PackedWeights>,
 }
@@ -25,12 +28,19 @@ impl DeviceFit {
         kernel: Kernel,
         model: &Model,
         weights: &[f32],
+        is_picture: bool,
         called_as: Option<Function>,
     ) -> Result<Self> {
         let flat = kernels.gpu.buffer_with(bytemuck::cast_slice(weights))?;
-        let painter = Painter::new(kernels, kernel, &WeightSource { model, flat: &flat, weights }, Self::FORMAT)?;
+        let source = WeightSource { model, flat: &flat, weights };
+        let painter = is_picture.then(|| Painter::new(kernels, kernel, &source, Self::FORMAT)).transpose()?;
         let for_shaders = called_as.map(|function| function.weights(kernels, &flat, weights)).transpose()?;
-        Ok(Self { flat, painter, for_shaders })
+        Ok(Self { flat, kernel, painter, for_shaders })
+    }
+
+    pub fn painter(&self) -> Result<&Painter> {
+        let Some(painter) = &self.painter else { bail!("this fit is no picture") };
+        Ok(painter)
     }
 
     /// What `fits` binds.
@@ -39,7 +49,7 @@ impl DeviceFit {
     }
 
     fn copies(&self) -> impl Iterator<Item = &PackedWeights> {
-        std::iter::once(self.painter.weights()).chain(&self.for_shaders)
+        self.painter.iter().map(Painter::weights).chain(&self.for_shaders)
     }
 
     /// Call this after `flat` has been written.

@@ -31,14 +31,16 @@ struct Run {
 pub struct Comparer {
     kernel: Arc<Pipeline>,
     threshold: u32,
+    /// Of the teacher's, how many are learned.
+    channels: usize,
 }
 
 impl Comparer {
-    pub fn new(context: &KernelContext, holdout: f32) -> Result<Self> {
+    pub fn new(context: &KernelContext, holdout: f32, channels: usize) -> Result<Self> {
         let descriptors = [Descriptor::Sampled, Descriptor::Sampled, Descriptor::Storage];
         let source = [shader!("samples/common.glsl"), shader!("samples/pixels.glsl"), shader!("samples/compare.comp")];
         let kernel = context.pipeline("compare.comp", &source.concat(), &descriptors, 4)?;
-        Ok(Self { kernel, threshold: threshold(holdout) })
+        Ok(Self { kernel, threshold: threshold(holdout), channels: channels.min(3) })
     }
 
     /// The images must have the same size. Waits for the device.
@@ -54,7 +56,7 @@ impl Comparer {
         let runs: Vec<Run> = runs.read();
         let mean = |part: fn(&Run) -> [f32; 2]| {
             let [sum, count] = [0, 1].map(|at| runs.iter().map(|run| f64::from(part(run)[at])).sum::<f64>());
-            (count > 0.0).then_some(sum / count)
+            (count > 0.0).then_some(sum / count * 3.0 / self.channels as f64)
         };
         let worst = runs.iter().zip(0..).max_by(|a, b| a.0.worst.total_cmp(&b.0.worst));
         let (Some(mse), Some((worst, index))) = (mean(|run| run.all), worst) else {

@@ -3,12 +3,15 @@
 mod compare;
 pub mod picture;
 mod pool;
+pub mod rows;
+mod scaling;
 mod statistics;
 
 use crate::kernel::{Template, shader};
 
 pub use compare::{Comparer, Comparison};
 pub use pool::Pool;
+pub use scaling::{Axis, Scaling};
 pub use statistics::TeacherStatistics;
 
 pub const HELD_OUT_PER_SLICE: u32 = 1024;
@@ -24,6 +27,10 @@ pub struct PoolShape {
 }
 
 impl PoolShape {
+    pub fn new(inputs: usize, outputs: usize, training: &crate::plan::Training) -> Self {
+        Self { inputs, outputs, slices: training.slices, per_slice: training.per_slice }
+    }
+
     pub fn row_len(&self) -> usize {
         self.inputs + self.outputs + 1
     }
@@ -63,6 +70,7 @@ pub struct Draw {
 pub struct Samples {
     pub shape: PoolShape,
     pub values: Vec<f32>,
+    pub scaling: Scaling,
 }
 
 impl Samples {
@@ -70,7 +78,7 @@ impl Samples {
     pub fn from_fn(shape: PoolShape, mut fill: impl FnMut(usize, &mut [f32])) -> Self {
         let mut values = vec![0.0; shape.len()];
         values.chunks_mut(shape.row_len()).enumerate().for_each(|(n, row)| fill(n, row));
-        Self { shape, values }
+        Self { shape, values, scaling: Scaling::default() }
     }
 
     /// Entries from `per_slice` on are held out.
@@ -101,6 +109,7 @@ impl Samples {
 }
 
 /// The PCG hash.
+#[inline(always)]
 pub fn hash(value: u32) -> u32 {
     let state = value.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
     let word = ((state >> ((state >> 28) + 4)) ^ state).wrapping_mul(277_803_737);

@@ -14,13 +14,8 @@ use crate::plan::{Coordinates, Sampling, Training};
 const CANDIDATES: u32 = 16;
 const COUNTS_BYTES: u64 = size_of::<SliceCounts>() as u64;
 
-/// The pool's shape for a learner with `inputs` inputs beyond x, y and the parameter.
-pub fn pool_shape(training: &Training, inputs: usize) -> PoolShape {
-    PoolShape { inputs: 3 + inputs, outputs: 3, slices: training.slices, per_slice: training.per_slice }
-}
-
 /// The held-out share of 2³², for `shaders/samples/pixels.glsl`.
-pub(super) fn threshold(holdout: f32) -> u32 {
+pub fn threshold(holdout: f32) -> u32 {
     (f64::from(holdout) * 2_f64.powi(32)).ceil() as u32
 }
 
@@ -39,7 +34,6 @@ struct Fill {
 }
 
 pub struct PictureSource {
-    pub pool: Pool,
     /// For each slice, the values of the inputs after x and y.
     pub slices: Vec<Coordinates>,
     counts: Arc<Buffer>,
@@ -48,14 +42,12 @@ pub struct PictureSource {
 }
 
 impl PictureSource {
-    /// `pool` has the shape that `pool_shape` gives.
-    pub fn new(context: &KernelContext, training: &Training, pool: Pool) -> Result<Self> {
-        let PoolShape { inputs, outputs, slices, .. } = pool.shape;
+    pub fn new(context: &KernelContext, training: &Training, shape: PoolShape) -> Result<Self> {
+        let PoolShape { inputs, outputs, slices, .. } = shape;
         let main = Template::default().with("INPUTS", inputs).fill(shader!("samples/picture.comp"));
         let source = [&row_glsl(inputs, outputs), shader!("samples/pixels.glsl"), &main].concat();
         let descriptors = [Descriptor::Sampled, Descriptor::Storage, Descriptor::Storage];
         Ok(Self {
-            pool,
             slices: slice_coordinates(training, inputs - 3),
             counts: context.gpu.buffer(COUNTS_BYTES * u64::from(slices))?,
             kernel: context.pipeline("picture.comp", &source, &descriptors, size_of::<Fill>())?,
@@ -63,8 +55,8 @@ impl PictureSource {
         })
     }
 
-    fn dispatch(&self, commands: &mut Commands, teacher: &Arc<Image>, fill: Fill) -> Result<()> {
-        let [rows, counts] = [&self.pool.rows, &self.counts].map(Binding::Buffer);
+    fn dispatch(&self, commands: &mut Commands, pool: &Pool, teacher: &Arc<Image>, fill: Fill) -> Result<()> {
+        let [rows, counts] = [&pool.rows, &self.counts].map(Binding::Buffer);
         let bindings = commands.bind(&self.kernel, &[Binding::Image(teacher, Sampling::EXACT), rows, counts])?;
         let groups = (fill.per_slice + fill.held_out).div_ceil(64).max(1);
         commands.dispatch(&bindings, bytemuck::bytes_of(&fill), [groups, 1, 1]);
@@ -72,14 +64,14 @@ impl PictureSource {
     }
 
     /// Runs the kernel on no samples. Drivers compile a kernel on its first run, which must not be timed as sampling.
-    pub fn warm_up(&self, commands: &mut Commands, teacher: &Arc<Image>) -> Result<()> {
-        self.dispatch(commands, teacher, Fill::default())
+    pub fn warm_up(&self, commands: &mut Commands, pool: &Pool, teacher: &Arc<Image>) -> Result<()> {
+        self.dispatch(commands, pool, teacher, Fill::default())
     }
 
-    pub fn fill(&mut self, commands: &mut Commands, slice: usize, teacher: &Arc<Image>) -> Result<()> {
+    pub fn fill(&self, commands: &mut Commands, pool: &mut Pool, slice: usize, teacher: &Arc<Image>) -> Result<()> {
         let start = COUNTS_BYTES * slice as u64;
         commands.fill_buffer(&self.counts, start..start + COUNTS_BYTES, 0);
-        let per_slice = self.pool.shape.per_slice;
+        let per_slice = pool.shape.per_slice;
         let pixels = teacher.size[0] * teacher.size[1];
         let fill = Fill {
             key: hash(self.training.seed).wrapping_add(slice as u32),
@@ -91,18 +83,14 @@ impl PictureSource {
             in_order: if self.training.holdout == 0.0 { per_slice / pixels * pixels } else { 0 },
             coordinates: self.slices[slice],
         };
-        self.dispatch(commands, teacher, fill)?;
-        self.pool.note_filled(slice);
+        self.dispatch(commands, pool, teacher, fill)?;
+        pool.note_filled(slice);
         Ok(())
     }
 
-    pub fn read_statistics(&self, commands: &mut Commands) -> Result<StatisticsRead> {
+    pub fn read_statistics(&self, commands: &mut Commands, pool: &Pool) -> Result<StatisticsRead> {
         let counts = commands.read_buffer(&self.counts, 0..self.counts.bytes)?;
-        Ok(StatisticsRead { counts, filled: self.pool.filled() as usize, per_slice: self.pool.shape.per_slice })
-    }
-
-    pub fn device_bytes(&self) -> u64 {
-        self.pool.rows.allocated_bytes() + self.counts.allocated_bytes()
+        Ok(StatisticsRead { counts, filled: pool.filled() as usize, per_slice: pool.shape.per_slice })
     }
 }
 

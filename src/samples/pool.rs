@@ -2,26 +2,48 @@
 
 use std::sync::Arc;
 
-use super::{PoolShape, Samples};
+use super::{PoolShape, Samples, Scaling};
 use crate::diagnostic::Result;
 use crate::gpu::{Buffer, Commands, Gpu};
 
 pub struct Pool {
     pub shape: PoolShape,
     pub rows: Arc<Buffer>,
-    /// Counts the changes to each slice; 0 while it is empty. Slices are first filled in order.
+    /// For each slice, the count of all changes when it was last filled; 0 while it is empty. Slices are first filled in order.
     versions: Vec<u64>,
+    changes: u64,
+    scaling: Scaling,
+    scaling_buffer: Arc<Buffer>,
 }
 
 impl Pool {
-    /// `storage` gives a buffer of that many bytes, which may be one that is already there.
-    pub fn new(shape: PoolShape, storage: impl FnOnce(u64) -> Result<Arc<Buffer>>) -> Result<Self> {
-        Ok(Self { shape, rows: storage(4 * shape.len() as u64)?, versions: vec![0; shape.slices as usize] })
+    /// `rows` has room for the shape, and may still be in another pool's use.
+    pub fn new(gpu: &Gpu, shape: PoolShape, rows: Arc<Buffer>, scaling: Scaling) -> Result<Self> {
+        let scaling_buffer = gpu.buffer_with(&scaling.bytes())?;
+        Ok(Self { shape, rows, versions: vec![0; shape.slices as usize], changes: 1, scaling, scaling_buffer })
     }
 
     pub fn from_samples(gpu: &Gpu, samples: &Samples) -> Result<Self> {
         let rows = gpu.buffer_with(bytemuck::cast_slice(&samples.values))?;
-        Ok(Self { shape: samples.shape, rows, versions: vec![1; samples.shape.slices as usize] })
+        let mut pool = Self::new(gpu, samples.shape, rows, samples.scaling.clone())?;
+        pool.versions.fill(1);
+        Ok(pool)
+    }
+
+    /// What the numbers in the rows stand for.
+    pub fn scaling(&self) -> &Scaling {
+        &self.scaling
+    }
+
+    pub fn scaling_buffer(&self) -> &Arc<Buffer> {
+        &self.scaling_buffer
+    }
+
+    /// Empties the pool, since its rows would now mean something else.
+    pub fn rescale(&mut self, commands: &mut Commands, scaling: Scaling) -> Result<()> {
+        self.scaling = scaling;
+        self.versions.fill(0);
+        commands.write_buffer(&self.scaling_buffer, 0, &self.scaling.bytes())
     }
 
     /// How many slices have rows.
@@ -35,7 +57,8 @@ impl Pool {
 
     /// A source calls this once it has recorded the commands that write a slice.
     pub fn note_filled(&mut self, slice: usize) {
-        self.versions[slice] += 1;
+        self.changes += 1;
+        self.versions[slice] = self.changes;
     }
 
     /// Waits for the device.
@@ -53,6 +76,6 @@ impl Pool {
         for slice in 0..self.versions.len() {
             values.extend(self.read_slice(commands, slice)?);
         }
-        Ok(Samples { shape: self.shape, values })
+        Ok(Samples { shape: self.shape, values, scaling: self.scaling.clone() })
     }
 }

@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, NativeCallContext};
 
 use super::call::Call;
 use super::state::State;
-use super::{budget, cached, errors, geometry, learners, maths, passes, resources, signals};
+use super::{budget, cached, errors, geometry, learners, maths, passes, resources, signals, teachers};
 use crate::diagnostic::{Result, Site};
 use crate::files::lock;
 use crate::plan::{Mesh, limits};
@@ -58,7 +58,10 @@ pub static FUNCTIONS: &[Function] = &[
     declaration("draw(target, options)", 2..=2, passes::draw),
     declaration("dispatch(options)", 1..=1, passes::dispatch),
     declaration("trace(options)", 1..=1, passes::trace),
-    declaration("learn(target, options)", 1..=2, learners::learn),
+    declaration("function(file, name, options)", 2..=3, teachers::function),
+    declaration("sdf(shape)", 1..=1, teachers::sdf),
+    declaration("samples(options)", 1..=1, teachers::samples),
+    declaration("learn(teacher, options)", 1..=2, learners::learn),
     declaration("frozen(folder, options)", 1..=2, learners::frozen),
     helper("cached(function, arguments)", 1..=9, cached::cached),
     helper("groups(n, size)", 2..=2, maths::groups),
@@ -103,7 +106,7 @@ fn invoke(function: &Function, call: &Call) -> Result<Dynamic> {
         return Err(call.site.error(format!("a sketch may have at most {} passes", limits::PASSES)));
     }
     let resources = plan.targets.len() + plan.images.len() + plan.buffers.len() + plan.meshes.len();
-    if resources + plan.cameras.len() + plan.params.len() > limits::RESOURCES {
+    if resources + plan.cameras.len() + plan.params.len() + plan.teachers.len() > limits::RESOURCES {
         return Err(call.site.error(format!("a sketch may declare at most {} resources", limits::RESOURCES)));
     }
     Ok(result)

@@ -16,6 +16,9 @@ pub enum Handle {
     Param(usize),
     /// A `learn` or `frozen` pass.
     Network(usize),
+    Teacher(usize),
+    /// The first three channels of a target, for `samples`.
+    Rgb(Resource),
 }
 
 impl Handle {
@@ -31,12 +34,14 @@ impl Handle {
                 Resource::Image(_) => "an image",
                 Resource::Buffer(_) => "a buffer",
                 Resource::Scene(_) => "a scene",
-                Resource::Weights(_) | Resource::LoopFlags => "a buffer of Pupil's own",
+                Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags => "a buffer of Pupil's own",
             },
             Self::Mesh(_) => "a mesh",
             Self::Camera(_) => "a camera",
             Self::Param(_) => "a param (a callback reads its value from `f.params`)",
             Self::Network(_) => "a learner or fit",
+            Self::Teacher(_) => "a teacher (give it to `learn`)",
+            Self::Rgb(_) => "a target's `.rgb`, which is for `samples`",
         }
     }
 
@@ -83,6 +88,9 @@ impl Handle {
             ("vertices", Resource::Scene(id)) => {
                 Ok(Dynamic::from(Self::of(Resource::Buffer(plan.scenes[id].vertices))))
             }
+            ("rgb", resource) if plan.format_of(resource).is_some_and(|format| format.channels() == 4) => {
+                Ok(Dynamic::from(Self::Rgb(resource)))
+            }
             ("output", _) if matches!(self, Self::Network(_)) => Ok(Dynamic::from(Self::Bound(bound))),
             _ => Err(missing()),
         }
@@ -97,7 +105,7 @@ impl Handle {
 
 pub fn install(engine: &mut Engine, state: &Arc<State>) {
     engine.register_type_with_name::<Handle>("declaration");
-    for name in ["width", "height", "size", "len", "previous", "vertices", "output"] {
+    for name in ["width", "height", "size", "len", "previous", "vertices", "output", "rgb"] {
         let state = state.clone();
         engine.register_get(name, move |handle: &mut Handle| -> Result<Dynamic, Box<EvalAltResult>> {
             handle.property(name, &lock(&state.plan)).map_err(Into::into)

@@ -1,15 +1,20 @@
 //! `learn` and `frozen`.
 
+use std::collections::BTreeMap;
+
 use rhai::Dynamic;
 
 use super::call::{Argument, Call, Options};
 use super::handle::Handle;
 use super::resources::{add, extent};
+use super::teachers;
 use crate::diagnostic::{Result, Site};
+use crate::plan::interface::Scalar;
 use crate::plan::{
     Architecture, Backend, Domain, Encoding, EncodingKind, Extent, Format, Frozen, Grid, Input, Inputs, Learn, Named,
     Pass, PassKind, Plan, Recipe, ResetOnReload, Resource, Target, Training, Value,
 };
+use crate::plan::{Choices, Rows, Teacher, parse_budget};
 
 /// Adds a network's pass and the target that it writes.
 fn declare(
@@ -28,14 +33,65 @@ fn declare(
 }
 
 fn add_learner(plan: &mut Plan, site: &Site, name: String, learn: Learn) -> Result<Handle> {
-    let teacher = &plan.targets[learn.teacher];
-    if !matches!(teacher.format, Format::Rgba16f | Format::Rgba32f) {
-        let name = &teacher.name;
-        let format = teacher.format.name();
-        return Err(site.error(format!("a teacher must be an rgba16f or rgba32f target, and `{name}` is {format}")));
+    // The view of any other teacher gets its size with its passes.
+    let mut extent = Extent::Window(0.5);
+    let mut srgb = false;
+    if let Some(Teacher::Image(image)) = learn.rows.as_ref().map(|rows| &rows.teacher) {
+        extent = Handle::Bound(*image).extent(plan).unwrap_or(extent);
     }
-    let Target { extent, srgb, .. } = *teacher;
+    if learn.rows.is_none() {
+        let teacher = &plan.targets[learn.teacher];
+        if !matches!(teacher.format.scalar(), Scalar::F16 | Scalar::F32) {
+            let name = &teacher.name;
+            let format = teacher.format.name();
+            let why = format!(
+                "a teacher must be an rgba16f or rgba32f target, or one with fewer such channels, and `{name}` is {format}"
+            );
+            return Err(site.error(why));
+        }
+        extent = teacher.extent;
+        srgb = teacher.srgb;
+    }
     Ok(declare(plan, site, name, extent, srgb, |output| PassKind::Learn(Learn { output, ..learn })))
+}
+
+/// A learner of whatever the first argument is, with only the options that suit it.
+fn learner_of(call: &Call, options: &Options) -> Result<Learn> {
+    let argument = call.argument(0, "the teacher");
+    let teacher = teachers::read(call, &argument)?;
+    let (what, own): (&str, &[&str]) = match &teacher {
+        None => ("a target", &["inputs", "time", "holdout"]),
+        Some(Teacher::Function(_) | Teacher::DistanceFunction(_)) => ("a function", &["domain", "sample"]),
+        Some(Teacher::DistanceToMesh(_)) => ("a mesh", &["domain"]),
+        Some(Teacher::Image(_) | Teacher::Images(_)) => ("images", &["mips", "holdout"]),
+        Some(Teacher::Samples { .. }) => ("`samples`", &["domain", "holdout"]),
+    };
+    let mut foreign =
+        ["inputs", "time", "holdout", "domain", "sample", "mips"].into_iter().filter(|key| !own.contains(key));
+    if let Some(option) = foreign.find_map(|key| options.get(key)) {
+        return Err(option.error(format!("this option means nothing for {what}")));
+    }
+    let Some(teacher) = teacher else {
+        let target = |handle: Handle, plan: &Plan| {
+            if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
+        };
+        let wanted = "an rgba16f or rgba32f target, a `function`, an `sdf`, an `image`, a map of images, or `samples`";
+        return argument.declared(wanted, target).map(Learn::new);
+    };
+    let rows = Rows {
+        domain: options.or("domain", BTreeMap::new(), teachers::domain)?,
+        sample: options.read("sample", |name| name.identifier(&name.text()?))?,
+        mips: options.or("mips", false, Argument::flag)?,
+        ..Rows::new(teacher)
+    };
+    Ok(Learn { rows: Some(Box::new(rows)), ..Learn::new(0) })
+}
+
+fn budget(option: &Argument) -> Result<u64> {
+    match option.text() {
+        Ok(text) => parse_budget(&text).map_err(|why| option.error(why)),
+        Err(_) => option.integer(0, u32::MAX).map(u64::from),
+    }
 }
 
 /// `learned`, then `learned2` and so on.
@@ -61,15 +117,11 @@ fn output_name(call: &Call, options: &Options, base: &str) -> Result<String> {
 pub fn learn(call: &Call) -> Result<Dynamic> {
     let training =
         ["recipe", "iterations_per_frame", "batch", "rate", "steps", "seed", "slices", "loss", "holdout", "custom"];
-    let network = ["encoding", "hidden", "activation", "inputs", "time"];
-    let options = call.options(
-        1,
-        &[&training, &network, &["name", "parameter", "backend", "reset_on_reload", "from", "note", "loop_budget"]],
-    )?;
-    let teacher = call.argument(0, "the teacher").declared("an rgba16f or rgba32f target", |handle, plan| {
-        if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
-    })?;
-    let mut learn = Learn::new(teacher);
+    let network = ["encoding", "hidden", "activation", "budget", "bits", "optimizer"];
+    let teacher = ["inputs", "time", "domain", "sample", "mips"];
+    let others = ["name", "parameter", "backend", "reset_on_reload", "from", "note", "loop_budget"];
+    let options = call.options(1, &[&training, &network, &teacher, &others])?;
+    let mut learn = learner_of(call, &options)?;
     let choices = &mut learn.choices;
     choices.recipe = options.or("recipe", Recipe::Standard, Argument::choice)?;
     choices.batch = options.read("batch", |batch| batch.integer(1, Training::LARGEST_BATCH))?;
@@ -79,6 +131,9 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
     choices.loss = options.read("loss", Argument::choice)?;
     choices.holdout =
         options.read("holdout", |share| share.convert(|value| Training::check_holdout(value.number()?)))?;
+    choices.budget = options.read("budget", budget)?;
+    choices.bits = options.read("bits", |bits| bits.convert(|value| Choices::check_bits(value.integer(0, 64)?)))?;
+    choices.optimizer = options.read("optimizer", Argument::choice)?;
     choices.activation = options.read("activation", Argument::choice)?;
     choices.encoding = options.read("encoding", |list| list.one_or_more().iter().map(encoding).collect())?;
     choices.hidden = options.read("hidden", |widths| {
@@ -100,7 +155,8 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
             _ => Err(time.expected("[start, end] in seconds, with the start first")),
         })?,
     };
-    learn.architecture().check().map_err(|(key, why)| call.site.key(key).error(format!("`{key}`: {why}")))?;
+    let stated = learn.choices.architecture(learn.domain.inputs.len());
+    stated.check().map_err(|(key, why)| call.site.key(key).error(format!("`{key}`: {why}")))?;
     let name = output_name(call, &options, "learned")?;
     let loop_budget = super::passes::loop_budget(&options)?;
     let mut plan = call.plan();

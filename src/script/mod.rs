@@ -18,6 +18,7 @@ mod passes;
 mod resources;
 mod signals;
 mod state;
+mod teachers;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -15,7 +15,7 @@ use crate::plan::{
 };
 
 const COMMON: &[&str] =
-    &["name", "bind", "push", "fits", "once", "loop_budget", "defines", "constants", "camera", "transform"];
+    &["name", "bind", "push", "fits", "replace", "once", "loop_budget", "defines", "constants", "camera", "transform"];
 
 fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Result<Dynamic> {
     let pass = Pass {
@@ -28,7 +28,7 @@ fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Res
     Ok(Dynamic::UNIT)
 }
 
-fn inputs(options: &Options) -> Result<Inputs> {
+pub fn inputs(options: &Options) -> Result<Inputs> {
     let fit = |name: &str, fit: &Argument| fit.identifier(name).and(fit.declared("a learner or fit", Handle::network));
     Ok(Inputs {
         bind: options.or("bind", BTreeMap::new(), |bind| bind.entries(|_, resource| resource.bound()))?,
@@ -37,6 +37,8 @@ fn inputs(options: &Options) -> Result<Inputs> {
             supplied => Ok(supplied),
         })?,
         fits: options.or("fits", BTreeMap::new(), |fits| fits.entries(fit))?,
+        replace: options.or("replace", BTreeMap::new(), |replace| replace.entries(fit))?,
+        harness: None,
         defines: options.or("defines", BTreeMap::new(), |defines| defines.entries(define))?,
         constants: options.or("constants", BTreeMap::new(), |constants| constants.entries(|_, item| item.value()))?,
         camera: options.read("camera", |camera| {

@@ -25,11 +25,16 @@ fn outside_pointers(spirv: &dr::Module) -> HashSet<u32> {
 }
 
 /// Whether an early depth test leaves the result the same.
-/// A driver tests early by itself only while the shader has no store.
-pub(super) fn is_unaffected(spirv: &dr::Module) -> bool {
+/// A driver tests early by itself only while the shader has no store. Those to the variable `flags` do not count.
+pub(super) fn is_unaffected(spirv: &dr::Module, flags: Option<u32>) -> bool {
     let is_fragment =
         spirv.entry_points[0].operands.first() == Some(&Operand::ExecutionModel(ExecutionModel::Fragment));
-    let outside = outside_pointers(spirv);
+    let mut outside = outside_pointers(spirv);
+    for line in spirv.all_inst_iter().filter(|line| line.class.opcode == Op::AccessChain) {
+        if let Some(pointer) = line.result_id.filter(|_| Some(id_at(line, 0)) == flags) {
+            outside.remove(&pointer);
+        }
+    }
     let writes_outside = |line: &Instruction| match line.class.opcode {
         Op::Store | Op::CopyMemory => outside.contains(&id_at(line, 0)),
         Op::ImageWrite => true,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::messages::{self, Sources};
+use super::outline::{Edit, Outline};
 use super::worker::{Answer, IncludeRequest, Included, Job, Unit};
 use super::{Compiler, Module, Stage};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
@@ -24,6 +25,7 @@ pub struct Glsl<'a> {
     pub files: Option<&'a Files>,
     /// Whether to emit debug information, which gives the line of each instruction.
     pub keeps_lines: bool,
+    pub edits: Vec<Edit>,
     /// Code to compile in place of the source's own.
     pub(super) expanded: Option<Expanded>,
 }
@@ -48,6 +50,7 @@ impl<'a> Glsl<'a> {
             epilogue: String::new(),
             files,
             keeps_lines: files.is_some(),
+            edits: Vec::new(),
             expanded: None,
         }
     }
@@ -58,6 +61,9 @@ impl<'a> Glsl<'a> {
 
     /// The module, unoptimised so that it keeps its names, and the compiler's warnings.
     pub fn compile(&self, compiler: &Compiler) -> Result<(Module, Vec<Diagnostic>)> {
+        if !self.edits.is_empty() {
+            return self.edited(compiler)?.compile(compiler);
+        }
         match self.run(compiler, Job::Compile)? {
             (Answer::Words { words, warnings }, sources) => {
                 let module = Module::parse(&words, self.stage, None);
@@ -66,6 +72,14 @@ impl<'a> Glsl<'a> {
             }
             _ => Err(Diagnostic::in_file(&self.source.path, "the compiler gave no SPIR-V")),
         }
+    }
+
+    fn edited(&self, compiler: &Compiler) -> Result<Self> {
+        let alone = Self { preamble: String::new(), epilogue: String::new(), ..self.clone() };
+        let expanded = self.expanded.clone().map_or_else(|| alone.expand(compiler), Ok)?;
+        let (expanded, aliases) = Outline::edit(&expanded, &self.edits)?;
+        let epilogue = aliases + self.epilogue.as_str();
+        Ok(Self { defines: Vec::new(), edits: Vec::new(), expanded: Some(expanded), epilogue, ..self.clone() })
     }
 
     /// SPIR-V of one of the product's own shaders, with its bindings as written.

@@ -30,18 +30,23 @@ impl Module {
         loops_to_count(&self.spirv).into_iter().map(|one| one.line).collect()
     }
 
+    /// Writing a flag is a side effect, so a driver would run every hidden fragment unless told to test early.
+    /// `flags` is the variable through which the module does that already, if it does.
+    pub fn keep_depth_test_early(&mut self, flags: Option<u32>) {
+        if early_depth::is_unaffected(&self.spirv, flags) {
+            let entry = Operand::IdRef(id_at(&self.spirv.entry_points[0], 1));
+            let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
+            self.spirv.execution_modes.push(statement(Op::ExecutionMode, vec![entry, early]));
+        }
+    }
+
     /// `number` is given each loop's position among the counted ones, and its line.
     pub fn guard_loops(&mut self, budget: u32, flag: Flag, number: impl Fn(usize, &LoopLine) -> usize) {
         let loops = loops_to_count(&self.spirv);
         if loops.is_empty() {
             return;
         }
-        // Writing the flag is a side effect, so a driver would run every hidden fragment unless told to test early.
-        if early_depth::is_unaffected(&self.spirv) {
-            let entry = Operand::IdRef(id_at(&self.spirv.entry_points[0], 1));
-            let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
-            self.spirv.execution_modes.push(statement(Op::ExecutionMode, vec![entry, early]));
-        }
+        self.keep_depth_test_early(None);
         let mut functions = std::mem::take(&mut self.spirv.functions);
         let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
         for (at, one) in loops.iter().enumerate() {

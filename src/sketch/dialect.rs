@@ -39,6 +39,10 @@ impl Translator<'_> {
 
     fn translate(&mut self, plan: &mut Plan, pass: &mut Pass) -> Result<Option<Translation>> {
         let PassKind::Draw(mut draw) = pass.kind.clone() else { return Ok(None) };
+        let harness = pass.inputs.harness.clone();
+        if harness.as_ref().is_some_and(|harness| harness.callee.is_none()) {
+            return Ok(None);
+        }
         if ["spv", "slang"].contains(&extension(&draw.fragment).as_str()) {
             return match draw.dialect {
                 None | Some(Dialect::Vulkan) => Ok(None),
@@ -49,7 +53,8 @@ impl Translator<'_> {
         let mut glsl = Glsl::new(source.clone(), Stage::Fragment, Some(self.files));
         glsl.defines = pass.inputs.defines.clone().into_iter().collect();
         let Some(shader) = DialectShader::read(self.compiler, &glsl, draw.dialect)? else { return Ok(None) };
-        for texture in &shader.textures() {
+        for texture in &mut shader.textures() {
+            texture.used &= harness.as_ref().is_none_or(|harness| harness.may_read(&texture.name));
             let has_material = draw.mesh.is_some() && texture.name == "base_color_texture";
             if !pass.inputs.bind.contains_key(&texture.name) && !has_material {
                 self.bind_nothing(plan, pass, texture, &first_mention(&source, &texture.name));
@@ -59,7 +64,7 @@ impl Translator<'_> {
             let own = pass.inputs.bind.iter_mut().filter(|(name, _)| name.starts_with("u_tex"));
             own.for_each(|(_, bound)| lay_sound_in_one_row(plan, bound));
         }
-        let is_picture = is_only_shown(plan, &draw) && shader.dialect == Dialect::Shadertoy;
+        let is_picture = harness.is_none() && is_only_shown(plan, &draw) && shader.dialect == Dialect::Shadertoy;
         let opaque = *draw.opaque.get_or_insert(is_picture);
         let inputs = FrameInputs::default();
         let sizes = Sizes::new(plan, [1, 1]);
@@ -70,15 +75,17 @@ impl Translator<'_> {
         };
         let options = TranslateOptions {
             target: plan.shape_of(Resource::Target(draw.target)),
-            full_screen: draw.vertex.is_none() && draw.mesh.is_none(),
+            full_screen: harness.is_none() && draw.vertex.is_none() && draw.mesh.is_none(),
             // Colours far outside 0…1 are common, never seen, and would take over the loss.
-            clamps: opaque && plan.learners().any(|(_, learn)| learn.teacher == draw.target),
+            clamps: opaque && plan.learners().any(|(_, learn)| learn.feed() == Resource::Target(draw.target)),
+            is_library: harness.is_some(),
             shape_of: &|name| pass.inputs.bind.get(name).map_or(Shape::Flat, |bound| plan.shape_of(bound.resource)),
             is_filled: &is_filled,
         };
         let translation = shader.translate(&options).map_err(|why| Diagnostic::error(why).at(source.place(1, 1)))?;
         let mut params = translation.params.clone();
         params.retain(|param| !is_filled(&param.name) && plan.params.iter().all(|known| known.name != param.name));
+        params.retain(|param| harness.as_ref().is_none_or(|harness| harness.may_read(&param.name)));
         if !params.is_empty() {
             // A callback that fails is reported when the sketch is validated.
             let pushed = pass.inputs.push.as_ref().map(|push| self.script.supply(push, &inputs, [1280, 720]));

@@ -130,12 +130,17 @@ fn pass_node(
     preview: Option<Size>,
 ) -> Node {
     let pass = &sketch.passes[index];
-    let usage = sketch.flow.passes[index].clone();
+    let mut usage = sketch.flow.passes[index].clone();
+    if let Some(own) = pass.usage_with_originals().filter(|_| arguments.calls_originals) {
+        let is_of_fit = |read: &Resource| matches!(read, Resource::Weights(_) | Resource::Scaling(_));
+        Arc::make_mut(&mut usage).reads.retain(|read| !is_of_fit(read) || own.reads.contains(read));
+    }
     let shapes: Vec<Size> =
         usage.writes.iter().chain(&usage.reads).map(|&resource| sizes.of(&sketch.plan, resource)).collect();
     // A network can be evaluated at any size, so a picture that is only shown takes no more pixels than its panel.
-    if pass.network().is_some() {
-        let output = usage.writes[0];
+    let is_of_network =
+        |output: &&Resource| matches!(output, Resource::Target(id) if sketch.plan.targets[*id].network.is_some());
+    if let Some(&output) = usage.writes.first().filter(is_of_network) {
         let is_only_shown = !sketch.flow.is_read(output) && !sketch.flow.persistent.contains(&output);
         let wanted = preview.filter(|_| is_only_shown).unwrap_or(shapes[0]);
         arguments.extent = Some([0, 1].map(|axis| wanted[axis].clamp(1, shapes[0][axis])));

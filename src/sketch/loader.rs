@@ -7,6 +7,7 @@ use super::dialect::{self, Translator};
 use super::loaded::Sketch;
 use super::lone;
 use super::request::Request;
+use super::teachers::{self, Lowering};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::{self, AssetCache, Files, Record, sha256};
 use crate::graph::Flow;
@@ -40,36 +41,20 @@ impl Loader {
         let compiler = &*self.compiler;
         let entry = request.entry();
         let is_lone = files::extension(&entry) != "rhai";
-        let mut main = files.source(&entry)?;
-        if is_lone {
-            main = lone::script_for(compiler, files, &main)?;
-        }
+        let main = match lone::script_for_assets(files, &entry, &request.more_images)? {
+            Some(script) => script,
+            None if is_lone => lone::script_for(compiler, files, &files.source(&entry)?)?,
+            None => files.source(&entry)?,
+        };
         let (script, mut plan) = Script::run(files, main)?;
         apply_request(request, &mut plan)?;
 
-        let mut warnings = Vec::new();
-        let translator = Translator { compiler, files, script: &script, is_lone, warnings: &mut warnings };
-        let translations = translator.translate_all(&mut plan)?;
-        let mut passes: Vec<Box<dyn LoadedPass>> = Vec::new();
-        for (index, pass) in plan.passes.iter().enumerate() {
-            let loaded = passes::load(&mut LoadContext {
-                compiler,
-                files,
-                script: &script,
-                plan: &plan,
-                target,
-                pass,
-                earlier: &passes,
-                translation: translations.get(&index),
-                fits_in_f32: false,
-                warnings: &mut warnings,
-            })?;
-            passes.push(loaded);
-        }
-
-        let flow = Flow::new(passes.iter().map(|pass| pass.usage()), plan.show);
+        let builder = PassBuilder { compiler, files, script: &script, target, is_lone };
+        let Built { plan, passes, flow, mut warnings } = builder.build(&plan)?;
         let teacher_passes = teacher_passes(&plan, &flow)?;
-        warnings.extend(teacher_passes.values().filter_map(|passes| dialect::feedback_warning(&plan, &flow, passes)));
+        let of_pictures =
+            plan.learners().filter(|(_, learn)| learn.rows.is_none()).map(|(pass, _)| &teacher_passes[&pass]);
+        warnings.extend(of_pictures.filter_map(|passes| dialect::feedback_warning(&plan, &flow, passes)));
         if plan.targets.is_empty() && plan.buffers.is_empty() && plan.show.is_none() {
             let why = "the sketch declares no target; start with `let out = target(\"out\");`";
             return Err(Diagnostic::in_file(&entry, why));
@@ -77,6 +62,67 @@ impl Loader {
         let warnings = warnings.into_iter().map(lone::blame_shader).collect();
         let record = files.record();
         Ok(Sketch { plan, passes, flow, teacher_passes, warnings, digest: digest(&record), record, target, script })
+    }
+}
+
+struct PassBuilder<'a> {
+    compiler: &'a Compiler,
+    files: &'a Files,
+    script: &'a Script,
+    target: ShaderTarget,
+    is_lone: bool,
+}
+
+/// A plan with all of Pupil's own passes added, and every pass compiled.
+struct Built {
+    plan: Plan,
+    passes: Vec<Box<dyn LoadedPass>>,
+    flow: Flow,
+    warnings: Vec<Diagnostic>,
+}
+
+impl PassBuilder<'_> {
+    /// Only a compiled pass tells whether it has a picture for a learner's panels. If not, the next candidate is tried.
+    fn build(&self, declared: &Plan) -> Result<Built> {
+        let mut no_scenes = BTreeSet::new();
+        loop {
+            let mut plan = declared.clone();
+            let mut warnings = Vec::new();
+            let lowering =
+                Lowering { compiler: self.compiler, files: self.files, no_scenes: &no_scenes, warnings: &mut warnings };
+            let moved = lowering.lower(&mut plan)?;
+            let passes = self.load_passes(&mut plan, &mut warnings)?;
+            let flow = Flow::new(passes.iter().map(|pass| pass.usage()), plan.show);
+            let no_scene = teachers::match_panels_to_scenes(&mut plan, &flow);
+            match moved.iter().position(|&pass| Some(pass) == no_scene) {
+                Some(pass) => no_scenes.insert(pass),
+                None => return Ok(Built { plan, passes, flow, warnings }),
+            };
+        }
+    }
+
+    fn load_passes(&self, plan: &mut Plan, warnings: &mut Vec<Diagnostic>) -> Result<Vec<Box<dyn LoadedPass>>> {
+        let Self { compiler, files, script, target, is_lone } = *self;
+        let translations = Translator { compiler, files, script, is_lone, warnings }.translate_all(plan)?;
+        let mut passes: Vec<Box<dyn LoadedPass>> = Vec::new();
+        for (index, pass) in plan.passes.iter().enumerate() {
+            let loaded = passes::load(&mut LoadContext {
+                compiler,
+                files,
+                script,
+                plan,
+                target,
+                pass,
+                earlier: &passes,
+                translation: translations.get(&index),
+                fits_in_f32: false,
+                is_replacing: false,
+                earlier_loops: 0,
+                warnings,
+            })?;
+            passes.push(loaded);
+        }
+        Ok(passes)
     }
 }
 
@@ -90,7 +136,9 @@ fn apply_request(request: &Request, plan: &mut Plan) -> Result<()> {
         if let PassKind::Learn(learn) = &mut pass.kind {
             request.overrides.apply(&mut learn.choices);
             learn.backend = request.overrides.backend.unwrap_or(learn.backend);
-            learn.domain.time = request.loop_seconds.map(|seconds| [0.0, seconds]).or(learn.domain.time);
+            if learn.rows.is_none() {
+                learn.domain.time = request.loop_seconds.map(|seconds| [0.0, seconds]).or(learn.domain.time);
+            }
         }
     }
     Ok(())
@@ -111,7 +159,7 @@ fn default_teacher(plan: &Plan) -> Option<usize> {
 fn teacher_passes(plan: &Plan, flow: &Flow) -> Result<BTreeMap<usize, BTreeSet<usize>>> {
     let mut all = BTreeMap::new();
     for (index, learn) in plan.learners() {
-        let passes = flow.upstream(Resource::Target(learn.teacher), index);
+        let passes = flow.upstream(learn.feed(), index);
         if passes.is_empty() {
             let name = &plan.targets[learn.teacher].name;
             return Err(plan.passes[index].site.error(format!("no pass above this one writes the teacher `{name}`")));

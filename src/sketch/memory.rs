@@ -6,7 +6,7 @@ use super::loaded::Sketch;
 use crate::diagnostic::{Result, Site};
 use crate::passes::Network;
 use crate::plan::{Picture, Primitive, Resource, Size, Sizes};
-use crate::samples::picture::pool_shape;
+use crate::samples::PoolShape;
 
 /// The flat weights, and a copy for the network's picture.
 const BYTES_PER_WEIGHT: u64 = 8;
@@ -66,7 +66,7 @@ fn needs(sketch: &Sketch, window: Size) -> Vec<(&Site, u64)> {
 fn network_bytes(network: &Network) -> u64 {
     let weights = network.model.len as u64;
     let training = network.learner.as_ref().map_or(0, |learner| {
-        let pool = pool_shape(&learner.training, network.domain.inputs.len());
+        let pool = PoolShape::new(network.model.desc.inputs, network.model.desc.outputs, &learner.training);
         4 * pool.len() as u64 + TRAINING_BYTES_PER_WEIGHT * weights
     });
     BYTES_PER_WEIGHT * weights + training

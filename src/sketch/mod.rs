@@ -8,7 +8,8 @@ mod lone;
 mod memory;
 mod request;
 pub mod risk;
-mod teacher;
+mod teacher_change;
+mod teachers;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -18,5 +19,5 @@ pub use loaded::Sketch;
 pub use loader::Loader;
 pub use memory::check_memory;
 pub use request::{Overrides, Request, SCRIPT_NAME};
-pub use teacher::teacher_fingerprint;
+pub use teacher_change::teacher_fingerprint;
 pub use validate::validate;

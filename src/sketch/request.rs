@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{self, AssetCache, Files};
-use crate::plan::{Backend, Choices, Recipe};
+use crate::plan::{Backend, Choices, Optimizer, Recipe};
 
 pub const SCRIPT_NAME: &str = "sketch.rhai";
 
 /// What to load, and what the command line puts in place of the script's choices.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    /// A folder, a script or a shader.
+    /// A folder, a script, a shader, a mesh or an image.
     pub path: PathBuf,
+    /// The others of a set of images.
+    pub more_images: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
     /// Add a learner if there is none.
     pub learn: bool,
@@ -27,12 +29,16 @@ pub struct Overrides {
     pub seed: Option<u32>,
     pub holdout: Option<f32>,
     pub backend: Option<Backend>,
+    pub budget: Option<u64>,
+    pub optimizer: Option<Optimizer>,
 }
 
 impl Overrides {
     pub fn apply(&self, choices: &mut Choices) {
         choices.recipe = self.recipe.unwrap_or(choices.recipe);
         choices.batch = self.batch.or(choices.batch);
+        choices.budget = self.budget.or(choices.budget);
+        choices.optimizer = self.optimizer.or(choices.optimizer);
         choices.seed = self.seed.or(choices.seed);
         choices.holdout = self.holdout.or(choices.holdout);
     }
@@ -42,7 +48,9 @@ impl Request {
     /// The script or shader that the load starts from. A folder that is missing for a moment is still a folder.
     pub fn entry(&self) -> PathBuf {
         let path = files::absolute(&self.path);
-        let named_as_file = ["rhai", "frag", "glsl", "fs", "fsh"].contains(&files::extension(&path).as_str());
+        let named_as_file = ["rhai", "frag", "glsl", "fs", "fsh"].contains(&files::extension(&path).as_str())
+            || super::lone::is_mesh(&path)
+            || super::lone::is_image(&path);
         if path.is_file() || named_as_file && !path.is_dir() { path } else { path.join(SCRIPT_NAME) }
     }
 

@@ -5,7 +5,7 @@ use super::loaded::Sketch;
 use super::lone;
 use super::memory::check_memory;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{FrameInputs, Size, Sizes};
+use crate::plan::{Column, FrameInputs, Learn, Plan, Size, Sizes, Teacher};
 
 /// Runs every callback once, and gives the warnings that their results call for.
 pub fn validate(sketch: &Sketch, inputs: &FrameInputs, window: Size) -> Result<Vec<Diagnostic>> {
@@ -27,6 +27,9 @@ pub fn validate(sketch: &Sketch, inputs: &FrameInputs, window: Size) -> Result<V
                 .error(format!("the buffer is past the device's limit of {} bytes", limits.storage_bytes)));
         }
     }
+    for (pass, learn) in sketch.plan.learners() {
+        check_columns(&sketch.plan, learn, &sizes).map_err(|why| sketch.plan.passes[pass].site.error(why))?;
+    }
     let mut warnings = Vec::new();
     for (index, pass) in sketch.passes.iter().enumerate() {
         iterations(sketch, index, inputs, &sizes)?;
@@ -35,4 +38,18 @@ pub fn validate(sketch: &Sketch, inputs: &FrameInputs, window: Size) -> Result<V
         warnings.extend(pass.warning(&call, &arguments));
     }
     Ok(warnings)
+}
+
+/// Every target and buffer of `samples` needs an element for each sample.
+fn check_columns(plan: &Plan, learn: &Learn, sizes: &Sizes) -> Result<(), String> {
+    let Some(Teacher::Samples { inputs, outputs, mask }) = learn.rows.as_ref().map(|rows| &rows.teacher) else {
+        return Ok(());
+    };
+    let count = |column: &Column| sizes.of(plan, column.resource).into_iter().map(u64::from).product::<u64>();
+    let mut columns = inputs.iter().chain(outputs).chain(mask);
+    let Some(first) = columns.next() else { return Ok(()) };
+    let Some(other) = columns.find(|column| count(column) != count(first)) else { return Ok(()) };
+    let [first, other] =
+        [first, other].map(|column| format!("`{}` has {}", plan.name_of(column.resource), count(column)));
+    Err(format!("`samples` needs an element for each sample in every target and buffer, but {first} and {other}"))
 }

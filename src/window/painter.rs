@@ -152,7 +152,7 @@ impl DrawResources {
             let bottom_left = [0, height.saturating_sub(image.size[1])];
             let rect = Rect { corner: corner.unwrap_or(bottom_left), size: image.size };
             self.texts.insert(text_image, image.clone());
-            overlays.push((rect, Content { extent: image.size, image, srgb: false, teacher: None }));
+            overlays.push((rect, Content { extent: image.size, image, srgb: false, is_grey: false, teacher: None }));
         }
         Ok(overlays)
     }
@@ -187,7 +187,8 @@ impl DrawResources {
         };
         let images = [Binding::Image(&content.image, sampling), Binding::Image(teacher, Sampling::EXACT)];
         let bindings = render_pass.bind(&self.pipelines[&format.shader_scalar()], &images)?;
-        let push = [content.extent[0], content.extent[1], mode, format.channels() as u32, content.srgb.into()];
+        let channels = if content.is_grey { 1 } else { format.channels() as u32 };
+        let push = [content.extent[0], content.extent[1], mode, channels, content.srgb.into()];
         render_pass.restrict(rect);
         render_pass.draw(&bindings, bytemuck::bytes_of(&push), Vertices::Count(3), 1);
         Ok(())

@@ -19,6 +19,7 @@ mod scenes;
 mod soak;
 mod speed;
 mod survival;
+mod teachers;
 mod tuned;
 mod wayland;
 mod window;

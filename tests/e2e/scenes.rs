@@ -257,6 +257,13 @@ fn every_starter_renders_a_picture() {
         }
         let folder = Folder::starter(&name);
         let teacher = if folder.text("s/sketch.rhai").contains("learn(") { "--target source" } else { "" };
+        let teacher = match name.as_str() {
+            "sky" | "brdf" => &format!("--target {name}.source"),
+            "tiles" => "--target material.source",
+            "shape" => "--target learned.source",
+            "light" => "--target picture",
+            _ => teacher,
+        };
         folder.run(&format!("render s --size 160x90 --frames 2 {teacher} --out a.png")).ok();
         let colours: std::collections::HashSet<_> =
             image::open(folder.path("a.png")).unwrap().into_rgb8().pixels().copied().collect();

@@ -4,7 +4,7 @@
 layout(push_constant) uniform NET_Push {
     uint count, batch, key, step, slices, dwell, turn;
     float rate, warm_up, decay, age, history, left, span, memory;
-    float betas[2], log2_betas[2];
+    float betas[2], log2_betas[2], grid_rate;
     // The rest is for one dispatch: its update, its part of the batch, and the shape of the pool and of the partials.
     uint index, first, end, per_slice, slice_stride, partials;
 } NET_run;
@@ -21,6 +21,7 @@ NET_Draw NET_draw(uint index) {
 struct NET_Update {
     float rate, count, averaging;
     vec2 corrections;
+    bool rounds;
 };
 
 NET_Update NET_update(uint index) {
@@ -30,6 +31,7 @@ NET_Update NET_update(uint index) {
     float warming = min(update.count / NET_run.warm_up, 1.0);
     float cooling = min((NET_run.left - float(index)) / NET_run.span, 1.0);
     update.rate = NET_run.rate * warming * cooling / (1.0 + (age + 1.0) * NET_run.decay);
+    update.rounds = cooling < 0.08;
     update.averaging = 1.0 / (1.0 + NET_run.memory * age);
     update.corrections = 1.0 / (1.0 - exp2(update.count * vec2(NET_run.log2_betas[0], NET_run.log2_betas[1])));
     return update;

@@ -58,6 +58,13 @@ void NET_step_layers(uint step) {
     if (!NET_finite(sum)) atomicExchange(NET_overflowed[step & 1u], step + 1u);
     if (at == 0u) NET_shifts[step & 1u] = shift;
 #endif
+#if USES_SOAP
+    // `soap.comp` makes the step.
+    float gradient = NET_mean_gradient(sum / NET_scale(shift));
+    NET_history[quad][lane] = mix(gradient, moments.x, NET_run.betas[0]);
+    NET_history[3u * QUADS + quad][lane] = gradient;
+    return;
+#endif
     NET_Update update = NET_update(NET_run.index);
     weight = NET_optimize(update, weight, sum / NET_scale(shift), LAYER_EPSILON, moments);
     NET_weights[quad][lane] = weight;
@@ -80,6 +87,12 @@ void NET_step_grid(uint step) {
         if (carries != ivec4(0)) NET_grid_sums[QUADS - DENSE_QUADS + own] = ivec4(0);
     }
     NET_Update update = NET_update(NET_run.index);
+    update.rate *= NET_run.grid_rate;
+#if IS_QUANTIZED
+    // See `src/nn/quantization.rs`.
+    weights = averages;
+    if (update.rounds) update.rate = 0.0;
+#endif
     // An entry that no sample touched keeps its weight and history.
     if (sums != vec4(0.0)) {
         vec4 firsts = NET_history[quad], seconds = NET_history[QUADS + quad];
@@ -91,11 +104,20 @@ void NET_step_grid(uint step) {
             seconds[n] = moments.y;
         }
         NET_grid_sums[own] = ivec4(0);
-        NET_weights[quad] = weights;
+        if (IS_QUANTIZED == 0) NET_weights[quad] = weights;
         NET_history[quad] = firsts;
         NET_history[QUADS + quad] = seconds;
     }
+#if IS_QUANTIZED
+    weights = clamp(weights, 0.5 * LATTICE_STEP - 1.0, 1.0 - 0.5 * LATTICE_STEP);
+    NET_history[2u * QUADS + quad] = weights;
+    uint key = NET_draw(NET_run.index).key + 4u * quad;
+    vec4 noise;
+    for (uint n = 0u; n < 4u; n++) noise[n] = float(NET_hash(key + n) >> 8) / 16777216.0 - 0.5;
+    NET_weights[quad] = update.rounds ? (floor(weights / LATTICE_STEP) + 0.5) * LATTICE_STEP : weights + noise * LATTICE_STEP;
+#else
     NET_history[2u * QUADS + quad] = averages + update.averaging * (weights - averages);
+#endif
 }
 
 void main() {

@@ -8,7 +8,7 @@ use crate::engine::training::TrainingLoop;
 use crate::gpu::Gpu;
 use crate::kernel::KernelContext;
 use crate::nn::autotune::{Autotuner, Request};
-use crate::nn::{Checkpoint, Losses, Progress, Trainer, TrainerDesc, TrainingPlan, cpu, published};
+use crate::nn::{Checkpoint, Losses, Progress, Trainer, TrainerDesc, TrainingPlan, cpu};
 use crate::plan::Backend;
 use crate::samples::{Pool, Samples, TeacherStatistics};
 
@@ -61,12 +61,17 @@ impl<'a> CaptureJob<'a> {
         scoring_interval: Option<u32>,
     ) -> Result<Self> {
         let loss = Some(desc.training.loss);
-        let range_warning = TeacherStatistics::of_samples(samples).range_warning(loss);
+        let is_picture = samples.scaling.outputs.is_empty();
+        let range_warning = TeacherStatistics::of_samples(samples).range_warning(loss).filter(|_| is_picture);
         let mut warnings: Vec<Diagnostic> = range_warning.map(Diagnostic::warning).into_iter().collect();
         let place = match kernels {
             None => Place::Host(Box::new(cpu::Trainer::new(desc.model.clone(), desc.training))),
             Some(kernels) => {
-                let tuned = if backend == Backend::Auto { autotune(kernels, &desc, &mut warnings)? } else { None };
+                let tuned = if backend == Backend::Auto && is_picture {
+                    autotune(kernels, &desc, &mut warnings)?
+                } else {
+                    None
+                };
                 let plan = tuned.map_or_else(|| TrainingPlan::guess(kernels.gpu.info(), backend, &desc), Ok)?;
                 let trainer = Box::new(Trainer::on_device(kernels, &desc, plan)?);
                 Place::Device { gpu: kernels.gpu.clone(), trainer, pool: Pool::from_samples(&kernels.gpu, samples)? }
@@ -94,7 +99,7 @@ impl<'a> CaptureJob<'a> {
     /// Measures the fit as it is after its last `updates` updates. `None` where no sample is usable.
     pub fn score(&mut self, updates: u32) -> Result<Option<Losses>> {
         let began = Instant::now();
-        let losses = cpu::losses(&self.desc.model, &published(&self.weights()?), self.samples);
+        let losses = cpu::losses(&self.desc.model, &self.desc.model.rounded(&self.weights()?), self.samples);
         let is_known = self.state.history.last().map_or(0, |point| point.step) == self.state.step();
         if let Some(losses) = losses.filter(|_| !is_known) {
             let divergence = self.state.observe(self.state.stretch(updates), losses, true);
@@ -108,6 +113,10 @@ impl<'a> CaptureJob<'a> {
 impl Job for CaptureJob<'_> {
     fn state(&self) -> &TrainingLoop {
         &self.state
+    }
+
+    fn state_mut(&mut self) -> &mut TrainingLoop {
+        &mut self.state
     }
 
     fn reset(&mut self) -> Result<()> {

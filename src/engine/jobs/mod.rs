@@ -5,5 +5,5 @@ mod driver;
 mod sketch;
 
 pub use capture::CaptureJob;
-pub use driver::{Job, Phase, train};
+pub use driver::{Job, Length, Phase, train};
 pub use sketch::SketchJob;

@@ -16,6 +16,8 @@ const LONGEST_FRAME_SECONDS: f64 = 0.032;
 /// Picking a sample by contrast costs more than training on it, so a short run draws each this many times.
 const DRAWS_PER_SAMPLE: u64 = 2;
 const FEWEST_PER_SLICE: u64 = 256;
+/// The clock runs for `samples`, and each frame gets at most this many updates.
+const STREAM_UPDATES: u32 = 16;
 
 pub struct SketchJob {
     /// Its only learner is the one that is trained.
@@ -32,12 +34,17 @@ impl SketchJob {
         let mut learner = engine.learners.swap_remove(index);
         engine.learners.clear();
         let training = learner.desc.training;
-        let samples = steps * u64::from(training.batch) / DRAWS_PER_SAMPLE;
+        let samples = steps.saturating_mul(training.batch.into()) / DRAWS_PER_SAMPLE;
         let per_slice = (samples / u64::from(training.slices)).max(FEWEST_PER_SLICE);
         // A short run gets a smaller pool, but a picture that is learned whole keeps all its pixels.
-        if per_slice < training.per_slice.into() && !training.is_classic() && training.holdout > 0.0 {
+        if per_slice < training.per_slice.into()
+            && !training.is_classic()
+            && training.holdout > 0.0
+            && learner.learn.rows.is_none()
+        {
             learner = Learner::new(&engine.context, &engine.renderer, learner.pass, Some(per_slice as u32))?;
         }
+        let most_updates = if learner.learns_a_stream() { most_updates.min(STREAM_UPDATES) } else { most_updates };
         engine.learners.push(learner);
         Ok(Self { engine, inputs, most_updates, frame_seconds: FIRST_FRAME_SECONDS })
     }
@@ -46,6 +53,10 @@ impl SketchJob {
 impl Job for SketchJob {
     fn state(&self) -> &TrainingLoop {
         &self.engine.learners[0].state
+    }
+
+    fn state_mut(&mut self) -> &mut TrainingLoop {
+        &mut self.engine.learners[0].state
     }
 
     fn reset(&mut self) -> Result<()> {
@@ -59,8 +70,14 @@ impl Job for SketchJob {
 
     /// The next frame is recorded while the device works on this one, where two may be in flight.
     fn round(&mut self) -> Result<()> {
+        let advance = self.engine.learners[0].learns_a_stream();
+        if advance {
+            self.inputs.frame += 1;
+            self.inputs.time += self.inputs.dt;
+        }
         let still = FrameRequest::still(&self.inputs, &[]);
         self.engine.submit(FrameRequest {
+            advance,
             pace: Pace::Fixed,
             interval: self.frame_seconds,
             most_updates: self.most_updates,

@@ -11,17 +11,18 @@ use crate::engine::kernel_choice;
 use crate::engine::pacing::{Costs, FIXED_UPDATES};
 use crate::engine::renderer::Renderer;
 use crate::engine::request::{FrameRequest, Notice, Pace};
-use crate::engine::sampler::Sampler;
+use crate::engine::sampler::{self, Change, FindingsRead, PictureSampler, Remark, RowSampler, Sampler};
 use crate::engine::training::{Point, Stretch, TrainingLoop};
-use crate::fit::{Capture, Fit, Origin};
+use crate::fit::{About, Capture, Fit, Form, Origin};
 use crate::gpu::{Buffer, Commands, Span, Timings};
 use crate::nn::{
     Checkpoint, LoopBudget, Losses, Progress, Scorer, Trainer, TrainerDesc, TrainingKernels, TrainingPlan, WeightSource,
 };
 use crate::passes::{LearnerSpec, Network};
-use crate::plan::{Backend, FrameInputs, Learn, Resource, Training};
-use crate::samples::picture::{PictureSource, StatisticsRead, pool_shape};
-use crate::samples::{Comparer, Pool};
+use crate::plan::{Backend, FrameInputs, Kind, Learn, Loss, PassKind, Resource, Training};
+use crate::samples::picture::PictureSource;
+use crate::samples::rows::RowCounts;
+use crate::samples::{Pool, PoolShape, Scaling};
 
 /// How many slices' worth of held-out samples are scored in each frame.
 const SCORED_SLICES: u32 = 4;
@@ -41,7 +42,7 @@ pub struct FrameReport {
     slices: usize,
     host_seconds: f64,
     errors: Option<Arc<Buffer>>,
-    statistics: Option<StatisticsRead>,
+    findings: Option<FindingsRead>,
     /// Whether the frame filled the last stale slice.
     completes_pool: bool,
 }
@@ -58,12 +59,15 @@ pub struct Learner {
     pub pass: usize,
     pub name: String,
     pub learn: Learn,
+    pub form: Form,
     pub desc: TrainerDesc,
+    /// Of a target that it learns. The network always has three outputs, and learns the others as zero.
+    pub channels: usize,
+    pub usual_steps: u32,
     pub state: TrainingLoop,
     /// The fit that `from` names.
     pub starting_fit: Option<Arc<Fit>>,
-    pub(in crate::engine) sampler: Sampler,
-    pub(in crate::engine) comparer: Comparer,
+    pub(in crate::engine) sampler: Box<dyn Sampler>,
     pub(in crate::engine) costs: Costs,
     site: Site,
     origin: Origin,
@@ -78,7 +82,7 @@ fn trainer_desc(renderer: &Renderer, pass: usize, network: &Network, spec: &Lear
     let Some(hooks) = &spec.hooks else { return Ok(desc) };
     desc.custom = Some(hooks.custom.clone());
     if !hooks.counted_loops.is_empty() {
-        let flags = renderer.store.object(Resource::LoopFlags)?.buffer()?.clone();
+        let flags = renderer.store.object(Resource::Flags)?.buffer()?.clone();
         desc.loop_budget = Some(LoopBudget {
             lines: hooks.counted_loops.clone(),
             budget: hooks.loop_budget,
@@ -102,18 +106,25 @@ impl Learner {
         let Some(network @ Network { learner: Some(spec), model, .. }) = renderer.sketch.passes[pass].network() else {
             bail!("`{}` is not a learner", declared.name)
         };
-        let learn = &spec.learn;
+        // The plan's is the one that knows its scene.
+        let PassKind::Learn(learn) = &declared.kind else { bail!("`{}` is not a learner", declared.name) };
         let mut desc = trainer_desc(renderer, pass, network, spec)?;
         desc.training.per_slice = per_slice.unwrap_or(desc.training.per_slice);
         // The old sketch's learner goes on using this buffer until the new one is in place, and only then is it filled.
-        let storage =
-            |bytes: u64| context.assets.shared(("samples", &declared.name, bytes), || kernels.gpu.buffer(bytes));
-        let pool = Pool::new(pool_shape(&desc.training, learn.domain.inputs.len()), storage)?;
-        let source = PictureSource::new(kernels, &desc.training, pool)?;
-
+        let shape = PoolShape::new(model.desc.inputs, model.desc.outputs, &desc.training);
+        let bytes = 4 * shape.len() as u64;
+        let storage = context.assets.shared(("samples", &declared.name, bytes), || kernels.gpu.buffer(bytes))?;
+        let pool = Pool::new(&kernels.gpu, shape, storage, network.first_scaling())?;
+        let sampler: Box<dyn Sampler> = match &learn.rows {
+            Some(rows) => Box::new(RowSampler::new(kernels, pool, pass, spec, rows)?),
+            None => {
+                let source = PictureSource::new(kernels, &desc.training, shape)?;
+                Box::new(PictureSampler::new(source, pool, pass, learn.feed(), learn.domain.clone()))
+            }
+        };
         let mut costs = Costs::default();
         let trainer = match kernel_choice::first_choice(context, network)?.training {
-            _ if learn.backend == Backend::Cpu => Trainer::on_host(&desc),
+            _ if kernel_choice::trains_on_host(context, network) => Trainer::on_host(&desc),
             Some((plan, seconds)) => {
                 costs.note_tuned(plan.batch, seconds);
                 Trainer::on_device(kernels, &desc, plan)?
@@ -125,19 +136,25 @@ impl Learner {
         let weights = WeightSource { model, flat: &fit.flat, weights: &vec![0.0; model.len] };
         let first_step = network.saved.as_ref().map_or(0, |fit| fit.steps());
         let last_step = learn.steps.map(|steps| first_step + u64::from(steps));
+        let mut state = TrainingLoop::new(desc.training, spec.built_in_loss(), last_step);
+        // A function's scaling may stand in for its relative loss.
+        state.watches_relative |= learn.rows.is_some() && learn.choices.loss.is_some_and(Loss::is_relative);
+        let format = renderer.sketch.plan.format_of(learn.feed());
         Ok(Self {
             pass,
             name: declared.name.clone(),
             learn: learn.clone(),
-            state: TrainingLoop::new(desc.training, spec.built_in_loss(), last_step),
+            form: network.form.clone(),
+            channels: format.map_or(3, |format| format.channels().min(3)),
+            usual_steps: spec.usual_steps,
+            state,
             starting_fit: network.saved.clone(),
-            sampler: Sampler::new(source, pass, Resource::Target(learn.teacher), learn.domain.clone()),
-            comparer: Comparer::new(kernels, desc.training.holdout)?,
+            sampler,
             costs,
             site: declared.site.clone(),
             origin: Origin { digest: renderer.sketch.digest.clone(), note: learn.note.clone() },
             trainer,
-            scorer: Scorer::new(kernels, fit.painter.kernel, &weights)?,
+            scorer: Scorer::new(kernels, fit.kernel, &weights)?,
             pool_wait: PoolWait::Slices(0),
             watch: TeacherWatch::new(spec.built_in_loss()),
             desc,
@@ -150,6 +167,14 @@ impl Learner {
 
     pub fn output(&self) -> Resource {
         Resource::Target(self.learn.output)
+    }
+
+    pub fn learns_images(&self) -> bool {
+        matches!(&self.form, Form::Function(signature) if matches!(signature.kind, Kind::Textures { .. }))
+    }
+
+    pub fn learns_a_stream(&self) -> bool {
+        matches!(&self.form, Form::Function(signature) if signature.kind == Kind::Samples)
     }
 
     pub fn backend(&self) -> Backend {
@@ -168,12 +193,12 @@ impl Learner {
 
     /// How many slices are up to date, and how many there are.
     pub fn slices(&self) -> (usize, usize) {
-        let all = self.sampler.source.slices.len();
+        let all = self.desc.training.slices as usize;
         (all - self.sampler.stale_slices(), all)
     }
 
     pub(in crate::engine) fn device_bytes(&self) -> u64 {
-        self.sampler.source.device_bytes() + self.trainer.device_bytes() + self.scorer.weights().device_bytes()
+        self.sampler.pool().rows.allocated_bytes() + self.trainer.device_bytes() + self.scorer.weights().device_bytes()
     }
 
     /// Goes on with the same fit on other kernels.
@@ -214,14 +239,15 @@ impl Learner {
         if self.state.has_stopped() || asked == Some(0) && !is_counting {
             return Ok(None);
         }
-        self.check_teacher(renderer, request.inputs, notices)?;
+        let change = self.check_teacher(renderer, request.inputs)?;
         let stale = self.sampler.stale_slices();
-        let seconds = self.refresh_pool(commands, renderer, request, seconds)?;
-        let slices = stale - self.sampler.stale_slices();
+        let seconds = self.refresh_pool(commands, renderer, request, seconds, change)?;
+        let slices = stale.saturating_sub(self.sampler.stale_slices());
+        notices.extend(self.take_remarks());
 
         let batch = self.batch();
         let most = match request.pace {
-            _ if self.pool_wait != PoolWait::Slices(0) => 0,
+            _ if self.pool_wait != PoolWait::Slices(0) || self.sampler.pool().filled() == 0 => 0,
             _ if is_counting => {
                 self.costs.counted_updates(commands.gpu().info().tuning, batch, seconds).min(request.most_updates)
             }
@@ -229,43 +255,45 @@ impl Learner {
             _ => asked.unwrap_or_else(|| self.costs.updates_within(batch, seconds)),
         };
         let began = Instant::now();
-        let updates = self.train(commands, renderer, batch, most, notices)?;
+        let updates = self.train(commands, renderer, request.inputs, most, notices)?;
         let host_seconds = began.elapsed().as_secs_f64();
         if updates == 0 && slices == 0 {
             return Ok(None);
         }
-        let source = &self.sampler.source;
         Ok(Some(FrameReport {
             stretch: self.state.stretch(updates),
             batch,
             updates,
             slices,
             host_seconds,
-            errors: (updates > 0).then(|| self.scorer.score(commands, &source.pool, SCORED_SLICES)).transpose()?,
-            statistics: (slices > 0).then(|| source.read_statistics(commands)).transpose()?,
+            errors: (updates > 0)
+                .then(|| self.scorer.score(commands, self.sampler.pool(), SCORED_SLICES))
+                .transpose()?,
+            findings: (slices > 0).then(|| self.sampler.read_findings(commands)).transpose()?,
             completes_pool: slices == stale,
         }))
     }
 
-    fn check_teacher(
-        &mut self,
-        renderer: &mut Renderer,
-        inputs: &FrameInputs,
-        notices: &mut Vec<Notice>,
-    ) -> Result<()> {
+    fn check_teacher(&mut self, renderer: &mut Renderer, inputs: &FrameInputs) -> Result<Change> {
         let starts_waiting = self.pool_wait == PoolWait::Uncounted;
-        if self.sampler.check(renderer, inputs, starts_waiting)? {
-            self.state.progress.wake();
+        let change = self.sampler.check(renderer, inputs, starts_waiting)?;
+        match change {
+            Change::None => {}
+            Change::Changed => self.state.progress.wake(),
+            Change::Streamed => self.state.progress.keep_up(),
         }
         if starts_waiting {
             self.pool_wait = PoolWait::Slices(self.sampler.stale_slices());
         }
-        if self.sampler.became_unstable() {
-            let message = "the teacher changes in every frame, and a fit cannot follow feedback or unmapped time; \
-                to learn an animation, give `learn` a span such as `time: [0, 4]`";
-            notices.push(Notice::Problem(self.site.warning(message)));
-        }
-        Ok(())
+        Ok(change)
+    }
+
+    fn take_remarks(&mut self) -> Vec<Notice> {
+        let notice = |remark| match remark {
+            Remark::Warning(message) => Notice::Problem(self.site.warning(message)),
+            Remark::Note(text) => Notice::Note(format!("`{}`: {text}", self.name)),
+        };
+        self.sampler.take_remarks().into_iter().map(notice).collect()
     }
 
     /// Fills some stale slices, and gives what is left of `seconds`.
@@ -275,13 +303,16 @@ impl Learner {
         renderer: &mut Renderer,
         request: FrameRequest,
         seconds: f64,
+        change: Change,
     ) -> Result<f64> {
         let stale = self.sampler.stale_slices();
-        if request.pace == Pace::Fixed && self.sampler.source.pool.filled() == 0 {
-            self.sampler.refresh_all(commands, renderer, request.inputs, || {})?;
+        if request.pace == Pace::Fixed && self.sampler.pool().filled() == 0 {
+            sampler::refresh_all(&mut *self.sampler, commands, renderer, self.pass, request.inputs, || {})?;
         }
         let (slices, seconds_left) = match request.pace {
             Pace::Fixed => (1, seconds),
+            // The other slices keep the samples of earlier frames.
+            _ if change == Change::Streamed => (1, seconds),
             _ => self.costs.slices_within(commands.gpu().info().tuning, stale, seconds),
         };
         for _ in 0..slices {
@@ -289,7 +320,7 @@ impl Learner {
         }
         // Slices are counted off, because the pool of a teacher that keeps changing is never current.
         if let PoolWait::Slices(left) = &mut self.pool_wait {
-            *left = left.saturating_sub((stale - self.sampler.stale_slices()).max(1));
+            *left = left.saturating_sub(stale.saturating_sub(self.sampler.stale_slices()).max(1));
         }
         Ok(seconds_left)
     }
@@ -299,14 +330,16 @@ impl Learner {
         &mut self,
         commands: &mut Commands,
         renderer: &mut Renderer,
-        batch: u32,
+        inputs: &FrameInputs,
         most: u32,
         notices: &mut Vec<Notice>,
     ) -> Result<u32> {
-        let pool = &self.sampler.source.pool;
+        if most == 0 || !self.state.has_work() {
+            return Ok(0);
+        }
         let was_converged = self.state.progress.converged;
-        let Some(run) = self.state.next_run(batch, pool.filled(), most) else { return Ok(0) };
-        commands.timed(Span::Training(self.pass), |commands| self.trainer.update(commands, pool, &run))?;
+        let updates =
+            commands.timed(Span::Training(self.pass), |commands| self.update(commands, renderer, inputs, most))?;
         self.publish(commands, renderer)?;
         if self.state.progress.converged && !was_converged && self.damage().is_none() {
             let step = self.state.step();
@@ -315,14 +348,43 @@ impl Learner {
                 self.name
             )));
         }
-        Ok(run.count)
+        Ok(updates)
+    }
+
+    /// The updates go in runs, between which the pool gets fresh points.
+    fn update(
+        &mut self,
+        commands: &mut Commands,
+        renderer: &mut Renderer,
+        inputs: &FrameInputs,
+        most: u32,
+    ) -> Result<u32> {
+        let batch = self.batch();
+        let mut updates = 0;
+        loop {
+            let until_renewal = self.sampler.renew(commands, renderer, inputs, self.state.step())?;
+            let pool = self.sampler.pool();
+            let is_counted = self.state.count_left() > 0;
+            let wanted = until_renewal.min(most - updates);
+            let Some(run) = self.state.next_run(batch, pool.filled(), wanted) else { return Ok(updates) };
+            self.trainer.update(commands, pool, &run)?;
+            updates += run.count;
+            let has_ended = is_counted && self.state.count_left() == 0 || !self.state.has_work();
+            if updates == most || run.count < wanted || has_ended {
+                return Ok(updates);
+            }
+        }
     }
 
     /// Takes in the report of a frame that is done, and gives the warnings that it calls for.
     pub(in crate::engine) fn absorb(&mut self, report: FrameReport, timings: &Timings) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let is_current = self.state.is_current(report.stretch);
-        if let Some(statistics) = report.statistics.map(StatisticsRead::take) {
+        if let Some(FindingsRead::Rows(counts)) = &report.findings {
+            warnings.extend(counts.read().iter().flat_map(|counts| self.watch.row_warnings(counts)));
+        }
+        if let Some(FindingsRead::Picture(read)) = report.findings {
+            let statistics = read.take();
             let step = if is_current { report.stretch.from } else { self.state.step() };
             self.watch.note_range(&statistics, LastSafe { step, losses: self.state.losses() });
             if report.completes_pool {
@@ -333,10 +395,12 @@ impl Learner {
         if report.slices > 0 && slice_seconds > 0.0 {
             self.costs.slice_seconds = Some(slice_seconds / report.slices as f64);
         }
-        if let Some(seconds) = timings.of(Span::Training(self.pass)).filter(|_| report.updates > 0) {
+        // A span that the host's training has split has no time on the device.
+        let on_device = timings.of(Span::Training(self.pass)).or(self.plan().is_none().then_some(0.0));
+        if let Some(seconds) = on_device.filter(|_| report.updates > 0) {
             self.costs.note_measured(report.batch, report.updates, seconds.max(report.host_seconds));
         }
-        if let Some(losses) = report.errors.and_then(|errors| Losses::read(&errors)) {
+        if let Some(losses) = report.errors.and_then(|errors| self.losses_in(&errors)) {
             warnings.extend(self.state.observe(report.stretch, losses, self.sampler.stale_slices() == 0));
             if is_current && !self.state.is_diverged() {
                 warnings.extend(self.watch.judge(losses));
@@ -354,29 +418,49 @@ impl Learner {
         on_slice: impl FnMut(),
     ) -> Result<(f64, Vec<Diagnostic>)> {
         self.sampler.check(renderer, inputs, true)?;
-        let seconds = self.sampler.refresh_all(commands, renderer, inputs, on_slice)?;
-        let read = self.sampler.source.read_statistics(commands)?;
+        let seconds = sampler::refresh_all(&mut *self.sampler, commands, renderer, self.pass, inputs, on_slice)?;
+        let read = self.sampler.read_findings(commands)?;
         commands.flush()?;
-        let statistics = read.take();
-        if statistics.rejects_all() {
-            return Err(self.site.error(statistics.rejection_warning().unwrap_or_default()));
+        let (rejects_all, warnings) = match read {
+            FindingsRead::Picture(read) => {
+                let statistics = read.take();
+                (statistics.rejects_all(), self.watch.warnings(&statistics))
+            }
+            FindingsRead::Rows(counts) => {
+                let counts = counts.read().first().copied().unwrap_or_default();
+                // A stream's first frame may well be empty.
+                (RowCounts::rejects_all(&counts) && !self.learns_a_stream(), self.watch.row_warnings(&counts))
+            }
+        };
+        if rejects_all {
+            return Err(self.site.error(warnings.first().map_or("the teacher gives no samples", String::as_str)));
         }
-        let warnings = self.watch.warnings(&statistics).into_iter();
-        Ok((seconds, warnings.map(|message| self.site.warning(message)).collect()))
+        Ok((seconds, warnings.into_iter().map(|message| self.site.warning(message)).collect()))
     }
 
     /// The losses on every held-out sample of the pool. Waits for the device.
     pub fn score(&self, commands: &mut Commands) -> Result<Option<Losses>> {
-        let errors = self.scorer.score(commands, &self.sampler.source.pool, u32::MAX)?;
+        let errors = self.scorer.score(commands, self.sampler.pool(), u32::MAX)?;
         commands.flush()?;
-        Ok(Losses::read(&errors))
+        Ok(self.losses_in(&errors))
+    }
+
+    fn losses_in(&self, errors: &Buffer) -> Option<Losses> {
+        let factor = 3.0 / self.channels as f64;
+        let Losses { training, held_out, held_out_relative } = Losses::read(errors)?;
+        Some(Losses { training: factor * training, held_out: factor * held_out, held_out_relative })
     }
 
     /// The pool, which must be full. Waits for the device.
     pub fn capture(&self, commands: &mut Commands, renderer: &Renderer) -> Result<Capture> {
-        let samples = self.sampler.source.pool.read(commands)?;
-        let Learn { choices, domain, .. } = self.learn.clone();
-        Ok(Capture::new(samples, renderer.size_of(self.teacher()), choices, domain, self.origin.clone()))
+        let samples = self.sampler.pool().read(commands)?;
+        let Learn { mut choices, domain, rows, .. } = self.learn.clone();
+        if let (Form::Picture(architecture), Some(_)) = (&self.form, &self.starting_fit) {
+            choices.default_to(architecture);
+        }
+        let size = rows.is_none().then(|| renderer.size_of(self.teacher()));
+        let function = rows.map(|rows| rows.signature);
+        Ok(Capture { samples, about: About { size, function, learner: choices, domain, origin: self.origin.clone() } })
     }
 
     /// The fit as it is shown. Waits for the device.
@@ -386,14 +470,14 @@ impl Learner {
 
     fn fit_with(&self, weights: &[f32]) -> Fit {
         let training = Training { batch: self.state.last_batch, ..self.desc.training };
-        Fit::trained(
-            self.learn.architecture(),
-            weights,
-            self.learn.domain.clone(),
-            &self.origin,
-            &training,
-            self.state.step(),
-        )
+        Fit {
+            form: self.form.clone(),
+            model: self.desc.model.clone(),
+            weights: self.desc.model.rounded(weights),
+            domain: self.learn.domain.clone(),
+            scaling: self.sampler.pool().scaling().clone(),
+            notes: Fit::notes_of(&self.form, &self.origin, &training, self.state.step()),
+        }
     }
 
     pub(in crate::engine) fn read_snapshot(&self, commands: &mut Commands) -> Result<SnapshotRead> {
@@ -421,13 +505,20 @@ impl Learner {
             return self.load(commands, renderer, &fit);
         }
         let seeded = Checkpoint::seeded(&self.desc.model, &self.desc.training);
-        self.replace_weights(commands, renderer, &seeded, Progress::default(), Vec::new())
+        self.replace_weights(commands, renderer, (&seeded, None), Progress::default(), Vec::new())
+    }
+
+    /// Fails unless it can go on from `fit`.
+    pub fn check_suits(&self, fit: &Fit) -> Result<()> {
+        fit.check_suits(&self.form, &self.desc.model, &self.learn.domain)
     }
 
     pub fn load(&mut self, commands: &mut Commands, renderer: &mut Renderer, fit: &Fit) -> Result<()> {
-        fit.check_suits(&self.learn.architecture(), &self.learn.domain)?;
+        self.check_suits(fit)?;
         let checkpoint = Checkpoint::from_weights(fit.weights.clone());
-        self.replace_weights(commands, renderer, &checkpoint, Progress::resumed(fit.steps()), Vec::new())
+        let is_untrained = fit.notes.get("steps").is_some_and(|steps| steps == 0);
+        let scaling = (!is_untrained).then_some(&fit.scaling);
+        self.replace_weights(commands, renderer, (&checkpoint, scaling), Progress::resumed(fit.steps()), Vec::new())
     }
 
     pub(in crate::engine) fn resume(
@@ -436,18 +527,28 @@ impl Learner {
         renderer: &mut Renderer,
         snapshot: &Snapshot,
     ) -> Result<()> {
-        self.replace_weights(commands, renderer, &snapshot.checkpoint, snapshot.progress, snapshot.history.clone())
+        // A scaling that was only guessed, for a teacher that was constant, is measured again.
+        let is_measured = snapshot.progress.step > 0 && snapshot.fit.scaling != self.form.first_scaling();
+        let scaling = is_measured.then_some(&snapshot.fit.scaling);
+        self.replace_weights(
+            commands,
+            renderer,
+            (&snapshot.checkpoint, scaling),
+            snapshot.progress,
+            snapshot.history.clone(),
+        )
     }
 
     fn replace_weights(
         &mut self,
         commands: &mut Commands,
         renderer: &mut Renderer,
-        checkpoint: &Checkpoint,
+        (checkpoint, scaling): (&Checkpoint, Option<&Scaling>),
         progress: Progress,
         history: Vec<Point>,
     ) -> Result<()> {
         self.trainer.restore(commands, checkpoint)?;
+        self.sampler.restart(commands, renderer, scaling)?;
         // A trained fit would forget the slices that are still empty, and any fit would be ruined by those that ruined the last.
         let needs_current_pool = progress.step > 0 || self.state.is_diverged() || self.watch.is_out_of_range();
         self.pool_wait = if needs_current_pool { PoolWait::Uncounted } else { PoolWait::Slices(0) };

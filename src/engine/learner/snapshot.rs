@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::engine::training::Point;
 use crate::fit::Fit;
-use crate::nn::{Checkpoint, CheckpointRead, Progress, published};
+use crate::nn::{Checkpoint, CheckpointRead, Progress};
 
 #[derive(Clone)]
 pub struct Snapshot {
@@ -31,7 +31,7 @@ impl SnapshotRead {
     /// The commands that read it must be done.
     pub(super) fn take(self, at_risk_after: Option<u64>) -> Snapshot {
         let checkpoint = self.checkpoint.take();
-        let fit = Arc::new(Fit { weights: published(&checkpoint.average), ..self.fit });
+        let fit = Arc::new(Fit { weights: self.fit.model.rounded(&checkpoint.average), ..self.fit });
         Snapshot { name: self.name, fit, at_risk_after, checkpoint, progress: self.progress, history: self.history }
     }
 }

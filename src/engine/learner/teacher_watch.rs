@@ -1,8 +1,11 @@
 //! Warns of a teacher that cannot be learned well, once for each new problem, and tells when one has ruined a fit.
 
+use std::collections::BTreeSet;
+
 use crate::nn::Losses;
 use crate::plan::Loss;
 use crate::samples::TeacherStatistics;
+use crate::samples::rows::RowCounts;
 
 /// A peak that has grown by this factor is warned of again.
 const GROWTH: f32 = 64.0;
@@ -29,6 +32,7 @@ pub struct TeacherWatch {
     /// A pool that is half refreshed can seem to have outliers, where the whole teacher has only become brighter.
     is_risk_certain: bool,
     is_fit_ruined: bool,
+    row_warnings: BTreeSet<&'static str>,
 }
 
 impl TeacherWatch {
@@ -75,6 +79,11 @@ impl TeacherWatch {
         rejections.into_iter().chain(self.range_warning(statistics)).collect()
     }
 
+    /// For a teacher that writes its own rows.
+    pub fn row_warnings(&mut self, counts: &RowCounts) -> Vec<String> {
+        counts.warnings().into_iter().filter(|warning| self.row_warnings.insert(warning)).map(String::from).collect()
+    }
+
     fn range_warning(&mut self, statistics: &TeacherStatistics) -> Option<String> {
         let Some(warning) = statistics.range_warning(self.loss) else {
             self.warned_peak = None;
@@ -94,7 +103,7 @@ impl TeacherWatch {
         let has_lost_the_picture = now.held_out_relative > USELESS_ERROR.max(2.0 * before.held_out_relative);
         // The relative loss leaves a few vast pixels unlearned on purpose, so its squared error tells nothing.
         let is_swamped = self.is_out_of_range
-            && self.loss != Some(Loss::RelativeL2)
+            && !self.loss.is_some_and(Loss::is_relative)
             && now.held_out > USELESS_ERROR.max(100.0 * before.held_out);
         let was_ruined = std::mem::replace(&mut self.is_fit_ruined, has_lost_the_picture || is_swamped);
         // Once it has recovered, a later change of the teacher is an ordinary one.

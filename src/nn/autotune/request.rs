@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::diagnostic::Result;
 use crate::gpu::DeviceInfo;
 use crate::nn::{Kernel, Model, TrainingPlan};
-use crate::plan::{Backend, Training, fingerprint};
+use crate::plan::{Backend, Optimizer, Training, fingerprint};
 
 /// The batches that a live session may take in place of its recipe's.
 const LARGER_BATCHES: [u32; 3] = [1024, 4096, 16_384];
@@ -33,7 +33,10 @@ impl Request {
         let raises = may_raise_batch && device.tuning.autotunes;
         let larger = LARGER_BATCHES.into_iter().filter(|&batch| raises && batch > training.batch);
         let batches = [training.batch].into_iter().chain(larger).collect();
-        Self { model: model.clone(), training: *training, batches, allows_resident: true }
+        // Only the gradient kernels are compared, and the self-test reads their result from Adam's moments.
+        let allows_resident = training.optimizer == Optimizer::Adam;
+        let training = Training { optimizer: Optimizer::Adam, ..*training };
+        Self { model: model.clone(), training, batches, allows_resident }
     }
 
     /// `training` is used only to seed the self-test's weights.

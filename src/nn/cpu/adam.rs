@@ -18,7 +18,9 @@ pub struct Step<'a> {
     pub gradient: &'a mut [f32],
     /// Turns the gradient of the summed loss into that of the mean.
     pub scale: f32,
-    pub dense_len: usize,
+    /// The weights of the layers and of the grid that it is to move.
+    pub layers: Range<usize>,
+    pub grid: Range<usize>,
     pub update: &'a Update,
 }
 
@@ -28,7 +30,7 @@ impl Step<'_> {
     fn step_range<S: Simd>(&mut self, simd: S, range: Range<usize>, sparse: bool) {
         let update = *self.update;
         let scale = self.scale;
-        let Checkpoint { weights, moments: [first, second], average } = &mut *self.state;
+        let Checkpoint { weights, moments: [first, second], average, .. } = &mut *self.state;
         let arrays = [&mut *self.gradient, weights, first, second, average];
         // Each array is split into its whole vectors (`.0`) and the floats that are left over (`.1`).
         let [mut gradient, mut weights, mut first, mut second, mut average] =
@@ -67,7 +69,8 @@ fn step<S: Simd>(simd: S, update: &Update, scale: f32, sparse: bool, old: [S::f3
     let rms = simd.sqrt_f32s(simd.mul_f32s(moments[1], simd.splat_f32s(update.corrections[1])));
     let epsilon = simd.splat_f32s(if sparse { GRID_EPSILON } else { LAYER_EPSILON });
     let direction = simd.div_f32s(moments[0], simd.add_f32s(rms, epsilon));
-    let moved = simd.mul_add_e_f32s(simd.splat_f32s(-update.rate * update.corrections[0]), direction, weight);
+    let rate = if sparse { update.grid_rate } else { update.rate };
+    let moved = simd.mul_add_e_f32s(simd.splat_f32s(-rate * update.corrections[0]), direction, weight);
     let weight = if_positive(simd, moves, moved, weight);
     let average = simd.mul_add_e_f32s(simd.splat_f32s(update.averaging), simd.sub_f32s(weight, average), average);
     [zero, weight, moments[0], moments[1], average]
@@ -76,7 +79,7 @@ fn step<S: Simd>(simd: S, update: &Update, scale: f32, sparse: bool, old: [S::f3
 impl SimdKernel for Step<'_> {
     #[inline(always)]
     fn run<S: Simd, const V: usize>(mut self, simd: S) {
-        self.step_range(simd, 0..self.dense_len, false);
-        self.step_range(simd, self.dense_len..self.gradient.len(), true);
+        self.step_range(simd, self.layers.clone(), false);
+        self.step_range(simd, self.grid.clone(), true);
     }
 }

@@ -106,8 +106,9 @@ pub fn loss_gradient<S: Simd>(simd: S, loss: Loss, predicted: S::f32s, wanted: S
             let below = if_positive(simd, simd.neg_f32s(error), simd.splat_f32s(-1.0), simd.splat_f32s(0.0));
             if_positive(simd, error, simd.splat_f32s(1.0), below)
         }
-        Loss::RelativeL2 => {
-            let scale = simd.mul_add_e_f32s(wanted, wanted, simd.splat_f32s(RELATIVE_FLOOR as f32));
+        Loss::RelativeL2 | Loss::UnbiasedRelativeL2 => {
+            let size = if loss == Loss::RelativeL2 { wanted } else { predicted };
+            let scale = simd.mul_add_e_f32s(size, size, simd.splat_f32s(RELATIVE_FLOOR as f32));
             simd.div_f32s(simd.add_f32s(error, error), scale)
         }
     }

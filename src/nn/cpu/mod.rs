@@ -4,6 +4,8 @@ mod adam;
 mod instruction_set;
 mod maths;
 mod products;
+mod quantized;
+mod soap;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -14,7 +16,7 @@ use rayon::prelude::*;
 
 use super::losses::RowError;
 use super::{Checkpoint, Losses, Model, Run, Update};
-use crate::plan::{Size, Training};
+use crate::plan::{Optimizer, Size, Training};
 use crate::samples::{Row, Samples};
 pub use instruction_set::InstructionSet;
 use tile::{Differentiate, Infer, Sums, TILE, Tile};
@@ -62,6 +64,11 @@ impl Trainer {
         }
     }
 
+    /// The averaged weights, as they would be saved.
+    pub fn rounded_weights(&self) -> Vec<f32> {
+        self.model.rounded(&self.state.average)
+    }
+
     /// Makes the updates of `run`, with the batch size that the trainer was made for.
     pub fn run(&mut self, samples: &Samples, run: &Run) {
         let is_single_threaded = self.parts.len() == 1;
@@ -98,7 +105,18 @@ impl Trainer {
         }
         let scale = 1.0 / (model.desc.outputs as f32 * self.training.batch as f32);
         let dense_len = model.dense_len;
-        vectors.run(adam::Step { state: &mut self.state, gradient: &mut self.gradient, scale, dense_len, update });
+        let Self { state, gradient, .. } = self;
+        let mut layers = 0..dense_len;
+        let mut grid = dense_len..model.len;
+        if self.training.optimizer == Optimizer::Soap {
+            vectors.run(soap::Step { model, state, gradient, scale, update });
+            layers = 0..0;
+        }
+        if let Some(lattice) = model.lattice() {
+            vectors.run(quantized::Step { lattice, state, gradient, scale, dense_len, update });
+            grid = 0..0;
+        }
+        vectors.run(adam::Step { state, gradient, scale, layers, grid, update });
     }
 }
 
@@ -122,6 +140,14 @@ fn infer(
     results.par_chunks_mut(TILE * stride).enumerate().with_min_len(8).for_each_init(|| Tile::new(model), fill);
 }
 
+/// The outputs for each point of `inputs`, one after another.
+pub fn evaluate(model: &Model, weights: &[f32], inputs: &[f32]) -> Vec<f32> {
+    let count = model.desc.inputs;
+    let mut outputs = vec![0.0; inputs.len() / count * model.desc.outputs];
+    infer(InstructionSet::chosen(), model, weights, &mut outputs, model.desc.outputs, |at, n| inputs[at * count + n]);
+    outputs
+}
+
 /// RGBA pixels, top row first, as `Painter` draws them.
 pub fn image(model: &Model, weights: &[f32], size: Size, others: &[f32]) -> Vec<[f32; 4]> {
     let [width, height] = size;
@@ -143,7 +169,7 @@ pub fn losses(model: &Model, weights: &[f32], samples: &Samples) -> Option<Losse
         let rows: Vec<Row> = samples.scored_rows(held_out).filter(|row| row.weight > 0.0).collect();
         let mut predicted = vec![0.0; rows.len() * outputs];
         infer(InstructionSet::chosen(), model, weights, &mut predicted, outputs, |at, n| rows[at].inputs[n]);
-        let error = |(row, predicted): (&Row, &[f32])| RowError::new(row, predicted);
+        let error = |(row, predicted): (&Row, &[f32])| RowError::new(row, predicted, &samples.scaling);
         rows.iter().zip(predicted.chunks(outputs)).map(error).collect::<Vec<_>>()
     };
     Losses::mean(&errors(false), &errors(true))

@@ -115,6 +115,19 @@ impl Tile {
                         *value = wave(simd, angle, *cosine);
                     }
                 }
+                Feature::Chord(chord) => {
+                    let mut squares = [simd.splat_f32s(0.0); V];
+                    for (from, to, sign) in chord.terms() {
+                        let mut sides = points[from * TILE / lanes + block];
+                        products::add_scaled(simd, &mut sides, sign, &points[to * TILE / lanes + block]);
+                        for (square, side) in squares.iter_mut().zip(sides) {
+                            *square = simd.mul_add_e_f32s(side, side, *square);
+                        }
+                    }
+                    for (value, square) in values[at].iter_mut().zip(squares) {
+                        *value = simd.sub_f32s(simd.sqrt_f32s(square), simd.splat_f32s(1.0));
+                    }
+                }
                 Feature::Grid { level, component: 0 } => {
                     let level = &model.levels[*level];
                     let grid = &weights[model.dense_len..];

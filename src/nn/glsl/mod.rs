@@ -22,7 +22,8 @@ pub struct Custom {
 }
 
 pub fn named(code: &str, prefix: &str) -> String {
-    code.replace("NET_", &format!("{prefix}_"))
+    let words = code.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    words.map(|word| word.strip_prefix("NET_").map_or_else(|| word.into(), |rest| format!("{prefix}_{rest}"))).collect()
 }
 
 /// A float literal.
@@ -40,6 +41,8 @@ pub(super) fn sizes(model: &Model) -> Template {
         .with("QUADS", model.len / 4)
         .with("DENSE_QUADS", model.dense_len / 4)
         .flag("HAS_GRID", model.has_grid())
+        .flag("IS_QUANTIZED", model.lattice().is_some())
+        .with("LATTICE_STEP", float(model.lattice().map_or(1.0, |lattice| lattice.step.into())))
 }
 
 /// How many of a grid's weights are read at once: 1, 2 or 4.
@@ -72,10 +75,10 @@ pub fn grid_functions(model: &Model) -> String {
 
 /// The first two arguments of the functions in `grid.glsl`, from the inputs `x`.
 pub(super) fn level_arguments(level: &Level) -> String {
-    let Level { first_input: first, cells, depth, entries, .. } = level;
+    let Level { first_input: first, cells, height, depth, .. } = level;
     let third = if level.depth == 0 { "0.0".into() } else { format!("x[{}]", first + 2) };
-    let hashed = u8::from(level.hashed);
-    format!("vec3(x[{first}], x[{}], {third}), uvec4({cells}u, {depth}u, {entries}u, {hashed}u)", first + 1)
+    let table = if level.hashed { level.entries } else { 0 };
+    format!("vec3(x[{first}], x[{}], {third}), uvec4({cells}u, {height}u, {depth}u, {table}u)", first + 1)
 }
 
 /// Statements that compute the features from the inputs `x`, and an expression for each four of them.
@@ -99,6 +102,10 @@ pub fn features(model: &Model) -> (String, Vec<String>) {
             let angle = terms.iter().map(term).collect::<Vec<_>>().join(" + ");
             format!("{}({angle})", if *cosine { "cos" } else { "sin" })
         }
+        Feature::Chord(chord) => {
+            let terms = chord.terms().map(|(from, to, sign)| format!("x[{from}] + {} * x[{to}]", float(sign.into())));
+            format!("length(vec3({})) - 1.0", terms.join(", "))
+        }
         Feature::Grid { level, component } => {
             let swizzle = if unit == 1 { "" } else { [".x", ".y", ".z", ".w"][component % unit] };
             format!("level{level}_{}{swizzle}", component / unit)
@@ -120,6 +127,16 @@ pub fn activation(model: &Model, of: &str) -> String {
         Activation::Sine => "sin(z)".into(),
     };
     format!("{of} NET_activate({of} z) {{ return {value}; }}\n")
+}
+
+/// Defines `float NET_output(float)`.
+pub fn output_activation(model: &Model) -> String {
+    let output = match model.desc.output_activation {
+        OutputActivation::Linear => "z",
+        OutputActivation::Exponential => "exp(z)",
+        OutputActivation::Sigmoid => "1.0 / (1.0 + exp(min(-z, 80.0)))",
+    };
+    format!("float NET_output(float z) {{ return {output}; }}\n")
 }
 
 /// Defines `NET_derivative`, the activation's, for the type `of`.
@@ -149,12 +166,7 @@ pub(super) fn helpers(model: &Model, quads: usize) -> String {
         code += &activation(model, of);
         code += &derivative(model, of);
     }
-    let output = match model.desc.output_activation {
-        OutputActivation::Linear => "z",
-        OutputActivation::Exponential => "exp(z)",
-        OutputActivation::Sigmoid => "1.0 / (1.0 + exp(min(-z, 80.0)))",
-    };
-    code += &format!("float NET_output(float z) {{ return {output}; }}\n");
+    code += &output_activation(model);
     let (statements, mut values) = features(model);
     values.resize(quads, "vec4(0.0)".into());
     code += &format!("void NET_encode(float x[{}], out vec4 features[{quads}]) {{\n{statements}", model.desc.inputs);

@@ -8,8 +8,8 @@ use super::call::PassCall;
 use super::context::LoadContext;
 use super::interface::{BuildContext, Code, Invocation, LoadedPass, Recorder};
 use super::program::{self, Program, Resolved, packing};
-use crate::diagnostic::Result;
-use crate::gpu::{Binding, Commands, Graphics, ImageFormat, Pipeline, VertexInput, Vertices};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::gpu::{Binding, Commands, Graphics, ImageFormat, Pipeline, Rect, VertexInput, Vertices};
 use crate::graph::{LoadOp, PassArguments, Usage};
 use crate::plan::launch::Triple;
 use crate::plan::{Blend, Draw, Mesh, Named, Resource};
@@ -97,6 +97,13 @@ impl LoadedPass for DrawPass {
         Ok(Box::new(move |commands, invocation| built.record(commands, invocation)))
     }
 
+    fn warning(&self, call: &PassCall, _: &PassArguments) -> Option<Diagnostic> {
+        let name = packing::unlearned_member(call, &self.program)?;
+        Some(call.pass.site.warning(format!(
+            "the function reads `{name}`, which a fit does not follow; make it an argument, or hold it with `push`"
+        )))
+    }
+
     fn launch_size(&self, call: &PassCall) -> Result<u64> {
         let [vertices, instances, _] = self.counts(call)?.map(u64::from);
         let indices = |mesh: &Arc<Mesh>| mesh.primitives.iter().map(|part| part.indices.len() as u64).sum();
@@ -132,6 +139,9 @@ impl DeviceDraw {
         let packed = &invocation.arguments.packed;
         let [count, instances, _] = invocation.arguments.counts;
         commands.render(&target.image()?.into(), depth, clear, |render_pass| {
+            if let Some(size) = invocation.arguments.extent {
+                render_pass.restrict(Rect { corner: [0, 0], size });
+            }
             let Some(mesh) = &self.mesh else {
                 let bindings = render_pass.bind(&self.pipeline, &resolved.bindings(&packed[0], None)?)?;
                 render_pass.draw(&bindings, &packed[0].push, Vertices::Count(count), instances);

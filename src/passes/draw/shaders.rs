@@ -65,7 +65,10 @@ fn bind_output(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Res
     let format = target.format.name();
     let wanted = target.format.shader_scalar();
     let refuse = |key: &str, why: String| Err(context.pass.site.key(key).error(why));
-    let outputs = fragment.interface().outputs;
+    let mut outputs = fragment.interface().outputs;
+    if context.pass.inputs.harness.is_some() {
+        outputs.extract_if(.., |output| output.name != "pupil_result").for_each(|unused| fragment.detach(unused.id));
+    }
     let [output] = &outputs[..] else {
         let why = format!("the fragment shader must have one output, as in `out vec4 colour;`, not {}", outputs.len());
         return refuse("fragment", why);
@@ -109,6 +112,12 @@ fn link_varyings(pass: &Pass, draw: &Draw, modules: &mut [Module]) -> Result<()>
         if !input.used {
             modules[1].detach(input.id);
             continue;
+        }
+        if pass.inputs.harness.as_ref().is_some_and(|harness| harness.callee.is_some()) {
+            return refuse(format!(
+                "the function reads the input `{}`, but a teacher can depend only on its arguments",
+                input.name
+            ));
         }
         let by_name = outputs.iter().find(|output| bare_name(output) == bare_name(input));
         // Two shaders of the user's own may also agree by location, as Vulkan has it.

@@ -64,7 +64,10 @@ pub fn bind(context: &LoadContext, modules: &mut [Module], interfaces: &[Interfa
             if !slot.used {
                 modules[stage].detach(slot.id);
                 // An unused uniform block still names members that the script may fill.
-                if !matches!(slot.kind, SlotKind::Uniform(_)) || slot.name().starts_with("pupil_") {
+                // A fit may also have taken the place of all code that reads a dialect's uniforms.
+                let is_ours = slot.name().starts_with("pupil_")
+                    && !(slot.name().starts_with("pupil_Uniform") && pass.inputs.push.is_some());
+                if !matches!(slot.kind, SlotKind::Uniform(_)) || is_ours {
                     continue;
                 }
             }
@@ -81,7 +84,12 @@ pub fn bind(context: &LoadContext, modules: &mut [Module], interfaces: &[Interfa
                 bindings.push(BindingSource { arranged, ..BindingSource::new(slot.names.clone(), descriptor, source) });
             }
             bindings[index].reads |= slot.reads;
-            bindings[index].writes |= slot.writes;
+            // A flag is no result of the pass.
+            if bindings[index].resource() == Some(Resource::Flags) {
+                modules[stage].keep_depth_test_early(Some(slot.id));
+            } else {
+                bindings[index].writes |= slot.writes;
+            }
             bindings[index].variables.push((stage, slot.id));
             modules[stage].set_binding(slot.id, index as u32);
         }
@@ -123,14 +131,10 @@ fn source_of(context: &LoadContext, slot: &Slot) -> Result<(Descriptor, Source),
             return Err(format!("the shader's `{name}` is {what}, which a sketch cannot supply"));
         }
     };
-    let holds_weights_of =
-        |fit: &str| ["Layers", "Grid"].iter().any(|part| name == format!("{}_{part}", fits::prefix(fit)));
-    let fit = pass.inputs.fits.iter().find(|(fit, _)| holds_weights_of(fit));
-    if let Some((_, &network)) = fit {
-        return Ok((
-            descriptor,
-            Source::Bound(Bound { resource: Resource::Weights(network), sampling: Sampling::EXACT }),
-        ));
+    let of_fit = context.called_fits().into_iter().find_map(|(fit, network)| fits::resource_of(name, &fit, network));
+    let of_view = pass.inputs.harness.as_ref().filter(|_| name == "pupil_Scaling");
+    if let Some(resource) = of_fit.or(of_view.map(|harness| Resource::Scaling(harness.network))) {
+        return Ok((descriptor, Source::Bound(Bound { resource, sampling: Sampling::EXACT })));
     }
     let has_mesh = matches!(&pass.kind, PassKind::Draw(draw) if draw.mesh.is_some());
     let source = match (slot.names.iter().find_map(|name| pass.inputs.bind.get(name)), &slot.kind) {

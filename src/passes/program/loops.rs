@@ -11,7 +11,7 @@ use crate::passes::context::LoadContext;
 use crate::plan::{Bound, Resource, Sampling};
 use crate::shader::{Flag, LoopLine, compiler_name};
 
-/// The flag of the pass with index `n` is word `n` of `Resource::LoopFlags`.
+/// The flag of the pass with index `n` is word `n` of `Resource::Flags`.
 pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
     let budget = context.loop_budget();
     let flag = Flag { binding: program.bindings.len() as u32, word: context.index() as u32 };
@@ -24,7 +24,7 @@ pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
             program.code.is_risky = true;
             continue;
         }
-        let first_number = program.code.loops.len();
+        let first_number = context.earlier_loops + program.code.loops.len();
         let mut guarded = module.clone();
         guarded.guard_loops(budget, flag, |at, _| first_number + at);
         // An optimiser can leave loops in shapes that have no room for the count.
@@ -38,7 +38,7 @@ pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
         *module = guarded;
     }
     if !program.code.loops.is_empty() {
-        let flags = Source::Bound(Bound { resource: Resource::LoopFlags, sampling: Sampling::EXACT });
+        let flags = Source::Bound(Bound { resource: Resource::Flags, sampling: Sampling::EXACT });
         program.bindings.push(BindingSource::new(Vec::new(), Descriptor::Storage, flags));
     }
 }

@@ -19,6 +19,9 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
     let uniforms = program.bindings.iter().flat_map(|binding| binding.members());
     let members: Vec<&Member> = program.push.iter().chain(uniforms).collect();
     let mut given = matrices(call)?;
+    if call.pass.inputs.harness.is_some() {
+        given.extend(harness_values(call));
+    }
     given.extend(pushed(call, program, &members)?);
     if call.pass.is_bottom_up() {
         let is_open =
@@ -36,6 +39,32 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
         Some(mesh) => mesh.primitives.iter().map(Some).map(pack_for).collect(),
         None => Ok(vec![pack_for(None)?]),
     }
+}
+
+/// The members of `shaders/teachers/common.glsl`.
+fn harness_values(call: &PassCall) -> Values {
+    let FrameInputs { rows, orbit, time, parameter, .. } = *call.inputs;
+    let members = [
+        ("pupil_request", Value::vector([rows.key, rows.placement as u32])),
+        ("pupil_resolution", Value::vector(call.resolution)),
+        ("pupil_orbit", Value::vector([orbit.yaw, orbit.pitch, orbit.zoom])),
+        ("pupil_time", Value::Number(time)),
+        ("pupil_parameter", Value::Number(parameter)),
+    ];
+    members.into_iter().map(|(name, value)| (name.into(), value)).collect()
+}
+
+/// For the pass that writes a function's rows: a member that it reads and that neither `push` nor a param fills.
+/// Such a one follows the clock, the mouse or the size of a target, and the fit has no input for it.
+pub fn unlearned_member(call: &PassCall, program: &Program) -> Option<String> {
+    let harness = call.pass.inputs.harness.as_ref().filter(|harness| harness.writes_rows)?;
+    let uniforms = program.bindings.iter().flat_map(|binding| binding.members());
+    let members: Vec<&Member> = program.push.iter().chain(uniforms).collect();
+    let pushed = pushed(call, program, &members).ok()?;
+    let is_steady = |name: &str| ["pupil_", "iChannel", "u_tex"].iter().any(|start| name.starts_with(start));
+    let is_stated = |name: &str| pushed.contains_key(name) || call.inputs.params.contains_key(name);
+    let mut names = members.iter().map(|member| &member.name);
+    names.find(|name| harness.may_read(name) && !is_steady(name) && !is_stated(name)).cloned()
 }
 
 /// What `push` gives. A map under a block's name stands for the members in it.
@@ -96,7 +125,9 @@ struct Packer<'a> {
 impl Packer<'_> {
     fn block(&self, members: &[Member]) -> Result<Vec<u8>> {
         let mut bytes = vec![0; block_bytes(members).next_multiple_of(16)];
-        for member in members {
+        let harness = self.call.pass.inputs.harness.as_ref();
+        // A member that is not read needs no value, and must not make the pass run again when it changes.
+        for member in members.iter().filter(|member| harness.is_none_or(|harness| harness.may_read(&member.name))) {
             self.write(member, &mut bytes[member.offset..]).map_err(|why| {
                 let key = if self.given.contains_key(&member.name) { &member.name } else { "push" };
                 self.call.pass.site.key(key).error(why)

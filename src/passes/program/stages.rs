@@ -4,11 +4,12 @@ use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Result, choices};
 use crate::files::{Role, extension};
+use crate::fit::Form;
 use crate::nn::Function;
 use crate::passes::context::LoadContext;
-use crate::passes::fits;
+use crate::passes::{fits, replace};
 use crate::plan::{Pass, limits};
-use crate::shader::{Glsl, Module, Stage, compile_slang};
+use crate::shader::{Edit, Glsl, Module, Stage, compile_slang};
 
 /// No shader of a user's has this binding, and all are renumbered afterwards.
 const FIT_BINDING: u32 = 1000;
@@ -20,7 +21,7 @@ pub fn load(context: &mut LoadContext, key: &str, path: &Path, stage: Stage) -> 
     }
 }
 
-/// The source with the pass's `defines` and `fits`. `None` for a shader that is not GLSL.
+/// The source with the pass's `defines`, fits and harness. `None` for a shader that is not GLSL.
 pub fn glsl<'a>(context: &LoadContext<'a>, key: &str, path: &Path, stage: Stage) -> Result<Option<Glsl<'a>>> {
     let Pass { site, inputs, .. } = context.pass;
     if ["spv", "slang"].contains(&extension(path).as_str()) {
@@ -29,24 +30,52 @@ pub fn glsl<'a>(context: &LoadContext<'a>, key: &str, path: &Path, stage: Stage)
         }
         return Ok(None);
     }
-    let source = context.files.source(path).map_err(|error| error.or_at(&site.key(key)))?;
-    let mut glsl = Glsl::new(source, stage, Some(context.files));
+    let harness = inputs.harness.as_ref();
+    let mut glsl = if harness.is_some_and(|harness| harness.callee.is_none()) {
+        Glsl::built_in("teacher.glsl", "", stage)
+    } else {
+        let source = context.files.source(path).map_err(|error| error.or_at(&site.key(key)))?;
+        Glsl::new(source, stage, Some(context.files))
+    };
     glsl.defines = inputs.defines.clone().into_iter().collect();
-    for (name, &index) in &inputs.fits {
-        let Some(network) = context.earlier[index].network() else { continue };
-        let Some(arithmetic) = network.arithmetic else { continue };
-        let function = Function::new(&network.model, context.target, arithmetic).for_stage(stage);
-        let function = if context.fits_in_f32 { function.in_f32() } else { function };
-        glsl.preamble += &fits::source(name, &function, &network.domain, FIT_BINDING);
+    if let Some(harness) = harness {
+        glsl.edits.extend(harness.callee.is_some().then_some(Edit::GiveUpMain));
+        glsl.epilogue = harness.code.clone();
+    }
+    for (name, index) in context.called_fits() {
+        glsl.preamble += &fit_source(context, &name, index, stage).unwrap_or_default();
+    }
+    for (name, &index) in inputs.replace.iter().filter(|_| context.is_replacing) {
+        let signature = replace::signature(context, name, index);
+        glsl.edits.extend(signature.map(|function| Edit::Forward { function, to: fits::replacement(name) }));
     }
     Ok(Some(glsl))
 }
 
-pub fn compile(context: &mut LoadContext, glsl: &Glsl) -> Result<Module> {
-    let (module, warnings) = match context.translation {
-        Some(translation) if glsl.stage == Stage::Fragment => translation.compile(context.compiler, glsl)?,
-        _ => glsl.compile(context.compiler)?,
+/// Defines `name` as the fit of the pass with this index.
+fn fit_source(context: &LoadContext, name: &str, index: usize, stage: Stage) -> Option<String> {
+    let network = context.earlier[index].network()?;
+    let function = Function::new(&network.model, context.target, network.arithmetic?).for_stage(stage);
+    let function = if context.fits_in_f32 { function.in_f32() } else { function };
+    let Form::Function(signature) = &network.form else {
+        return Some(fits::of_picture(name, &function, &network.domain, FIT_BINDING));
     };
+    // Not every device lets a vertex shader store.
+    let can_report = stage != Stage::Vertex && context.pass.inputs.harness.is_none();
+    let word = context.plan.passes.len() + context.index();
+    Some(fits::of_signature(name, &function, signature, FIT_BINDING, can_report.then_some((index, word))))
+}
+
+pub fn compile(context: &mut LoadContext, glsl: &Glsl) -> Result<Module> {
+    let translation = context.translation.filter(|_| glsl.stage == Stage::Fragment);
+    let (mut module, warnings) = match translation {
+        Some(translation) => translation.compile(context.compiler, glsl)?,
+        None => glsl.compile(context.compiler)?,
+    };
+    // A file of functions alone does not show its dialect.
+    if translation.is_none() && glsl.edits.iter().any(|edit| matches!(edit, Edit::GiveUpMain)) {
+        module.zero_variables();
+    }
     warnings.into_iter().for_each(|warning| context.warn(warning));
     Ok(module)
 }

@@ -18,7 +18,7 @@ use crate::diagnostic::{Diagnostic, Result, SourceFile};
 use crate::plan::{CHANNELS, Dialect, Param, SHADERTOY_UNIFORMS, Shape};
 
 use globals::{Global, UniformBlock};
-use tokens::Tokens;
+pub(super) use tokens::{Declarator, Tokens, is_word};
 
 const BOTTOM_UP: &str = include_str!("../../../shaders/dialect/bottom_up.glsl");
 const COLOUR: &str = "pupil_colour";
@@ -49,6 +49,8 @@ pub struct TranslateOptions<'a> {
     pub full_screen: bool,
     /// Whether to keep colours within 0…1.
     pub clamps: bool,
+    /// Whether Pupil's own code has the `main` and the output, and only calls into the shader.
+    pub is_library: bool,
     pub shape_of: &'a dyn Fn(&str) -> Shape,
     /// Whether the host gives the uniform of this name a value.
     pub is_filled: &'a dyn Fn(&str) -> bool,
@@ -79,18 +81,7 @@ impl DialectShader {
         let (version_line, body) = split_version(&glsl.source.text);
         let stated = body.len() != glsl.source.text.len();
         let version = version_line.split_whitespace().find_map(|word| word.parse().ok()).filter(|_| stated);
-        let lines: Vec<&str> = body.split('\n').map(|line| if is_for_the_host(line) { "" } else { line }).collect();
-        let mut plain =
-            Glsl::new(SourceFile::new(glsl.source.path.clone(), lines.join("\n") + "\n"), glsl.stage, glsl.files);
-        plain.defines = glsl.defines.clone();
-        for name in ["HW_PERFORMANCE", PLATFORM] {
-            // A shader that defines the name itself may mean something else by it, so its definition stands.
-            let defined = lines.iter().any(|line| line.split_whitespace().take(2).eq(["#define", name]));
-            if !defined && glsl.defines.iter().all(|(known, _)| known != name) {
-                plain.defines.push((name.into(), "1".into()));
-            }
-        }
-        let expanded = plain.expand(compiler)?;
+        let expanded = expand_alone(compiler, glsl)?;
         let mut tokens = Tokens::new(&expanded.text);
         let states_precision = tokens.has("precision");
         names::drop_precision(&mut tokens);
@@ -124,7 +115,7 @@ impl DialectShader {
     }
 
     pub fn translate(self, setting: &TranslateOptions) -> Result<Translation, String> {
-        let call = self.entry_call(setting)?;
+        let call = if setting.is_library { String::new() } else { self.entry_call(setting)? };
         let mut tokens = self.tokens.clone();
         let mut globals = globals::find(&self.tokens);
         let members = vec!["vec2 pupil_size".into(), format!("float {}", undefined::HIDDEN_ZERO)];
@@ -166,6 +157,7 @@ impl DialectShader {
             call.replace(COLOUR, &colour),
             only_if(setting.clamps, format!("{colour} = pupil_as_shown({colour});")),
         );
+        let epilogue = if setting.is_library { String::new() } else { epilogue };
         // The next compile adds these directives again, so they are blanked here.
         let text = tokens.text();
         let is_repeated = |line: &str| line.starts_with("#version") || line.contains("GL_GOOGLE_include_directive");
@@ -203,7 +195,7 @@ impl Translation {
         let whole = Glsl {
             defines: Vec::new(),
             preamble: [&*glsl.preamble, &self.preamble].concat(),
-            epilogue: self.epilogue.clone(),
+            epilogue: [&*self.epilogue, &glsl.epilogue].concat(),
             expanded: Some(self.expanded.clone()),
             ..glsl.clone()
         };
@@ -217,6 +209,36 @@ impl Translation {
         }
         Ok((module, warnings))
     }
+}
+
+impl Module {
+    /// Starts every variable at zero, as browsers do. Much code that is passed around counts on it.
+    pub fn zero_variables(&mut self) {
+        zero::at_start(self);
+    }
+}
+
+/// Preprocesses the user's code by itself, as any of the dialects' hosts would.
+pub(super) fn expand_alone(compiler: &Compiler, glsl: &Glsl) -> Result<Expanded> {
+    let (_, body) = split_version(&glsl.source.text);
+    let lines: Vec<&str> = body.split('\n').map(|line| if is_for_the_host(line) { "" } else { line }).collect();
+    let mut plain =
+        Glsl::new(SourceFile::new(glsl.source.path.clone(), lines.join("\n") + "\n"), glsl.stage, glsl.files);
+    plain.defines = glsl.defines.clone();
+    for name in ["HW_PERFORMANCE", PLATFORM] {
+        // A shader that defines the name itself may mean something else by it, so its definition stands.
+        let defined = lines.iter().any(|line| line.split_whitespace().take(2).eq(["#define", name]));
+        if !defined && glsl.defines.iter().all(|(known, _)| known != name) {
+            plain.defines.push((name.into(), "1".into()));
+        }
+    }
+    plain.expand(compiler)
+}
+
+/// The global variables that are no uniforms, inputs or outputs.
+pub(super) fn plain_globals(tokens: &Tokens) -> Vec<Declarator> {
+    let plain = globals::find(tokens).into_iter().filter(|global| global.storage.is_empty());
+    plain.flat_map(|global| global.variables).collect()
 }
 
 /// A directive that the compiler would refuse, and that has no bearing on the code.

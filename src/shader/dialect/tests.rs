@@ -24,6 +24,7 @@ fn translated(text: &str) -> Result<Option<Module>> {
     let setting = TranslateOptions {
         target: Shape::Flat,
         full_screen: true,
+        is_library: false,
         clamps: true,
         shape_of: &|_| Shape::Flat,
         is_filled: &|_| false,

@@ -1,26 +1,22 @@
-//! How good a fit is, over whole pictures, and whether it is faster than its teacher.
+//! Measures the fit of a target, over whole pictures.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::fit_pass::FitPass;
-use super::frames::Engine;
-use super::learner::Learner;
-use super::renderer::Renderer;
+use super::{best_seconds, psnr, verdict};
 use crate::diagnostic::Result;
+use crate::engine::frames::Engine;
+use crate::engine::learner::Learner;
+use crate::engine::renderer::Renderer;
 use crate::gpu::{Commands, Image, ImageFormat, Span};
 use crate::kernel::KernelContext;
 use crate::nn::{Arithmetic, Function};
 use crate::passes::fits;
 use crate::plan::{Coordinates, FrameInputs};
 use crate::resources::DeviceFit;
-use crate::samples::Comparison;
 use crate::samples::picture::unseen_coordinates;
+use crate::samples::{Comparer, Comparison};
 use crate::shader::Stage;
-
-/// A GPU's first runs meet a low clock and cold caches, so the best of several counts, within this many seconds.
-const MOST_RUNS: usize = 7;
-const TIMING_SECONDS: f64 = 0.05;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Measurement {
@@ -50,17 +46,12 @@ impl Call {
 }
 
 impl Measurement {
-    /// For a peak of 1.
-    pub fn psnr(&self) -> f64 {
-        -10.0 * self.picture.mse.max(1e-20).log10()
-    }
-
     /// The fields that replies and events carry.
     pub fn fields(&self) -> serde_json::Value {
         serde_json::json!({
             "parameter": self.parameter,
             "mse": self.picture.mse,
-            "psnr": self.psnr(),
+            "psnr": psnr(self.picture.mse),
             "max_error": self.picture.max_error,
             "max_error_at": self.picture.max_error_at,
             "holdout_mse": self.picture.held_out_mse,
@@ -82,7 +73,7 @@ impl std::fmt::Display for Measurement {
             out,
             "at parameter {:.3}: MSE {mse:.2e}, PSNR {:.1} dB, held-out MSE {held_out_mse:.2e}",
             self.parameter,
-            self.psnr()
+            psnr(self.picture.mse)
         )?;
         writeln!(
             out,
@@ -91,28 +82,14 @@ impl std::fmt::Display for Measurement {
         )?;
         let [teacher, fit, picture] =
             [self.teacher_seconds, self.call.seconds, self.network_seconds].map(|time| 1e3 * time);
-        let (ratio, verdict) = if fit < teacher { (teacher / fit, "faster") } else { (fit / teacher, "slower") };
         let stage = self.call.stage_name();
         let arithmetic = self.call.arithmetic.name();
-        writeln!(out, "teacher {teacher:.3} ms, fit {fit:.3} ms: the fit is {ratio:.1}× {verdict}")?;
+        writeln!(out, "teacher {teacher:.3} ms, fit {fit:.3} ms: {}", verdict(teacher, fit))?;
         write!(
             out,
             "that is through `fits` in a {stage} shader, in {arithmetic}; its own picture takes {picture:.3} ms"
         )
     }
-}
-
-/// Runs `record` by itself, and gives the best time of its `Span::Benchmark`. With no timestamps, the wall clock serves.
-fn best_seconds(commands: &mut Commands, mut record: impl FnMut(&mut Commands) -> Result<()>) -> Result<f64> {
-    commands.flush()?;
-    let mut times: Vec<f64> = Vec::new();
-    while times.len() < MOST_RUNS && times.iter().sum::<f64>() < TIMING_SECONDS {
-        record(commands)?;
-        let began = Instant::now();
-        let on_device = commands.flush()?.timings().of(Span::Benchmark);
-        times.push(on_device.unwrap_or_else(|| began.elapsed().as_secs_f64()));
-    }
-    Ok(times.into_iter().fold(f64::MAX, f64::min))
 }
 
 /// Measures the learner with this index, at the parameter and params of `inputs`.
@@ -121,7 +98,8 @@ pub fn measure(engine: &mut Engine, index: usize, inputs: &FrameInputs) -> Resul
     let picture = engine.context.gpu().image(size, ImageFormat::Color(DeviceFit::FORMAT), false, None)?;
     engine.with_commands(|engine, commands| {
         let learner = &engine.learners[index];
-        Meter { kernels: &engine.context.kernels, renderer: &mut engine.renderer, learner, picture }
+        let comparer = Comparer::new(&engine.context.kernels, learner.desc.training.holdout, learner.channels)?;
+        Meter { kernels: &engine.context.kernels, renderer: &mut engine.renderer, learner, comparer, picture }
             .run(commands, inputs)
     })
 }
@@ -130,6 +108,7 @@ struct Meter<'a> {
     kernels: &'a KernelContext,
     renderer: &'a mut Renderer,
     learner: &'a Learner,
+    comparer: Comparer,
     /// The fit is drawn here.
     picture: Arc<Image>,
 }
@@ -149,15 +128,17 @@ impl Meter<'_> {
         let (picture, teacher) = self.compare(commands, inputs, coordinates)?;
         let call = self.call(commands, coordinates, &teacher)?;
         let plan = self.renderer.plan_teacher(learner.pass, inputs)?;
-        let teacher_seconds =
-            best_seconds(commands, |commands| self.renderer.time_teacher(commands, &plan, learner.teacher()))?;
+        let teacher_seconds = best_seconds(commands, Span::Benchmark, |commands| {
+            self.renderer.time_teacher(commands, &plan, learner.teacher())
+        })?;
         let draw = |commands: &mut Commands| self.draw(commands, coordinates);
-        let network_seconds = best_seconds(commands, |commands| commands.timed(Span::Benchmark, draw))?;
+        let network_seconds =
+            best_seconds(commands, Span::Benchmark, |commands| commands.timed(Span::Benchmark, draw))?;
         Ok(Measurement { parameter: inputs.parameter, picture, unseen_mse, teacher_seconds, network_seconds, call })
     }
 
     fn draw(&self, commands: &mut Commands, coordinates: Coordinates) -> Result<()> {
-        self.renderer.fit(self.learner.pass)?.painter.draw(commands, &self.picture, self.picture.size, &coordinates)
+        self.renderer.fit(self.learner.pass)?.painter()?.draw(commands, &self.picture, self.picture.size, &coordinates)
     }
 
     /// Also gives the teacher's image.
@@ -168,9 +149,9 @@ impl Meter<'_> {
         coordinates: Coordinates,
     ) -> Result<(Comparison, Arc<Image>)> {
         let plan = self.renderer.plan_teacher(self.learner.pass, inputs)?;
-        let teacher = self.renderer.replay(commands, &plan, self.learner.teacher())?;
+        let teacher = self.renderer.replay(commands, &plan, self.learner.teacher())?.image()?.clone();
         self.draw(commands, coordinates)?;
-        Ok((self.learner.comparer.compare(commands, &teacher, &self.picture)?, teacher))
+        Ok((self.comparer.compare(commands, &teacher, &self.picture)?, teacher))
     }
 
     /// The stage is that of the teacher's last pass. Ray tracing counts as compute.
@@ -190,9 +171,9 @@ impl Meter<'_> {
         pass.refresh(commands)?;
         let arguments = learner.learn.domain.arguments(coordinates);
         let picture = pass.record(commands, arguments)?;
-        let mse = learner.comparer.compare(commands, teacher, picture)?.mse;
+        let mse = self.comparer.compare(commands, teacher, picture)?.mse;
         let call = |commands: &mut Commands| pass.record(commands, arguments).map(drop);
-        let seconds = best_seconds(commands, |commands| commands.timed(Span::Benchmark, call))?;
+        let seconds = best_seconds(commands, Span::Benchmark, |commands| commands.timed(Span::Benchmark, call))?;
         Ok(Call { stage, arithmetic: function.arithmetic, seconds, mse })
     }
 }

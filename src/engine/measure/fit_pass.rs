@@ -39,7 +39,7 @@ impl FitPass {
             .with("BLOCK_Y", block_y)
             .with("FURTHER_INPUTS", inputs)
             .fill(shader!("nn/infer/fit_pass.glsl"));
-        let source = fits::source("fit", &function, domain, 0) + main.as_str();
+        let source = fits::of_picture("fit", &function, domain, 0) + main.as_str();
         let words = Glsl::built_in("fit", source, stage).words(&kernels.compiler)?;
         let descriptors = [&function.descriptors()[..], &[Descriptor::Image]].concat();
         let layout = Layout { descriptors, push_bytes: 8 + size_of::<Coordinates>() as u32 };

@@ -71,7 +71,7 @@ impl Sources {
 
 fn teacher_of(sketch: &Sketch, pass: usize) -> Option<(Resource, usize)> {
     let learner = sketch.passes[pass].network()?.learner.as_ref()?;
-    Some((Resource::Target(learner.learn.teacher), pass))
+    Some((learner.learn.feed(), pass))
 }
 
 /// A fingerprint of what a resource is, and of what it holds before any pass has run.
@@ -94,6 +94,6 @@ fn describe(sketch: &Sketch, resource: Resource) -> u64 {
         Resource::Weights(pass) => sketch.passes[pass].network().map_or(0, |network| {
             fingerprint((&network.model.desc, bytemuck::cast_slice::<f32, u8>(&network.first_weights())))
         }),
-        Resource::LoopFlags => 0,
+        Resource::Scaling(_) | Resource::Flags => 0,
     }
 }
