@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import gpu, guard, live, quality, scaling, speed
+from . import functions, gpu, guard, live, quality, scaling, speed
 from .product import ROOT, Failure, hardware, is_software
 from .report import HEAD, Row, manual_table, rewrite
 
@@ -23,6 +23,10 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "recipes": quality.recipes,
     "backends": quality.backends,
     "teachers": quality.teachers,
+    "functions": functions.fits,
+    "optimizers": functions.optimizers,
+    "swap": functions.swap,
+    "fields": functions.fields,
 }
 DOCUMENT = ROOT / "docs" / "performance.md"
 
