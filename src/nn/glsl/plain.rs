@@ -65,7 +65,8 @@ impl Plain {
     /// Declares the layers' buffer, and defines `NET_infer`, with arrays of inputs and of outputs for each point.
     pub fn source(&self, model: &Model, binding: u32, flat_at: usize) -> String {
         let (quad, block) = self.types();
-        let mut code = glsl::helpers(model, model.layers[0].stride() / 4);
+        let mut code = String::from("#extension GL_EXT_control_flow_attributes : enable\n");
+        code += &glsl::helpers(model, model.layers[0].stride() / 4);
         if self.in_f16 {
             code += &layers_buffer("uvec4", f16_starts(model)[model.layers.len()], self.uniform, binding);
             code += &glsl::activation(model, quad);
@@ -133,12 +134,19 @@ impl Plain {
         let outputs = second.rows() / 4;
         let (biases, weights) = self.weights(model, n - 1, "o", "h");
         let mut code = self.each(&format!("{quad} a{n}@[{outputs}]; EACH(o, {outputs}) a{n}@[o] = {biases};"));
-        if self.unrolls_outer || count == 1 {
+        // A software driver takes half a minute over a few unrolled layers, so there a lone one keeps its loop too.
+        let selects = count == 1 && outputs > 1 && !self.unrolls_inner;
+        if selects {
+            code += &format!("[[dont_unroll]] for (int h = 0; h < {middle}; h++) {{\n");
+        } else if self.unrolls_outer || count == 1 {
             code += &format!("EACH(h, {middle}) {{\n");
         } else {
             code += &format!("for (int h = 0; h < {middle}; h++) {{\n");
         }
-        if count == 1 {
+        if selects {
+            code += &self.each(&format!("{quad} z@ = a{below}@[0];"));
+            code += &self.each(&format!("EACH(i, {middle}) z@ = mix(z@, a{below}@[i], bvec4(i == h));"));
+        } else if count == 1 {
             code += &self.each(&format!("{quad} z@ = a{below}@[h];"));
         } else {
             let (biases, weights) = self.weights(model, below, "h", "i");
