@@ -55,7 +55,7 @@ fn scene(meshes: Array) -> Declaration;
 
 /// Draws into a target. Options: `fragment`, `vertex`, `mesh`, `camera`, `transform`, `vertices`, `topology`,
 /// `instances`, `blend`, `cull`, `clear`, `dialect`, `opaque`.
-/// Every pass also takes `name`, `bind`, `push`, `fits`, `once`, `loop_budget`, `defines` and `constants`.
+/// Every pass also takes `name`, `bind`, `push`, `fits`, `replace`, `once`, `loop_budget`, `defines` and `constants`.
 fn draw(target: Declaration, options: Map) -> ();
 
 /// Runs a compute shader. Options: `shader`, `entry`, `block`, `grid`, `over`, `partial`, and those of every pass.

@@ -143,9 +143,11 @@ impl Plain {
         } else {
             code += &format!("for (int h = 0; h < {middle}; h++) {{\n");
         }
+        // Its inner loops are written out, since an old lavapipe ends a ray march after 65,535 turns of all loops.
+        let inner = |text: String| if selects { expand_loops(&text, true) } else { text };
         if selects {
             code += &self.each(&format!("{quad} z@ = a{below}@[0];"));
-            code += &self.each(&format!("EACH(i, {middle}) z@ = mix(z@, a{below}@[i], bvec4(i == h));"));
+            code += &inner(self.each(&format!("EACH(i, {middle}) z@ = mix(z@, a{below}@[i], bvec4(i == h));")));
         } else if count == 1 {
             code += &self.each(&format!("{quad} z@ = a{below}@[h];"));
         } else {
@@ -156,7 +158,7 @@ impl Plain {
             code += &self.each("z@ = NET_activate(z@);");
         }
         let add = self.each(&format!("a{n}@[o] = NET_add(a{n}@[o], w, z@);"));
-        code += &format!("EACH(o, {outputs}) {{ {block} w = {weights}; {add} }}\n}}\n");
+        code += &inner(format!("EACH(o, {outputs}) {{ {block} w = {weights}; {add} }}\n}}\n"));
         if n < model.layers.len() {
             let skipped = if second.skips { format!(" + a{below}@[o]") } else { String::new() };
             code += &self.each(&format!("EACH(o, {outputs}) a{n}@[o] = NET_activate(a{n}@[o]){skipped};"));

@@ -7,7 +7,7 @@ fn save_load_undo_and_from_keep_the_scaling_with_the_weights() {
     need!("vulkan");
     let folder = mixed();
     let mut session = folder.live("--size 64x36");
-    session.ask_all(&["learn off", "reset", "learn 600", "save first"]);
+    session.ask_all(&["learn off", "parameter 0", "reset", "learn 600", "save first"]);
     assert_eq!(folder.manifest("s/fits/first")["schema"], 3);
     let shown = session.probe("10 10 learned");
     // The new teacher has another scaling, which the old weights must not get.
