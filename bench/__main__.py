@@ -28,6 +28,8 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "swap": functions.swap,
     "fields": functions.fields,
 }
+# These may be measured on another machine than the rest, so each names it in its own table.
+NAME_THEIR_MACHINE = {"gpu", "functions", "optimizers", "swap"}
 DOCUMENT = ROOT / "docs" / "performance.md"
 
 
@@ -47,8 +49,7 @@ def main() -> int:
     sections = arguments.sections or [name for name in SECTIONS if name != "gpu" or not is_software()]
     if not arguments.sections and is_software():
         print("SKIPPED: the section `gpu`, for lack of one")
-    # The section `gpu` names its machine in its own table.
-    if arguments.write and sections != ["gpu"]:
+    if arguments.write and set(sections) - NAME_THEIR_MACHINE:
         rewrite(DOCUMENT, "hardware", hardware())
     for name in sections:
         print(f"\n## {name}\n\n{HEAD}", flush=True)

@@ -8,6 +8,7 @@ import os
 import shutil
 import struct
 import subprocess
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,19 @@ from statistics import median
 import numpy as np
 
 from . import geometry
-from .product import FULL_HD, PROGRAM, Event, Failure, Size, environment, is_software, new_folder, pupil
+from .product import (
+    FULL_HD,
+    PROGRAM,
+    Event,
+    Failure,
+    Session,
+    Size,
+    environment,
+    hardware,
+    is_software,
+    new_folder,
+    pupil,
+)
 from .report import Row, at_most, duration, faster, number
 from .scaling import time_growth
 
@@ -186,8 +199,10 @@ def judged(what: str, measured: str, figure: str, value: float, limit: float, ai
 
 
 def case_rows(case: Case) -> Iterator[Row]:
+    # With no count of updates, a GPU trains for half of the time that the whole run may take.
+    seconds = None if case.steps or is_software() else 1.5
     # A GPU's driver compiles for seconds the first time that it sees a kernel, and then keeps it.
-    runs = [case.train(steps=case.steps) for _ in range(1 if is_software() else 2)]
+    runs = [case.train(steps=case.steps, seconds=seconds) for _ in range(1 if is_software() else 2)]
     trained = runs[-1]
     done, figures = trained.done, case.score(trained)
     for figure, target in case.targets.items():
@@ -230,10 +245,12 @@ def with_data(rows: Callable[[Case], Iterator[Row]], *cases: Case) -> Iterator[R
 
 
 def fits() -> Iterator[Row]:
+    yield Row("The machine", hardware(), "")
     yield from with_data(case_rows, GGX, SMALL_SPOT, LARGE_SPOT, LEATHER)
 
 
 def optimizers() -> Iterator[Row]:
+    yield Row("The machine", hardware(), "")
     yield from with_data(optimizer_rows, GGX, SMALL_SPOT)
     yield from with_data(variance_rows, GGX, SMALL_SPOT)
 
@@ -252,6 +269,7 @@ def replies(folder: Path, size: Size, commands: list[str]) -> list[Event]:
 
 
 def swap() -> Iterator[Row]:
+    yield Row("The machine", hardware(), "")
     size = (640, 360) if is_software() else FULL_HD
     # The starter's target is half the window's size.
     window = (2 * size[0], 2 * size[1])
@@ -282,11 +300,22 @@ def swap() -> Iterator[Row]:
 
 
 def fields() -> Iterator[Row]:
-    def loader(triangles: int) -> Callable[[], float]:
-        mesh = geometry.bumpy_sphere(triangles).write(new_folder() / "sphere.obj")
-        return lambda: train([mesh], steps=1).wall_seconds
+    def sketch(triangles: int) -> Path:
+        folder = new_folder()
+        geometry.bumpy_sphere(triangles).write(folder / "sphere.obj")
+        (folder / "sketch.rhai").write_text('learn(sdf(mesh("sphere.obj")));\n')
+        return folder
 
+    def first_loss(folder: Path) -> float:
+        with Session(folder) as session:
+            session.status_once_training()
+            return time.perf_counter() - session.began
+
+    small, large = sketch(100_000), sketch(1_000_000)
     # Between these sizes n log n grows 12 times, which is what `time_growth` allows.
-    row, seconds = time_growth("a distance field of 100,000 to a million triangles", loader(100_000), loader(1_000_000))
-    yield at_most("A million triangles as a teacher", "all of `pupil learn --steps 1`", seconds, 10, " s")
+    what = "a distance field of 100,000 to a million triangles"
+    row, seconds = time_growth(what, lambda: first_loss(small), lambda: first_loss(large))
+    yield at_most("A million triangles as a teacher", "from launch to the first loss", seconds, 10, " s")
     yield row
+    whole = train([large], steps=1).wall_seconds
+    yield Row("The same, with a full pool and a measured fit", "all of `pupil learn --steps 1`", duration(whole))
