@@ -10,6 +10,7 @@ mod console;
 mod control;
 mod diagnostic;
 mod engine;
+mod export;
 mod files;
 mod fit;
 mod footage;

@@ -37,14 +37,15 @@ float pupil_row(uint index, out float x[3], out float y[1]) {
     uint eighth = index / WIDTH % 8u;
     bool is_near = favours_surface && eighth != 0u;
 #if HAS_SAMPLE
-    if (placement == PUPIL_TRAINING || IS_DISTANCE == 0) {
+    if (placement == PUPIL_TRAINING || IS_DISTANCE == 0 && !pupil_is_lattice()) {
         pupil_draw(x);
         point = vec3(x[0], x[1], x[2]);
         is_near = false;
     }
 #endif
     float slope = 1.0;
-    if (is_near || placement >= PUPIL_ON_SURFACE) point = pupil_on_surface(point, placement == PUPIL_SLOPES, slope);
+    bool seeks_surface = is_near || placement == PUPIL_ON_SURFACE || placement == PUPIL_SLOPES;
+    if (seeks_surface) point = pupil_on_surface(point, placement == PUPIL_SLOPES, slope);
     if (is_near) {
         // Most offsets are tiny. Some reach far, so that no false surface grows beside a thin part.
         float offset = HALF_SIDE * (eighth == 1u ? 0.25 * pupil_random() : 0.0015 * pow(33.0, pupil_random()));

@@ -5,6 +5,8 @@
 #define PUPIL_NEAR_SURFACE 2u
 #define PUPIL_ON_SURFACE 3u
 #define PUPIL_SLOPES 4u
+// Plus the number of points along each axis.
+#define PUPIL_LATTICE 5u
 
 writeonly buffer pupil_Rows { float pupil_rows[]; };
 
@@ -25,11 +27,19 @@ uint pupil_below(uint count) {
     return high;
 }
 
-float pupil_random() { return (float(pupil_bits() >> 9) + 0.5) / 8388608.0; }
+bool pupil_is_lattice() { return pupil_request.y >= PUPIL_LATTICE; }
+
+// On a lattice the state is the point's index, and each call gives the next of its coordinates.
+float pupil_random() {
+    if (!pupil_is_lattice()) return (float(pupil_bits() >> 9) + 0.5) / 8388608.0;
+    uint side = pupil_request.y - PUPIL_LATTICE, along = pupil_state % side;
+    pupil_state /= side;
+    return float(along) / float(side - 1u);
+}
 
 vec3 pupil_direction_above(float lowest) {
     float y = mix(lowest, 1.0, pupil_random()), angle = 6.2831853 * pupil_random();
-    return vec3(sqrt(1.0 - y * y) * vec2(cos(angle), sin(angle)), y).xzy;
+    return vec3(sqrt(max(1.0 - y * y, 0.0)) * vec2(cos(angle), sin(angle)), y).xzy;
 }
 
 // As `shaders/samples/pixels.glsl` has it.
@@ -53,6 +63,7 @@ void main() {
     uint index = gl_GlobalInvocationID.x;
 #endif
     pupil_state = pupil_hash(pupil_hash(pupil_hash(SEED) + pupil_request.x) + index);
+    if (pupil_is_lattice()) pupil_state = pupil_request.x + index;
     float x[INPUTS], y[OUTPUTS];
     float weight = pupil_row(index, x, y);
 #if DRAWS

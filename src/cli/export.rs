@@ -2,28 +2,39 @@
 
 use std::path::PathBuf;
 
-use super::options::named;
+use super::options::DeviceOptions;
+use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::files::output;
+use crate::export::{self, Options};
 use crate::fit::Fit;
-use crate::fit::export::{self, Format};
+use crate::live::{Event, Reply};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The folder of a saved fit
     fit: PathBuf,
-    /// A GLSL function, a whole Shadertoy shader, or the weights alone
-    #[arg(long, value_parser = named::<Format>())]
-    format: Format,
-    /// The file to write; only an earlier export is overwritten
-    #[arg(long, value_name = "FILE")]
+    /// The file to write, or with --textures the folder; only an earlier export is overwritten
+    #[arg(long, value_name = "PATH")]
     out: PathBuf,
+    #[command(flatten)]
+    options: Options,
+    /// Print events as JSON lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    device: DeviceOptions,
 }
 
 pub fn export(arguments: &Arguments) -> Result<()> {
     let fit = Fit::open(&arguments.fit)?;
-    output::check_replaceable(&arguments.out, "an unchanged export", export::is_export)?;
-    let exported =
-        export::export(&fit, arguments.format).map_err(|error| Diagnostic::in_file(&arguments.fit, error.message))?;
-    output::write_file(&arguments.out, &exported)
+    let exported = export::export(&fit, &arguments.options, &arguments.out, || arguments.device.kernel_context());
+    let at_the_fit = |error: Diagnostic| match error.place {
+        Some(_) => error,
+        None => Diagnostic::in_file(&arguments.fit, error.message),
+    };
+    let report = exported.map_err(at_the_fit)?;
+    let printer = Printer { json: arguments.json };
+    report.warnings.into_iter().for_each(|warning| printer.print(&Event::Problem(warning)));
+    printer.print(&Event::Done(Reply { text: report.lines.join("\n"), fields: report.fields }));
+    Ok(())
 }

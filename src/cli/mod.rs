@@ -77,6 +77,7 @@ pub fn main() -> ExitCode {
     let json = match &job {
         Job::Run(run::Arguments { json, .. })
         | Job::Check(check::Arguments { json, .. })
+        | Job::Export(export::Arguments { json, .. })
         | Job::Learn(learn::Arguments { json, .. }) => *json,
         _ => false,
     };

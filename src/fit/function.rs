@@ -5,7 +5,6 @@ use crate::diagnostic::Result;
 use crate::kernel::{Template, shader};
 use crate::nn::glsl::float;
 use crate::plan::{Argument, Domain, Kind, Range, Signature, Wrap, vector_type};
-use crate::samples::Scaling;
 
 /// How far an argument may stray, as a share of its range, before the user is told.
 const TOLERANCE: f32 = 0.02;
@@ -31,15 +30,6 @@ pub fn of_picture(name: &str, domain: &Domain) -> String {
 pub fn literal(components: &[f32]) -> String {
     let components: Vec<String> = components.iter().map(|&component| float(component.into())).collect();
     format!("{}({})", vector_type(components.len()), components.join(", "))
-}
-
-/// Declares the axes that `of_signature` needs, as constants.
-pub fn constant_axes(scaling: &Scaling) -> String {
-    let declare = |name: &str, axes: &[crate::samples::Axis]| {
-        let values: Vec<String> = axes.iter().map(|axis| literal(&[axis.offset, axis.scale, axis.knee, 0.0])).collect();
-        format!("const vec4 NET_{name}_axes[{0}] = vec4[{0}]({1});\n", axes.len(), values.join(", "))
-    };
-    declare("input", &scaling.inputs) + declare("output", &scaling.outputs).as_str()
 }
 
 /// An expression for `value` brought into the argument's domain.

@@ -1,9 +1,9 @@
-//! Fits and captures on disk, and exports. `docs/formats.md` describes the files.
+//! Fits and captures on disk. `docs/formats.md` describes the files.
 
 mod capture;
 mod design;
-pub mod export;
 pub mod function;
+pub mod tensors;
 #[cfg(test)]
 mod tests;
 mod weights_file;

@@ -117,7 +117,7 @@ proptest! {
         manifest in prop_oneof![altered(&fixture("schema2/weights.json")), mangled(&decode_text(&fixture("schema2/weights.json")))]
     ) {
         match Fit::decode(Path::new("fit"), manifest.as_bytes(), &fixture("schema2/weights.f16")) {
-            Ok(fit) => prop_assert!(fit.weights.len() == fit.model.len && export::export(&fit, export::Format::Glsl).is_ok()),
+            Ok(fit) => prop_assert!(fit.weights.len() == fit.model.len),
             Err(error) => prop_assert!(error.to_string().starts_with("fit/weights.")),
         }
     }
@@ -131,7 +131,6 @@ proptest! {
             Ok(fit) => {
                 let infer = |scaled: &[f32]| Ok(crate::nn::cpu::evaluate(&fit.model, &fit.weights, scaled));
                 prop_assert!(fit.evaluate(&vec![0.3; fit.model.desc.inputs], infer).is_ok());
-                prop_assert!(export::export(&fit, export::Format::Glsl).is_ok());
             }
             Err(error) => prop_assert!(error.to_string().starts_with("fit/weights.")),
         }

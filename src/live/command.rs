@@ -6,7 +6,8 @@ use super::clock::ClockChange;
 use super::event::Status;
 use crate::control::Knob;
 use crate::diagnostic::closest;
-use crate::plan::{Value, parse_value};
+use crate::export;
+use crate::plan::{Named, Value, parse_value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
@@ -15,6 +16,7 @@ pub enum Command {
     },
     Undo,
     Save(Option<String>),
+    Export(PathBuf, export::Options),
     Learn(Learning),
     View(String),
     /// `None` is `auto`.
@@ -49,6 +51,7 @@ impl Command {
         !matches!(
             self,
             Self::Save(_)
+                | Self::Export(..)
                 | Self::Undo
                 | Self::Clock(_)
                 | Self::StopRecording
@@ -84,6 +87,8 @@ enum Completion {
     Targets,
     Params,
     Commands,
+    Formats,
+    ExportFlags,
 }
 
 struct Entry {
@@ -121,6 +126,34 @@ fn span(start: f64, end: f64) -> Result<Command, String> {
     }
 }
 
+/// The words of `export`. They may also be written as on the command line, with `--format` and `--out`.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct ExportWords {
+    words: Vec<String>,
+    #[arg(long)]
+    out: Option<String>,
+    #[command(flatten)]
+    options: export::Options,
+}
+
+fn export(words: &[&str]) -> Result<Command, String> {
+    let ExportWords { mut words, out, mut options } = clap::Parser::try_parse_from(words).map_err(|error| {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+        cause.split_whitespace().collect::<Vec<_>>().join(" ")
+    })?;
+    words.extend(out);
+    match &words[..] {
+        [path] if export::Format::parse(path).is_err() => Ok(Command::Export(path.into(), options)),
+        [format, path] if options.format.is_none() => {
+            options.format = Some(export::Format::parse(format)?);
+            Ok(Command::Export(path.into(), options))
+        }
+        _ => Err("it takes one path, such as `fit.glsl`, and one format at most".into()),
+    }
+}
+
 /// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
 macro_rules! commands {
     ($($usage:literal, $about:literal, $completions:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
@@ -142,6 +175,10 @@ commands! {
     "save [NAME|PATH]", "write the fit to a new folder under fits/, or at a path", [], {
         [] => Command::Save(None),
         [name] => Command::Save(Some(name.into())),
+    }
+    "export [FORMAT] PATH [FLAGS]", "write the fit as code or a page, with the flags of `pupil export`",
+    [Completion::Formats, Completion::Nothing, Completion::ExportFlags], {
+        ref words @ [_, ..] => export(words)?,
     }
     "learn [on|off|N]", "train, stop, or run N more updates and stop", [Completion::Words(&["on", "off"])], {
         [] | ["on"] => Command::Learn(Learning::On),
@@ -282,6 +319,8 @@ pub fn completions(line: &str, status: &Status) -> Vec<String> {
         Completion::Views => VIEWS.into_iter().chain(targets.filter(|name| !VIEWS.contains(name))).collect(),
         Completion::Targets => targets.collect(),
         Completion::Params => status.params.iter().map(|(param, _)| param.name.as_str()).collect(),
+        Completion::Formats => export::Format::ALL.iter().map(|(word, _)| *word).collect(),
+        Completion::ExportFlags => vec!["--name", "--textures", "--compact", "--half"],
         Completion::Commands => COMMANDS.iter().map(Entry::name).collect(),
     };
     all.into_iter().filter(|word| word.starts_with(partial)).map(Into::into).collect()

@@ -25,7 +25,7 @@ pub enum Event {
     },
     /// The pixel under a click in the window.
     Probed(Reply),
-    /// Ends `pupil learn`.
+    /// Ends `pupil learn` and `pupil export`.
     Done(Reply),
     Status(Box<Status>),
     /// The files to watch from now on.

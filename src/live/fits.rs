@@ -1,14 +1,15 @@
-//! The commands that train, replace or measure the fits.
+//! The commands that train, replace, measure or export the fits.
 
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::event::Reply;
+use super::event::{Events, Reply};
 use super::history::{FitHistory, steps};
 use super::player::Player;
 use crate::diagnostic::{Diagnostic, Result, bail, listed, shown};
-use crate::engine::{Learner, measure, snapshots};
+use crate::engine::{Context, Learner, measure, snapshots};
+use crate::export::{self, Options};
 use crate::files::expand_home;
 use crate::fit::Fit;
 use crate::plan::FrameInputs;
@@ -99,6 +100,17 @@ pub fn measure(player: &mut Player, parameter: Option<f64>) -> Result<Reply> {
     let index = player.main_learner_index()?;
     let inputs = player.settled_inputs()?;
     let inputs = FrameInputs { parameter: parameter.unwrap_or(inputs.parameter), ..inputs };
-    let report = measure::measure(player.running()?, index, &inputs)?;
+    let engine = player.running()?;
+    let mut report = measure::measure(engine, index, &inputs)?;
+    measure::add_lookup(&mut report, engine, index, &inputs)?;
     Ok(Reply::text(report.text).with(report.fields))
+}
+
+/// With no `context`, the device is lost, and the export is only written.
+pub fn export(fit: &Fit, options: &Options, path: &Path, context: Option<&Context>, events: &Events) -> Result<Reply> {
+    let device =
+        || context.map(|context| context.kernels.clone()).ok_or_else(|| Diagnostic::error("there is no device"));
+    let report = export::export(fit, options, &expand_home(path), device)?;
+    report.warnings.into_iter().for_each(|warning| events.problem(warning));
+    Ok(Reply { text: report.lines.join("\n"), fields: report.fields }.with(json!({ "step": fit.steps() })))
 }

@@ -123,7 +123,7 @@ impl CommandQueue {
 }
 
 fn needs_the_fit(command: &Command) -> bool {
-    matches!(command, Command::Save(_) | Command::Measure(_) | Command::Snap(..))
+    matches!(command, Command::Save(_) | Command::Export(..) | Command::Measure(_) | Command::Snap(..))
 }
 
 #[cfg(test)]

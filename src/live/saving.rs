@@ -158,7 +158,8 @@ fn suggest_a_path(mut error: Diagnostic) -> Diagnostic {
     error
 }
 
-fn fit_to_save(player: &mut Player, history: &FitHistory) -> Result<Arc<Fit>> {
+/// The running fit, or the one that `undo` brought back. It must be sound.
+pub(super) fn fit_to_save(player: &mut Player, history: &FitHistory) -> Result<Arc<Fit>> {
     if let Some(recalled) = recalled_fit(player, history.recalled()) {
         return Ok(recalled);
     }

@@ -18,7 +18,7 @@ use super::queue::{Awaited, CommandQueue, Line};
 use super::recording::Recorder;
 use super::reloader::Reloader;
 use super::rescue::Rescue;
-use super::saving::{Ending, SaveLog};
+use super::saving::{Ending, SaveLog, fit_to_save};
 use super::{fits, inspect, status};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::engine::{Context, Engine, Pace};
@@ -500,6 +500,10 @@ impl Session {
             }
             Command::Save(destination) => {
                 self.saves.save(player, &mut self.history, destination.as_deref(), arrived)?
+            }
+            Command::Export(path, options) => {
+                let fit = fit_to_save(player, &self.history)?;
+                fits::export(&fit, &options, &path, self.device.context(), &self.events)?
             }
             Command::Learn(learning) => return self.learn(learning),
             Command::Measure(parameter) => fits::measure(player, parameter)?,

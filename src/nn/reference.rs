@@ -76,7 +76,7 @@ pub(super) fn encode<W: Copy + Into<f64>>(model: &Model, weights: &[W], inputs: 
 }
 
 /// For every unit from the features to the outputs: its value, and the derivative of its activation.
-fn forward<W: Copy + Into<f64>>(model: &Model, weights: &[W], inputs: &[f32]) -> Vec<Vec<(f64, f64)>> {
+pub fn forward<W: Copy + Into<f64>>(model: &Model, weights: &[W], inputs: &[f32]) -> Vec<Vec<(f64, f64)>> {
     let mut units = vec![encode(model, weights, inputs).into_iter().map(|value| (value, 1.0)).collect::<Vec<_>>()];
     for (n, layer) in model.layers.iter().enumerate() {
         let unit = |row: usize| {

@@ -85,14 +85,30 @@ impl Rows {
 pub enum Placement {
     /// Where the teacher's kind is best learned.
     #[default]
-    Training = 0,
+    Training,
     /// Where errors are measured: evenly over the domain, or on each texel once.
-    Even = 1,
+    Even,
+    /// The points of a lattice with this many along each axis, in order. The key is the first one's index.
+    Lattice(u32),
     /// The rest are for a `float f(vec3)`.
-    NearSurface = 2,
-    OnSurface = 3,
+    NearSurface,
+    OnSurface,
     /// Evenly, with the length of the gradient in place of the weight.
-    Slopes = 4,
+    Slopes,
+}
+
+impl Placement {
+    /// Its number in the shader.
+    pub fn code(self) -> u32 {
+        match self {
+            Self::Training => 0,
+            Self::Even => 1,
+            Self::NearSurface => 2,
+            Self::OnSurface => 3,
+            Self::Slopes => 4,
+            Self::Lattice(side) => 5 + side,
+        }
+    }
 }
 
 /// Which rows a teacher's pass writes.

@@ -7,6 +7,7 @@ mod complexity;
 mod coverage;
 mod dialect;
 mod early_depth;
+mod foreign;
 mod glsl;
 mod index;
 mod loop_guard;
@@ -27,6 +28,7 @@ mod worker;
 
 pub use compiler::Compiler;
 pub use dialect::{DialectShader, Texture, TranslateOptions, Translation};
+pub use foreign::{compile_hlsl, compile_wgsl};
 pub use glsl::{ADDED, Glsl, compiler_name};
 pub use loop_guard::Flag;
 pub use loops::LoopLine;

@@ -16,6 +16,7 @@ pub const WORKER_ARGUMENT: &str = "--shader-compiler";
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Job {
     Compile(Unit),
+    CompileHlsl(Unit),
     Preprocess(Unit),
     Validate(Vec<u32>),
 }
@@ -87,7 +88,7 @@ fn work(lines: &std::sync::mpsc::Receiver<String>) {
 pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Answer {
     let unit = match job {
         Job::Validate(words) => return validate(words).map_or_else(Answer::Failed, |()| Answer::Text(String::new())),
-        Job::Compile(unit) | Job::Preprocess(unit) => unit,
+        Job::Compile(unit) | Job::CompileHlsl(unit) | Job::Preprocess(unit) => unit,
     };
     let include = RefCell::new(include);
     let answer = options(unit).and_then(|mut options| {
@@ -96,6 +97,9 @@ pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(Incl
                 include.borrow_mut()(IncludeRequest { name: name.into(), from: from.into(), depth })?;
             Ok(ResolvedInclude { resolved_name, content })
         });
+        if let Job::CompileHlsl(_) = job {
+            options.set_source_language(shaderc::SourceLanguage::HLSL);
+        }
         if let Job::Preprocess(_) = job {
             return Ok(Answer::Text(compiler.preprocess(&unit.text, &unit.name, "main", Some(&options))?.as_text()));
         }

@@ -13,13 +13,17 @@ use crate::fit::Fit;
 use crate::gpu::{Commands, Span};
 use crate::kernel::KernelContext;
 use crate::nn::cpu;
-use crate::plan::{FrameInputs, Kind, Placement, Resource, RowRequest, Rows, Teacher};
+use crate::plan::{FrameInputs, Kind, Placement, Resource, RowRequest, Rows, Signature, Teacher};
 use crate::samples::Comparer;
-use crate::samples::rows::is_usable;
 
 /// Slices of fresh points, and the first of their keys, which training does not reach.
 const SLICES: u32 = 4;
-const FRESH_KEY: u32 = 1 << 31;
+pub const FRESH_KEY: u32 = 1 << 31;
+
+/// How many slices are measured. Images take as many as have every texel.
+pub fn fresh_slices(signature: &Signature) -> u32 {
+    signature.texel_rounds().unwrap_or(SLICES)
+}
 
 pub fn measure(engine: &mut Engine, index: usize, inputs: &FrameInputs) -> Result<Report> {
     engine.with_commands(|engine, commands| {
@@ -64,17 +68,14 @@ impl Meter<'_> {
 
     fn tally(&mut self, commands: &mut Commands, placement: Placement, slices: u32) -> Result<Tally> {
         let signature = &self.rows.signature;
-        let [inputs, outputs] = [signature.inputs(), signature.outputs()];
         let teacher = (self.learner.pass, self.learner.learn.feed());
         let fit = &self.fit;
         let mut tally = Tally::default();
         for key in FRESH_KEY..FRESH_KEY + slices {
             let values = read_rows(commands, self.renderer, teacher, self.inputs, RowRequest { key, placement })?;
-            let rows = || values.chunks(inputs + outputs + 1).filter(|row| is_usable(row));
-            let points: Vec<f32> = rows().flat_map(|row| &row[..inputs]).copied().collect();
-            let wanted: Vec<f32> = rows().flat_map(|row| &row[inputs..][..outputs]).copied().collect();
-            let found = fit.evaluate(&points, |scaled| Ok(cpu::evaluate(&fit.model, &fit.weights, scaled)))?;
-            tally.add(signature, &points, &wanted, &found);
+            tally.add_rows(signature, &values, |points| {
+                fit.evaluate(points, |scaled| Ok(cpu::evaluate(&fit.model, &fit.weights, scaled)))
+            })?;
         }
         if tally.points == 0 {
             bail!("the teacher gives no finite samples, so there is nothing to measure");
@@ -92,7 +93,7 @@ impl Meter<'_> {
             json!({ "network": network, "bytes": bytes, "signature": declaration }),
         );
 
-        let tally = self.tally(commands, Placement::Even, signature.texel_rounds().unwrap_or(SLICES))?;
+        let tally = self.tally(commands, Placement::Even, fresh_slices(signature))?;
         let count = tally.points;
         let [mse, mean, relative] = [tally.squared, tally.absolute, tally.relative].map(|sum| tally.mean(sum));
         let place = match signature.kind {

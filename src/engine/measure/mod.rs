@@ -2,6 +2,8 @@
 
 mod fit_pass;
 mod function;
+mod lookup;
+mod lookup_table;
 mod picture;
 mod tally;
 
@@ -11,6 +13,7 @@ use super::frames::Engine;
 use crate::diagnostic::Result;
 use crate::gpu::{Commands, Span};
 use crate::plan::FrameInputs;
+pub use lookup::add_lookup;
 
 /// A GPU's first runs meet a low clock and cold caches, so the best of several counts, within this many seconds.
 const MOST_RUNS: usize = 7;

@@ -1,6 +1,8 @@
 //! Adds up a fit's errors a slice at a time, so that a large image takes no more memory than a small one.
 
+use crate::diagnostic::Result;
 use crate::plan::Signature;
+use crate::samples::rows::is_usable;
 
 /// An error is relative to the teacher's value, or to this share of that result's mean size if that is more.
 const RELATIVE_FLOOR: f64 = 0.1;
@@ -21,8 +23,23 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Compares the usable rows of a teacher with what `evaluate` gives at their points.
+    pub fn add_rows(
+        &mut self,
+        signature: &Signature,
+        values: &[f32],
+        evaluate: impl FnOnce(&[f32]) -> Result<Vec<f32>>,
+    ) -> Result<()> {
+        let [inputs, outputs] = [signature.inputs(), signature.outputs()];
+        let rows = || values.chunks(inputs + outputs + 1).filter(|row| is_usable(row));
+        let points: Vec<f32> = rows().flat_map(|row| &row[..inputs]).copied().collect();
+        let wanted: Vec<f32> = rows().flat_map(|row| &row[inputs..][..outputs]).copied().collect();
+        self.add(signature, &points, &wanted, &evaluate(&points)?);
+        Ok(())
+    }
+
     /// `wanted` and `found` have the outputs for each of `points`.
-    pub fn add(&mut self, signature: &Signature, points: &[f32], wanted: &[f32], found: &[f32]) {
+    fn add(&mut self, signature: &Signature, points: &[f32], wanted: &[f32], found: &[f32]) {
         let [inputs, outputs] = [signature.inputs(), signature.outputs()];
         let mut floors = vec![0.0; outputs];
         for result in signature.results() {

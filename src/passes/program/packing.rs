@@ -45,7 +45,7 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
 fn harness_values(call: &PassCall) -> Values {
     let FrameInputs { rows, orbit, time, parameter, .. } = *call.inputs;
     let members = [
-        ("pupil_request", Value::vector([rows.key, rows.placement as u32])),
+        ("pupil_request", Value::vector([rows.key, rows.placement.code()])),
         ("pupil_resolution", Value::vector(call.resolution)),
         ("pupil_orbit", Value::vector([orbit.yaw, orbit.pitch, orbit.zoom])),
         ("pupil_time", Value::Number(time)),

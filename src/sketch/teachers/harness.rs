@@ -111,7 +111,7 @@ fn draw(subject: &Subject) -> String {
         let local = format!("pupil_{}", argument.position);
         body += &format!("    {} {local} = {value};\n", vector_type(argument.components));
     }
-    body.extend(subject.sample.clone());
+    body.extend(subject.sample.iter().map(|sample| format!("    if (!pupil_is_lattice()) {{\n{sample}    }}\n")));
     for argument in subject.signature.arguments() {
         body += &scattered(&format!("pupil_{}", argument.position), "pupil_x", argument.inputs());
     }
