@@ -8,7 +8,8 @@ export CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE:-$PWD/scripts/lib/shaderc.cma
 
 build_packages=(build-essential cmake ninja-build python3 pkg-config libasound2-dev curl ca-certificates)
 run_packages=(libvulkan1 mesa-vulkan-drivers libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0 libwayland-client0 ffmpeg)
-test_packages=(git xvfb xdotool x11-utils tmux procps python3-venv shellcheck glslang-tools weston)
+test_packages=(git xvfb xdotool x11-utils tmux procps python3-venv shellcheck glslang-tools weston chromium)
+test_modules=(numpy safetensors pillow playwright wgpu)
 
 say() { printf '\n== %s\n' "$*" >&2; }
 

@@ -16,6 +16,7 @@ mod learning;
 mod released;
 mod saving;
 mod scenes;
+mod shipping;
 mod soak;
 mod speed;
 mod survival;

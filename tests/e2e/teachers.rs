@@ -4,6 +4,7 @@ mod distances;
 mod functions;
 mod images;
 mod keeping;
+mod lookups;
 mod mistakes;
 mod replacing;
 mod samples;

@@ -28,19 +28,23 @@ macro_rules! need {
 }
 
 /// `what` is "vulkan", "python", "slangc", "wayland", a program on PATH, or "new: " and words that `pupil devices` must print.
+/// It is "python: " and modules for those, and "once" for a test that one of the two drivers' runs is enough for.
 /// It is "software" for what only a software driver does, such as being interrupted in a frame that would take hours.
 pub fn have(what: &str) -> bool {
     let found = match what {
         "vulkan" => devices().contains("back ends"),
-        "python" => {
-            python_command().args(["-c", "import numpy, safetensors"]).output().is_ok_and(|run| run.status.success())
+        "python" => can_import("safetensors"),
+        _ if what.starts_with("python: ") => can_import(&what["python: ".len()..]),
+        "once" if std::env::var("PUPIL_TEST_DRIVER").is_ok_and(|driver| driver == "new") => {
+            let _ = writeln!(std::io::stderr(), "\nSKIPPED on this driver; the other run covers it");
+            return false;
         }
         "wayland" if std::env::var("PUPIL_TEST_DRIVER").is_ok_and(|driver| driver == "new") => {
             let _ =
                 writeln!(std::io::stderr(), "\nSKIPPED on this driver, which has no Wayland; the other run covers it");
             return false;
         }
-        "wayland" => true,
+        "wayland" | "once" => true,
         "software" if has_gpu() => {
             let _ = writeln!(std::io::stderr(), "\nSKIPPED on a GPU; the runs on a software driver cover it");
             return false;
@@ -66,6 +70,10 @@ pub fn have(what: &str) -> bool {
         let _ = writeln!(std::io::stderr(), "\nSKIPPED, for lack of {what}");
     }
     found
+}
+
+fn can_import(modules: &str) -> bool {
+    python_command().args(["-c", &format!("import numpy, {modules}")]).output().is_ok_and(|run| run.status.success())
 }
 
 pub fn devices() -> &'static str {

@@ -92,7 +92,7 @@ fn an_export_and_a_frozen_fit_agree_with_eval() {
     let folder = Folder::sketch("", &[]);
     folder.copy_in(&project("tests/fixtures/schema3"), "");
     for (name, body) in FIXTURES {
-        folder.run(&format!("export {name} --format glsl --out s/{name}.glsl")).ok();
+        folder.run(&format!("export {name} --format glsl --name learned --out s/{name}.glsl")).ok();
         folder.copy_in(&folder.path(name), &format!("s/{name}"));
         let target = r#"target("out", #{ size: [1, 1], format: "rgba32f" })"#;
         let ways = [
@@ -109,7 +109,6 @@ fn an_export_and_a_frozen_fit_agree_with_eval() {
         let view = folder.render("--target frozen --size 32x32").values;
         assert!(view.chunks(4).any(|pixel| (pixel[0] - view[0]).abs() > 0.1), "the view of `{name}` is blank");
     }
-    folder.run("export function --format shadertoy --out t.glsl").fails(&["`glsl`"]);
 }
 
 #[test]
