@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import functions, gpu, guard, live, quality, scaling, speed
+from . import functions, gpu, guard, live, quality, scaling, shipping, speed
 from .product import ROOT, Failure, hardware, is_software
 from .report import HEAD, Row, manual_table, rewrite
 
@@ -27,9 +27,12 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "optimizers": functions.optimizers,
     "swap": functions.swap,
     "fields": functions.fields,
+    "shipped": shipping.speed,
+    "exports": shipping.size,
 }
 # These may be measured on another machine than the rest, so each names it in its own table.
-NAME_THEIR_MACHINE = {"gpu", "functions", "optimizers", "swap"}
+NAME_THEIR_MACHINE = {"gpu", "functions", "optimizers", "swap", "shipped", "exports"}
+NEED_A_GPU = ("gpu", "shipped")
 DOCUMENT = ROOT / "docs" / "performance.md"
 
 
@@ -46,9 +49,9 @@ def main() -> int:
     failed: list[str] = []
     began = time.monotonic()
     print(hardware())
-    sections = arguments.sections or [name for name in SECTIONS if name != "gpu" or not is_software()]
+    sections = arguments.sections or [name for name in SECTIONS if name not in NEED_A_GPU or not is_software()]
     if not arguments.sections and is_software():
-        print("SKIPPED: the section `gpu`, for lack of one")
+        print(f"SKIPPED, for lack of a GPU: {', '.join(NEED_A_GPU)}")
     if arguments.write and set(sections) - NAME_THEIR_MACHINE:
         rewrite(DOCUMENT, "hardware", hardware())
     for name in sections:
