@@ -40,11 +40,14 @@ impl Pixels {
 
     /// Each element's components.
     pub fn values(&self) -> impl Iterator<Item = impl Iterator<Item = f64>> {
+        (0..self.bytes.len() / self.element.stride).map(|index| self.value(index))
+    }
+
+    /// The components of one element.
+    pub fn value(&self, index: usize) -> impl Iterator<Item = f64> {
         let Element { scalar, components, stride, .. } = self.element;
-        let elements = self.bytes.chunks_exact(stride);
-        elements.map(move |element| {
-            element.chunks(scalar.bytes()).take(components).map(move |bytes| unpack_scalar(scalar, bytes))
-        })
+        let element = &self.bytes[index * stride..][..stride];
+        element.chunks(scalar.bytes()).take(components).map(move |bytes| unpack_scalar(scalar, bytes))
     }
 
     /// As a shader would read them: missing colours are 0 and a missing alpha is 1.

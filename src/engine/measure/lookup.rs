@@ -21,8 +21,8 @@ use crate::samples::rows::is_usable;
 
 /// The numbers of slices that a picture's table may have along the parameter. Each divides the range as the last does.
 const DEPTHS: [u32; 5] = [1, 2, 3, 5, 9];
-/// The most pixels of a picture that are looked at, unless the table has more texels.
-const MOST_PIXELS: usize = 1 << 19;
+/// About so many pixels of a picture are looked at, unless the table has too many texels for that.
+const PIXELS: usize = 1 << 15;
 /// The longest side that every device's textures may have.
 const LONGEST_SIDE: u32 = 4096;
 
@@ -164,8 +164,8 @@ impl Rival<'_> {
         Ok(Findings::new(&table, 2, depth, tally.mean(tally.squared), "mse"))
     }
 
-    /// The teacher's picture at these coordinates: its size, and the place and colour of evenly spread pixels.
-    fn picture(&mut self, coordinates: Coordinates) -> Result<(Size, Vec<([f32; 3], [f32; 3])>)> {
+    /// The teacher's picture at these coordinates.
+    fn picture(&mut self, coordinates: Coordinates) -> Result<Slice> {
         let learner = self.learner;
         let plan =
             self.renderer.plan_teacher(learner.pass, &learner.learn.domain.inputs_at(coordinates, self.inputs))?;
@@ -173,19 +173,7 @@ impl Rival<'_> {
         let copy = self.commands.read_image(&image, [0, 0], image.size)?;
         self.commands.flush()?;
         let pixels = Pixels::image(image.size, image.format.layout(), copy.read(), false);
-        let [width, height] = image.size.map(|side| side as usize);
-        let stride = (width * height / MOST_PIXELS.max(4 * self.bytes)).isqrt().max(1);
-        let mut samples = Vec::new();
-        for (at, channels) in
-            pixels.values().enumerate().filter(|(at, _)| at % width % stride + at / width % stride == 0)
-        {
-            let centre = |at: usize, side: usize| (at as f32 + 0.5) / side as f32;
-            let mut colour = [0.0; 3];
-            colour.iter_mut().zip(channels).for_each(|(to, from)| *to = from as f32);
-            samples.push(([centre(at % width, width), centre(at / width, height), 0.5 + 0.5 * coordinates[0]], colour));
-        }
-        samples.retain(|(_, colour)| colour.iter().all(|channel| channel.is_finite()));
-        Ok((image.size, samples))
+        Ok(Slice { pixels, size: image.size, depth: 0.5 + 0.5 * coordinates[0] })
     }
 
     /// The best of several shapes, from a flat picture to one with many slices, at parameters that the fit never saw.
@@ -194,20 +182,22 @@ impl Rival<'_> {
             return Ok(None);
         }
         let channels = self.learner.channels.min(3);
-        let (size, middle) = self.picture([0.0; 5])?;
-        let depth = Depth::for_values(middle.iter().flat_map(|(_, colour)| *colour));
+        let middle = self.picture([0.0; 5])?;
+        let size = middle.size;
+        let depth = Depth::for_values(middle.samples(PIXELS).into_iter().flat_map(|(_, colour)| colour));
         let mut tables = DEPTHS.map(|slices| {
             let [width, height] = size_within(self.bytes / (depth.bytes() * channels * slices as usize), size);
             LookupTable::new([width, height, slices], [false, false, true], channels)
         });
         let gaps = DEPTHS[DEPTHS.len() - 1] - 1;
         for slice in 0..=gaps {
-            let (_, samples) = self.picture([2.0 * slice as f32 / gaps as f32 - 1.0, 0.0, 0.0, 0.0, 0.0])?;
+            let picture = self.picture([2.0 * slice as f32 / gaps as f32 - 1.0, 0.0, 0.0, 0.0, 0.0])?;
             let has_slice = |table: &&mut LookupTable| match table.size[2] - 1 {
                 0 => 2 * slice == gaps,
                 own_gaps => (slice * own_gaps).is_multiple_of(gaps),
             };
             for table in tables.iter_mut().filter(has_slice) {
+                let samples = picture.samples(PIXELS.max(4 * (table.size[0] * table.size[1]) as usize));
                 samples.iter().for_each(|(place, colour)| table.add(*place, &colour[..channels]));
             }
         }
@@ -215,7 +205,7 @@ impl Rival<'_> {
         let unseen = unseen_coordinates(&self.learner.desc.training, 0);
         let mut errors = [0.0; DEPTHS.len()];
         for &coordinates in &unseen {
-            let (_, samples) = self.picture(coordinates)?;
+            let samples = self.picture(coordinates)?.samples(PIXELS);
             for (error, table) in errors.iter_mut().zip(&tables) {
                 *error += mse_of(table, &samples, channels) / unseen.len() as f64;
             }
@@ -226,7 +216,35 @@ impl Rival<'_> {
     }
 }
 
-fn mse_of(table: &LookupTable, samples: &[([f32; 3], [f32; 3])], channels: usize) -> f64 {
+/// A place in a table, and the colour there.
+type Sample = ([f32; 3], [f32; 3]);
+
+/// A teacher's picture at one parameter.
+struct Slice {
+    pixels: Pixels,
+    size: Size,
+    /// Its place along a table's third axis.
+    depth: f32,
+}
+
+impl Slice {
+    /// The finite ones of at least `count` pixels that are spread evenly, or of all.
+    fn samples(&self, count: usize) -> Vec<Sample> {
+        let [width, height] = self.size.map(|side| side as usize);
+        let stride = (width * height / count).isqrt().max(1);
+        let along = |side: usize| (stride.min(side) / 2..side).step_by(stride);
+        let centre = |at: usize, side: usize| (at as f32 + 0.5) / side as f32;
+        let sample = |(x, y): (usize, usize)| {
+            let mut colour = [0.0; 3];
+            colour.iter_mut().zip(self.pixels.value(y * width + x)).for_each(|(to, from)| *to = from as f32);
+            ([centre(x, width), centre(y, height), self.depth], colour)
+        };
+        let places = along(height).flat_map(|y| along(width).map(move |x| (x, y)));
+        places.map(sample).filter(|(_, colour)| colour.iter().all(|channel| channel.is_finite())).collect()
+    }
+}
+
+fn mse_of(table: &LookupTable, samples: &[Sample], channels: usize) -> f64 {
     let mut found = Vec::new();
     samples.iter().for_each(|(place, _)| table.read(*place, &mut found));
     let wanted = samples.iter().flat_map(|(_, colour)| &colour[..channels]);
