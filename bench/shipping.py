@@ -32,7 +32,7 @@ class Subject:
     what: str
     fit: Path
     # Statements that call `net` near `uv`, and declare `vec3 colour`.
-    call: str
+    call: str = ""
     has_textures: bool = False
 
     def export(self, folder: Path, language: str, *flags: str) -> Event:
@@ -101,10 +101,9 @@ def speed() -> Iterator[Row]:
 
 
 def compile_rows() -> Iterator[Row]:
-    field = "vec3 colour;"
     largest = [
-        Subject("The largest layers in code, 64×5", starter_fit("shape", budget="31KiB"), field),
-        Subject("A grid in code, `tiles` in 20 KiB", starter_fit("tiles", budget="20KiB"), field),
+        Subject("Layers near the limit for code, `shape` in 31 KiB", starter_fit("shape", budget="31KiB")),
+        Subject("A grid in code, `tiles` in 20 KiB", starter_fit("tiles", budget="20KiB")),
     ]
     # The driver must not remember an earlier run.
     os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"

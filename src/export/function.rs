@@ -2,11 +2,13 @@
 
 use super::atlas::Atlas;
 use super::code::{Block, Expr, Function, Passing, Program, Statement, Type, call};
+use super::filtering;
 use super::grid::Grid;
 use super::layers::Weights;
 use super::quantized::Part;
 use super::rounding::Rounded;
 use super::storage::{Contents, Medium};
+use crate::diagnostic::Result;
 use crate::fit::{Fit, Form};
 use crate::nn::Feature;
 use crate::plan::{Argument, Kind, Range, Signature, Wrap};
@@ -28,7 +30,7 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    pub fn build(&self) -> (Program, Option<Atlas>) {
+    pub fn build(&self) -> Result<(Program, Option<Atlas>)> {
         let Fit { model, weights, .. } = self.fit;
         let signature = self.fit.signature();
         let mut program = Program { name: self.name.into(), ..Program::default() };
@@ -37,9 +39,11 @@ impl Recipe<'_> {
         let bits = self.rounded.map_or(model.desc.bits, |rounded| rounded.grid_bits);
         let parts = Part::all(model, weights, bits);
         let entry_bits = parts.iter().map(Part::entry_bits).max();
-        // A texture unit's 8-bit fractions would show as steps in a distance field's normals.
-        let filters = self.medium == Medium::Texture && signature.kind != Kind::Distance;
-        let grid = Grid::new(model, weights, parts, filters, &mut contents);
+        let is_filtered = match self.medium {
+            Medium::Texture => filtering::choose(self.fit, &parts)?,
+            Medium::Branches | Medium::Array => vec![false; parts.len()],
+        };
+        let grid = Grid::new(model, weights, parts, &is_filtered, &mut contents);
         let layers = match self.rounded {
             _ if self.stores_layers => Weights::store(model, weights, &mut contents),
             Some(rounded) => Weights::Wholes { flat: &rounded.weights, divisors: &rounded.divisors },
@@ -65,7 +69,7 @@ impl Recipe<'_> {
         if signature.kind == Kind::Distance && self.rounded.is_none() {
             program.functions.push(gradient(&program, 0.001 * self.fit.scaling.output(0).scale));
         }
-        (program, atlas)
+        Ok((program, atlas))
     }
 
     /// In compact code, a constant only has the digits that matter beside `unit`.

@@ -28,18 +28,24 @@ fn extent(level: &Level) -> [u32; 3] {
 }
 
 impl Grid {
-    /// Puts the entries into `contents`. With `filters`, dense levels are laid out for the texture unit.
-    pub fn new(model: &Model, weights: &[f32], parts: Vec<Part>, filters: bool, contents: &mut Contents) -> Self {
-        let place = |part: Part| {
+    /// Puts the entries into `contents`. The parts that `is_filtered` marks are laid out for the texture unit.
+    pub fn new(
+        model: &Model,
+        weights: &[f32],
+        parts: Vec<Part>,
+        is_filtered: &[bool],
+        contents: &mut Contents,
+    ) -> Self {
+        let place = |(part, &is_filtered): (Part, &bool)| {
             let texels = part.texels(model, weights);
             let extent = extent(&part.level);
-            if !filters || part.level.hashed || Tile::size(extent).iter().any(|&side| side > PORTABLE_SIDE) {
+            if !is_filtered || Tile::size(extent).iter().any(|&side| side > PORTABLE_SIDE) {
                 return (part, Place::List(contents.add_to_list(texels)));
             }
             contents.tiles.push(Tile { extent, texels });
             (part, Place::Tile(contents.tiles.len() - 1))
         };
-        Self { parts: parts.into_iter().map(place).collect() }
+        Self { parts: parts.into_iter().zip(is_filtered).map(place).collect() }
     }
 
     /// Defines the functions that `read` calls. Those of the storage must come first.

@@ -5,6 +5,7 @@
 mod atlas;
 mod code;
 mod destination;
+mod filtering;
 mod function;
 mod grid;
 mod heading;

@@ -51,10 +51,10 @@ pub struct Options {
     /// Write the fewest characters, with weights rounded as far as --error allows
     #[arg(long)]
     pub compact: bool,
-    /// The largest difference that --compact may cause, as a share of the outputs' range [default: 0.002]
+    /// The largest difference that --compact may cause, as a share of the outputs' range [default: 0.005]
     #[arg(long, value_name = "SHARE", value_parser = share, requires = "compact")]
     pub error: Option<f32>,
-    /// Compute the layers in 16-bit floats, which many GPUs do twice as fast
+    /// Compute the layers in 16-bit floats, which is faster on some GPUs
     #[arg(long, conflicts_with = "compact")]
     pub half: bool,
 }
@@ -76,8 +76,8 @@ fn share(text: &str) -> Result<f32, String> {
 }
 
 impl Options {
-    /// Half a step of 8-bit colour.
-    pub(super) const USUAL_ERROR: f32 = 0.002;
+    /// About a step of 8-bit colour.
+    pub(super) const USUAL_ERROR: f32 = 0.005;
 
     /// The format of an export to `path`, once all flags are known to suit it.
     pub(super) fn checked_format(&self, path: &Path) -> Result<Format> {

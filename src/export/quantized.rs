@@ -103,6 +103,14 @@ impl Part {
         }
     }
 
+    /// Moves each feature by a step of an 8-bit channel, up or down as the bits of `signs` say.
+    pub fn shift(&self, model: &Model, weights: &mut [f32], signs: u32) {
+        let step = self.coding.step * largest_code(self.coding.bits) / 255.0;
+        for (feature, at) in entries(model, self.level, self.features.clone()).flat_map(Iterator::enumerate) {
+            weights[at] += if signs >> feature & 1 == 1 { step } else { -step };
+        }
+    }
+
     /// The bits that an entry takes in a table, where nothing forces it to be a whole texel: 16 or 32.
     pub fn entry_bits(&self) -> u32 {
         if self.coding.bits < 16 && self.coding.bits * self.features.len() as u32 <= 16 { 16 } else { 32 }

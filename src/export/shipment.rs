@@ -12,8 +12,8 @@ use crate::diagnostic::{Result, bail, printable};
 use crate::fit::{Fit, Form};
 use crate::plan::Size;
 
-/// The most constants in code, with a table's word counting twice. Lavapipe takes some seconds over so many.
-const MOST_CONSTANTS: usize = 20_000;
+/// The most constants in code, with a table's word counting twice. Lavapipe takes up to 10 s over so many.
+const MOST_CONSTANTS: usize = 16_000;
 /// Scripts rely on a target's fit of up to this many weights being exported, however slowly it compiles.
 const MOST_OVERSIZED_WEIGHTS: [(Format, usize); 2] = [(Format::Glsl, 100_000), (Format::Shadertoy, 16_384)];
 const FALLBACK_NAME: &str = "learned";
@@ -65,7 +65,7 @@ impl<'a> Shipment<'a> {
         };
         let in_halves = options.half;
         let (program, atlas) =
-            Recipe { fit, name: &name, medium, stores_layers, in_halves, rounded: rounded.as_ref() }.build();
+            Recipe { fit, name: &name, medium, stores_layers, in_halves, rounded: rounded.as_ref() }.build()?;
         if options.textures && atlas.is_none() {
             remarks.push("this fit has no grid and is small enough for code, so it needs no texture".into());
         }

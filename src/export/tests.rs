@@ -61,6 +61,20 @@ fn a_verdict_notices_code_that_is_wrong() {
     assert!((Verdict::of(&wrong, &kernels).unwrap().difference.largest - 0.25).abs() < 1e-3);
 }
 
+#[test]
+fn a_level_is_filtered_only_while_8_bits_are_enough_for_it() {
+    let is_filtered = |fit: &Fit| {
+        let options = Options { textures: true, ..Options::default() };
+        shipment(fit, &options, Format::Glsl).code(None).contains("textureLod")
+    };
+    let mut fit = Fit::open(Path::new("tests/fixtures/schema2")).unwrap();
+    assert!(is_filtered(&fit));
+    // Far entries in a corner of the one dense level make each step of its channels coarse.
+    fit.weights[fit.model.dense_len] = 40.0;
+    fit.weights[fit.model.dense_len + 1] = -40.0;
+    assert!(!is_filtered(&fit));
+}
+
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("tests/fixtures/{name}")).unwrap()
 }
