@@ -11,10 +11,10 @@ use crate::samples::hash;
 
 /// The share of the outputs' range that a step of rounding in all filtered parts may cost. Lavapipe's costs up
 /// to three quarters of that.
-const MOST_SHARE: f32 = 0.01;
+pub const USUAL_SHARE: f32 = 0.01;
 
 /// Says for each part whether it is filtered. Those that the outputs depend on most are fetched instead.
-pub fn choose(fit: &Fit, parts: &[Part]) -> Result<Vec<bool>> {
+pub fn choose(fit: &Fit, parts: &[Part], most_share: f32) -> Result<Vec<bool>> {
     let mut is_filtered = vec![false; parts.len()];
     // The unit's 8-bit fractions would show as steps in a distance field's normals.
     if parts.is_empty() || fit.signature().kind == Kind::Distance {
@@ -31,7 +31,7 @@ pub fn choose(fit: &Fit, parts: &[Part]) -> Result<Vec<bool>> {
     let mut total: f32 = 0.0;
     for (share, n) in shares {
         total = total.hypot(share);
-        is_filtered[n] = total <= MOST_SHARE;
+        is_filtered[n] = total <= most_share;
     }
     Ok(is_filtered)
 }

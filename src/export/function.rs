@@ -39,8 +39,9 @@ impl Recipe<'_> {
         let bits = self.rounded.map_or(model.desc.bits, |rounded| rounded.grid_bits);
         let parts = Part::all(model, weights, bits);
         let entry_bits = parts.iter().map(Part::entry_bits).max();
+        let filter_error = self.rounded.map_or(filtering::USUAL_SHARE, |rounded| rounded.filter_error);
         let is_filtered = match self.medium {
-            Medium::Texture => filtering::choose(self.fit, &parts)?,
+            Medium::Texture => filtering::choose(self.fit, &parts, filter_error)?,
             Medium::Branches | Medium::Array => vec![false; parts.len()],
         };
         let grid = Grid::new(model, weights, parts, &is_filtered, &mut contents);

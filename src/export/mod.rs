@@ -36,7 +36,7 @@ pub use options::{Format, Options};
 use shipment::Shipment;
 use verdict::Verdict;
 
-/// A difference past this share of the outputs' range gets a warning, unless `--error` allows it.
+/// A difference past this share of the outputs' range gets a warning, unless `--error` sets the limit.
 const NOTABLE_SHARE: f32 = 0.01;
 
 /// For people, and as the fields that replies and events carry.
@@ -137,8 +137,8 @@ fn describe_verdict(report: &mut Report, shipment: &Shipment, verdict: &Verdict)
         format!("on {device}, it compiles in {compile_seconds:.1} s, and 1920×1080 calls take {milliseconds:.3} ms"),
         json!({ "device": device, "compile_seconds": compile_seconds, "ms": milliseconds }),
     );
-    if difference.share > shipment.options.error.unwrap_or(0.0).max(NOTABLE_SHARE) {
+    if difference.share > shipment.options.error.unwrap_or(NOTABLE_SHARE) {
         let advice = if shipment.options.half { "; this fit needs full precision, so leave out --half" } else { "" };
-        report.warn(format!("the export is up to {percent:.1}% of the outputs' range away from the fit{advice}"));
+        report.warn(format!("the export is up to {percent:.2}% of the outputs' range away from the fit{advice}"));
     }
 }

@@ -18,6 +18,8 @@ pub struct Rounded {
     pub grid_bits: u32,
     /// How far a constant of the scaling may be off, as a share of its axis.
     pub constant_error: f32,
+    /// The share of the outputs' range that is left for a texture unit's rounding.
+    pub filter_error: f32,
 }
 
 /// The divisors that take three characters at most, such as `70.` and `3e2`.
@@ -42,6 +44,7 @@ pub fn round(fit: &Fit, error: f32, keeps_layers: bool) -> Result<Rounded> {
         divisors: Vec::new(),
         grid_bits: model.desc.bits,
         constant_error: error / 50.0,
+        filter_error: error / 2.0,
     };
     for bits in [8, 4].into_iter().filter(|&bits| model.has_grid() && bits < model.desc.bits) {
         let mut weights = fit.weights.clone();
