@@ -253,8 +253,9 @@ impl Signature {
 
     pub fn check(&self) -> Result<(), String> {
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_name(&self.name) || !self.parameters.iter().all(|parameter| is_name(&parameter.name)) {
-            return Err("names must be letters, digits and `_`".into());
+        let mut names = std::iter::once(&self.name).chain(self.parameters.iter().map(|parameter| &parameter.name));
+        if let Some(name) = names.find(|name| !is_name(name)) {
+            return Err(format!("names must be letters, digits and `_`, which {name:?} is not"));
         }
         let is_sound = |one: &Parameter| (1..=4).contains(&one.components) && (one.is_output || one.range.is_some());
         if self.returns > 4 || !self.parameters.iter().all(is_sound) {

@@ -134,3 +134,11 @@ fn a_distance_function_is_learned_near_its_surface_whether_or_not_it_is_declared
         assert_below(folder.errors("fit", &surface, |_| [0.0]), [0.002]);
     }
 }
+
+/// An old lavapipe stops a shader after 65,535 turns of all its loops, which a march through a looped network can reach.
+#[test]
+fn the_starters_fit_can_be_marched() {
+    need!("vulkan");
+    let picture = Folder::starter("shape").render("--size 64x36 --target learned");
+    assert!(picture.values.iter().all(|value| value.is_finite()) && picture.pixel(0, 0)[3] == 1.0);
+}
