@@ -11,7 +11,7 @@ import numpy as np
 
 from . import geometry
 from .functions import NO_DATA, SMALL_SPOT, judged, teacher, train
-from .product import FULL_HD, ROOT, Event, Session, hardware, new_folder, pupil
+from .product import FULL_HD, ROOT, STRIPED, Event, Session, hardware, new_folder, pupil, sketch
 from .report import Row, at_most, duration, number
 
 MEASURES = 5
@@ -34,6 +34,8 @@ class Subject:
     # Statements that call `net` near `uv`, and declare `vec3 colour`.
     call: str = ""
     has_textures: bool = False
+    # Neither a distance field nor layers in a texture run in f16.
+    has_halves: bool = True
 
     def export(self, folder: Path, language: str, *flags: str) -> Event:
         place = ["--textures", "--out", folder] if self.has_textures else ["--out", folder / f"net.{language}"]
@@ -47,15 +49,25 @@ def starter_fit(name: str, **flags: object) -> Path:
     return train([folder], steps=50, **flags).fit
 
 
+def striped_fit(options: str) -> Path:
+    return train([sketch(STRIPED, (64, 36), options)], steps=50).fit
+
+
 def subjects() -> Iterator[Subject]:
     picture = "vec3 colour = net(2.0 * uv - 1.0, 0.3);"
     yield Subject("`striped`, 3.4 KiB", starter_fit("striped"), picture)
-    yield Subject("`frozen`, 309 KiB, as a texture", ROOT / "sketches" / "frozen" / "sky", picture, True)
+    small_grid = 'encoding: ["classic", #{ kind: "grid", levels: 4, finest: 128, table: 1024 }]'
+    yield Subject("`striped` with a hashed grid, in code", striped_fit(small_grid), picture)
+    wide = striped_fit("hidden: [128, 128, 128, 128]")
+    yield Subject("`striped` with layers of 128×4, as a texture", wide, picture, has_textures=True, has_halves=False)
+    yield Subject("`frozen`, 309 KiB, as a texture", ROOT / "sketches" / "frozen" / "sky", picture, has_textures=True)
     field = "vec3 colour = vec3(net(vec3(2.0 * uv - 1.0, uv.x * uv.y)));"
-    yield Subject("`shape`, 8 KiB", starter_fit("shape", budget="8KiB"), field)
-    yield Subject("`shape`, 256 KiB, as a texture", starter_fit("shape", budget="256KiB"), field, True)
+    yield Subject("`shape`, 8 KiB", starter_fit("shape", budget="8KiB"), field, has_halves=False)
+    large = starter_fit("shape", budget="256KiB")
+    yield Subject("`shape`, 256 KiB, as a texture", large, field, has_textures=True, has_halves=False)
     maps = "vec3 a, b, c; net(uv, 1.0, a, b, c); vec3 colour = a + b + c;"
-    yield Subject("`tiles`, as a texture", starter_fit("tiles"), maps, True)
+    yield Subject("`tiles`, as a texture", starter_fit("tiles"), maps, has_textures=True)
+    yield Subject("`tiles` in 20 KiB, in code", starter_fit("tiles", budget="20KiB"), maps)
 
 
 def pass_seconds(folder: Path, subject: Subject, code: str, options: str) -> float:
@@ -87,8 +99,7 @@ def speed_rows(subject: Subject) -> Iterator[Row]:
 
     ours, theirs = exported(), as_fits("portable")
     yield at_most(subject.what, f"{duration(ours)}; `fits` in f32 {duration(theirs)}", ours / theirs, 1.2, "×")
-    # `fits` never runs a distance field in f16.
-    if "shape" not in subject.what:
+    if subject.has_halves:
         ours, theirs = exported("--half"), as_fits("auto")
         measured = f"{duration(ours)}; `fits` in f16 where that is exact enough {duration(theirs)}"
         yield at_most("The same with `--half`", measured, ours / theirs, 1.2, "×")
@@ -101,13 +112,10 @@ def speed() -> Iterator[Row]:
 
 
 def compile_rows() -> Iterator[Row]:
-    largest = [
-        Subject("Layers near the limit for code, `shape` in 31 KiB", starter_fit("shape", budget="31KiB")),
-        Subject("A grid in code, `tiles` in 20 KiB", starter_fit("tiles", budget="20KiB")),
-    ]
+    largest = Subject("`shape` in 31 KiB, near the limit for code", starter_fit("shape", budget="31KiB"))
     # The driver must not remember an earlier run.
     os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
-    for subject in [*subjects(), *largest]:
+    for subject in [*subjects(), largest]:
         times = {one: subject.export(new_folder(), one)["compile_seconds"] for one in ("glsl", "hlsl", "wgsl")}
         measured = "; ".join(f"{language.upper()} {number(seconds)} s" for language, seconds in times.items())
         yield at_most(f"{subject.what}, compiling", measured, max(times.values()), 10, " s")

@@ -9,6 +9,8 @@ use crate::samples::{hash, signed_noise};
 
 /// A distance field is also probed around its box, as far as this many half sides.
 const AROUND: f32 = 1.05;
+/// A component that hardly varies is held to this share of its whole result's range.
+const LEAST_OF_RESULT: f32 = 0.1;
 
 pub struct Probes<'a> {
     fit: &'a Fit,
@@ -50,7 +52,7 @@ impl<'a> Probes<'a> {
         probes.values = probes.values_with(&fit.weights)?;
         for result in signature.results() {
             let values = probes.values.chunks(signature.outputs()).flat_map(|row| &row[result.clone()]);
-            let range = values.fold([f32::MAX, f32::MIN], |[low, high], &value| [low.min(value), high.max(value)]);
+            let range = range_of(values);
             probes.ranges.extend(result.map(|_| range));
         }
         Ok(probes)
@@ -72,25 +74,23 @@ impl<'a> Probes<'a> {
     }
 
     pub fn difference(&self, found: &[f32]) -> Difference {
-        self.difference_on(found, |_, value| value)
+        let spans: Vec<f32> = self.ranges.iter().copied().map(span).collect();
+        self.difference_on(found, &spans, |_, value| value)
     }
 
-    /// The same share on the scale that the network was trained on, where a relative loss makes dark values count.
+    /// The share of each component's own range, on the scale that the network was trained on. That also protects a small
+    /// component of a vector, and the dark values that a relative loss makes count.
     pub fn share_as_trained(&self, found: &[f32]) -> f32 {
-        let axis = |output: usize| self.fit.scaling.output(output);
-        if (0..self.ranges.len()).all(|output| axis(output).knee <= 0.0) {
-            return 0.0;
-        }
-        self.difference_on(found, |output, value| axis(output).encode(value)).share
+        let scale = |output: usize, value: f32| self.fit.scaling.output(output).encode(value);
+        let own_span = |(output, whole): (usize, &[f32; 2])| {
+            let own = range_of(self.values.iter().skip(output).step_by(self.ranges.len()));
+            let [own, whole] = [own, *whole].map(|range| span(range.map(|end| scale(output, end))));
+            own.max(LEAST_OF_RESULT * whole)
+        };
+        self.difference_on(found, &self.ranges.iter().enumerate().map(own_span).collect::<Vec<_>>(), scale).share
     }
 
-    fn difference_on(&self, found: &[f32], scale: impl Fn(usize, f32) -> f32) -> Difference {
-        let span = |(output, range): (usize, &[f32; 2])| {
-            let [low, high] = range.map(|end| scale(output, end));
-            // A constant result has no range, so its size serves.
-            (high - low).abs().max(1e-3 * high.abs()).max(1e-30)
-        };
-        let spans: Vec<f32> = self.ranges.iter().enumerate().map(span).collect();
+    fn difference_on(&self, found: &[f32], spans: &[f32], scale: impl Fn(usize, f32) -> f32) -> Difference {
         let mut worst = Difference::default();
         for (at, (&found, &wanted)) in found.iter().zip(&self.values).enumerate() {
             let output = at % spans.len();
@@ -102,4 +102,13 @@ impl<'a> Probes<'a> {
         }
         worst
     }
+}
+
+fn range_of<'v>(values: impl Iterator<Item = &'v f32>) -> [f32; 2] {
+    values.fold([f32::MAX, f32::MIN], |[low, high], &value| [low.min(value), high.max(value)])
+}
+
+/// A constant has no range, so its size serves.
+fn span([low, high]: [f32; 2]) -> f32 {
+    (high - low).abs().max(1e-3 * high.abs()).max(1e-30)
 }

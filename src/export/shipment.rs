@@ -12,7 +12,7 @@ use crate::diagnostic::{Result, bail, printable};
 use crate::fit::{Fit, Form};
 use crate::plan::Size;
 
-/// The most constants in code, with a table's word counting twice. Lavapipe takes up to 10 s over so many.
+/// The most constants in code, with a table's word counting twice. Lavapipe takes about 10 s over so many.
 const MOST_CONSTANTS: usize = 16_000;
 /// Scripts rely on a target's fit of up to this many weights being exported, however slowly it compiles.
 const MOST_OVERSIZED_WEIGHTS: [(Format, usize); 2] = [(Format::Glsl, 100_000), (Format::Shadertoy, 16_384)];
