@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use serde_json::json;
 
-use super::options::{self, SketchOptions, named};
+use super::options::{self, SketchOptions};
 use super::{opening, pictures, progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
@@ -17,7 +17,7 @@ use crate::files::{absolute, output};
 use crate::fit::{Capture, Design, Fit};
 use crate::live::{Event, Reply, command, unsaved};
 use crate::nn::{TrainerDesc, cpu};
-use crate::plan::{Backend, FrameInputs, Named, Optimizer, Recipe, Training, parse_budget};
+use crate::plan::{Backend, FrameInputs, Named, Optimizer, Recipe, Training, parse_budget, word_parser};
 use crate::samples::PoolShape;
 use crate::sketch::{Overrides, Request};
 
@@ -44,13 +44,13 @@ pub struct Arguments {
     #[arg(long, value_name = "BYTES", value_parser = parse_budget)]
     budget: Option<u64>,
     /// What moves the weights [default: adam for a target, and soap for other teachers]
-    #[arg(long, value_parser = named::<Optimizer>())]
+    #[arg(long, value_parser = word_parser::<Optimizer>())]
     optimizer: Option<Optimizer>,
     /// The seed of the first weights and of the samples
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
     /// The network and how it is trained
-    #[arg(long, value_parser = named::<Recipe>())]
+    #[arg(long, value_parser = word_parser::<Recipe>())]
     recipe: Option<Recipe>,
     /// Samples in each update
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(Training::LARGEST_BATCH)))]
@@ -59,7 +59,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SHARE", value_parser = |text: &str| Training::check_holdout(options::finite(text)?))]
     holdout: Option<f32>,
     /// What does the training
-    #[arg(long, value_parser = named::<Backend>())]
+    #[arg(long, value_parser = word_parser::<Backend>())]
     backend: Option<Backend>,
     /// The learner to train, where the sketch has several
     #[arg(long, value_name = "NAME")]

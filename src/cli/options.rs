@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
 use crate::diagnostic::Result;
 use crate::gpu::{Gpu, Instance};
 use crate::kernel::KernelContext;
-use crate::plan::{Backend, Named, Params, Size, Value, limits, parse_value};
+use crate::plan::{Backend, Params, Size, Value, limits, parse_value};
 use crate::shader::Compiler;
 use crate::sketch::{Overrides, Request};
 
@@ -61,11 +59,6 @@ pub fn size(text: &str) -> Result<Size, String> {
         text.split_once(['x', 'X', '×']).and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
     let size = sides.filter(|size: &Size| !size.contains(&0)).ok_or("write WIDTHxHEIGHT, such as 1280x720")?;
     limits::check_image(size).map(|()| size)
-}
-
-/// Parses one of the words of `T`, and lists them in the help.
-pub fn named<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(T::ALL.iter().map(|(word, _)| word)).try_map(|word| T::parse(&word))
 }
 
 impl DeviceOptions {

@@ -30,15 +30,13 @@ pub struct Recipe<'a> {
 }
 
 impl Recipe<'_> {
-    pub fn build(&self) -> Result<(Program, Option<Atlas>)> {
+    pub fn build(&self, parts: Vec<Part>) -> Result<(Program, Option<Atlas>)> {
         let Fit { model, weights, .. } = self.fit;
         let signature = self.fit.signature();
         let mut program = Program { name: self.name.into(), ..Program::default() };
         let mut contents = Contents::default();
 
-        let bits = self.rounded.map_or(model.desc.bits, |rounded| rounded.grid_bits);
-        let parts = Part::all(model, weights, bits);
-        let entry_bits = parts.iter().map(Part::entry_bits).max();
+        let widest = parts.iter().map(|part| (part.entry_bits(), part.coding.bits)).max();
         let filter_error = self.rounded.map_or(filtering::USUAL_SHARE, |rounded| rounded.filter_error);
         let is_filtered = match self.medium {
             Medium::Texture => filtering::choose(self.fit, &parts, filter_error)?,
@@ -53,7 +51,7 @@ impl Recipe<'_> {
         let mut atlas = None;
         if self.medium == Medium::Texture {
             atlas = contents.into_texture(&mut program);
-        } else if let Some(entry_bits) = entry_bits {
+        } else if let Some((entry_bits, bits)) = widest {
             contents.into_table(&mut program, self.medium, entry_bits, bits.min(8));
         }
         grid.define_helpers(&mut program);

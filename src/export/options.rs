@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
 use super::code::{Language, Slot};
 use crate::diagnostic::{Result, bail, shown};
 use crate::files::extension;
-use crate::plan::{Named, named_enum};
+use crate::plan::{Named, named_enum, word_parser};
 
 named_enum!(Format {
     Glsl = "glsl",
@@ -37,7 +35,7 @@ impl Format {
 #[derive(clap::Args, Clone, Debug, Default, PartialEq)]
 pub struct Options {
     /// A function in one of three languages, a whole Shadertoy shader, a web page, or the weights alone [default: by the file's extension]
-    #[arg(long, value_parser = PossibleValuesParser::new(Format::ALL.iter().map(|(word, _)| word)).try_map(|word| Format::parse(&word)))]
+    #[arg(long, value_parser = word_parser::<Format>())]
     pub format: Option<Format>,
     /// The function's name [default: the teacher's, or `learned` for a target]
     #[arg(long)]

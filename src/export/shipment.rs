@@ -42,14 +42,14 @@ impl<'a> Shipment<'a> {
         let model = &fit.model;
         let layer_weights: usize = model.layers.iter().map(|layer| (layer.inputs + 1) * layer.outputs).sum();
         let has_texture = options.textures || format == Format::Html;
-        let stores_layers = has_texture && layer_weights > MOST_CONSTANTS;
+        let has_wide_layers = layer_weights > MOST_CONSTANTS;
+        let stores_layers = has_texture && has_wide_layers;
         if stores_layers && options.half {
             bail!("layers of {layer_weights} weights go into the texture, where --half gains nothing; leave it out");
         }
-        // Rounding layers that cannot be code anyway would take long.
-        let keeps_layers = layer_weights > MOST_CONSTANTS;
         let error = options.error.unwrap_or(Options::USUAL_ERROR);
-        let rounded = options.compact.then(|| rounding::round(fit, error, keeps_layers)).transpose()?;
+        // Rounding layers that cannot be code anyway would take long.
+        let rounded = options.compact.then(|| rounding::round(fit, error, has_wide_layers)).transpose()?;
 
         let parts = Part::all(model, &fit.weights, rounded.as_ref().map_or(model.desc.bits, |one| one.grid_bits));
         let entries: usize = parts.iter().map(|part| part.level.entries as usize).sum();
@@ -65,7 +65,7 @@ impl<'a> Shipment<'a> {
         };
         let in_halves = options.half;
         let (program, atlas) =
-            Recipe { fit, name: &name, medium, stores_layers, in_halves, rounded: rounded.as_ref() }.build()?;
+            Recipe { fit, name: &name, medium, stores_layers, in_halves, rounded: rounded.as_ref() }.build(parts)?;
         if options.textures && atlas.is_none() {
             remarks.push("this fit has no grid and is small enough for code, so it needs no texture".into());
         }

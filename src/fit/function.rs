@@ -103,7 +103,7 @@ pub fn of_signature(name: &str, signature: &Signature, on_outside: Option<&dyn F
         if let Some((condition, report)) = is_outside(&argument, &value).zip(on_outside).filter(|_| is_checked) {
             body += &format!("    if ({condition}) {}\n", report(argument.position));
         }
-        // GLSL ES cannot take a component of a float, so every argument becomes a vec4.
+        // As a vec4, an argument of any size has its components taken in the same way.
         let padding = ", 0.0".repeat(4 - argument.components);
         let inside = format!("NET_inside{}", argument.position);
         body += &format!("    vec4 {inside} = vec4({}{padding});\n", confined(signature.kind, &argument, &value));

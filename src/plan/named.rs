@@ -1,5 +1,7 @@
 //! Enums whose variants users name in scripts and on the command line.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 /// Defines an enum whose variants users name with fixed words.
 macro_rules! named_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
@@ -26,4 +28,9 @@ pub trait Named: Copy + PartialEq + 'static {
         let names = Self::ALL.iter().map(|(name, _)| name);
         found.ok_or_else(|| format!("`{word}` is not a choice here; {}", crate::diagnostic::choices(word, names)))
     }
+}
+
+/// Parses a flag as one of the words of `T`, and lists them in the help.
+pub fn word_parser<T: Named + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(T::ALL.iter().map(|(word, _)| word)).try_map(|word| T::parse(&word))
 }

@@ -4,7 +4,7 @@ mod points;
 
 use std::path::PathBuf;
 
-use super::options::{self, DeviceOptions, named};
+use super::options::{self, DeviceOptions};
 use crate::diagnostic::{Diagnostic, Result, bail, choices};
 use crate::files::Pixels;
 use crate::fit::{Fit, Form};
@@ -12,7 +12,7 @@ use crate::gpu::ImageFormat;
 use crate::kernel::KernelContext;
 use crate::live::command;
 use crate::nn::{Kernel, Painter, WeightSource, cpu};
-use crate::plan::{Backend, Coordinates, Format, FrameInputs, Kind, Signature, Size, Value, limits};
+use crate::plan::{Backend, Coordinates, Format, FrameInputs, Kind, Signature, Size, Value, limits, word_parser};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME=VALUE", value_parser = options::assignment)]
     set: Vec<(String, Value)>,
     /// What evaluates the network; `auto` takes the CPU where there is no device
-    #[arg(long, default_value = "auto", value_parser = named::<Backend>())]
+    #[arg(long, default_value = "auto", value_parser = word_parser::<Backend>())]
     backend: Backend,
     #[command(flatten)]
     device: DeviceOptions,

@@ -46,7 +46,7 @@ pub(super) fn sizes(model: &Model) -> Template {
 }
 
 /// How many of a grid's weights are read at once: 1, 2 or 4.
-pub fn grid_unit(model: &Model) -> usize {
+fn grid_unit(model: &Model) -> usize {
     [4, 2].into_iter().find(|unit| model.levels.iter().all(|level| level.features % unit == 0)).unwrap_or(1)
 }
 
@@ -130,7 +130,7 @@ pub fn activation(model: &Model, of: &str) -> String {
 }
 
 /// Defines `float NET_output(float)`.
-pub fn output_activation(model: &Model) -> String {
+fn output_activation(model: &Model) -> String {
     let output = match model.desc.output_activation {
         OutputActivation::Linear => "z",
         OutputActivation::Exponential => "exp(z)",
