@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::nn::reference::tests::{architectures, case, test_weights};
 use crate::plan::{Domain, Input};
-use crate::properties::altered;
+use crate::properties::{altered, mangled};
 use crate::samples::Scaling;
 use crate::shader::Compiler;
 
@@ -79,13 +79,17 @@ fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("tests/fixtures/{name}")).unwrap()
 }
 
+fn damaged(manifest: &[u8]) -> BoxedStrategy<String> {
+    prop_oneof![altered(manifest), mangled(&crate::files::decode_text(manifest))].boxed()
+}
+
 proptest! {
     #![proptest_config(crate::properties::seeded())]
 
     #[test]
     fn any_fit_that_opens_gives_code_that_parses(
         (name, manifest) in prop::sample::select(&["schema2", "schema3/function", "schema3/field", "schema3/images"][..])
-            .prop_flat_map(|name| (Just(name), altered(&fixture(&format!("{name}/weights.json"))))),
+            .prop_flat_map(|name| (Just(name), damaged(&fixture(&format!("{name}/weights.json"))))),
         textures: bool,
     ) {
         let folder = tempfile::tempdir().unwrap();
@@ -93,6 +97,7 @@ proptest! {
         std::fs::write(folder.path().join("weights.f16"), fixture(&format!("{name}/weights.f16"))).unwrap();
         let Ok(fit) = Fit::open(folder.path()) else { return Ok(()) };
         let options = Options { textures, ..Options::default() };
+        prop_assert!(shipment(&fit, &options, Format::Glsl).text().is_ok());
         let text = shipment(&fit, &options, Format::Wgsl).text().unwrap();
         let parsed = naga::front::wgsl::parse_str(&text);
         prop_assert!(text.is_ascii() && parsed.is_ok(), "{parsed:?}");

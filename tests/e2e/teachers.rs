@@ -71,10 +71,6 @@ impl Folder {
     }
 }
 
-fn number(event: &Value, field: &str) -> f64 {
-    event[field].as_f64().unwrap_or_else(|| panic!("no `{field}` in {event}"))
-}
-
 #[track_caller]
 fn assert_below<const N: usize>(found: [f64; N], limits: [f64; N]) {
     assert!(found.iter().zip(limits).all(|(found, limit)| *found < limit), "{found:?} is not below {limits:?}");

@@ -136,7 +136,6 @@ fn a_distance_fields_gradient_is_that_of_its_fit() {
 fn the_verdict_is_of_the_code_that_was_written() {
     need!("vulkan");
     let folder = with_fits();
-    let number = |done: &Value, field: &str| done[field].as_f64().unwrap_or_else(|| panic!("no {field} in {done}"));
     let exact = folder.export("function --out exact.wgsl");
     let rough = folder.export("function --out rough.hlsl --compact --error 5%");
     assert!(number(&exact, "max_difference_share") < 1e-3, "{exact}");

@@ -124,6 +124,10 @@ pub fn assert_near(found: &[f64], wanted: &[f64], tolerance: f64) {
     );
 }
 
+pub fn number(event: &Value, field: &str) -> f64 {
+    event[field].as_f64().unwrap_or_else(|| panic!("no `{field}` in {event}"))
+}
+
 /// A fragment shader that writes `colour`, an expression of `uv`, after `declarations`.
 pub fn fragment(declarations: &str, colour: &str) -> String {
     format!(

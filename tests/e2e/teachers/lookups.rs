@@ -40,3 +40,25 @@ fn a_pictures_table_gets_slices_only_if_the_parameter_matters() {
         assert!(found["size"].as_array().unwrap().len() == dimensions && number(&found, "mse") < 5e-4, "{found}");
     }
 }
+
+#[test]
+fn a_distance_fields_table_is_judged_on_the_surface() {
+    need!("vulkan");
+    let script = r#"learn(sdf(function("f.glsl", "f")), #{ domain: #{ p: [-1, 1] }, hidden: [16, 16], batch: 256 });"#;
+    let found = lookup(&Folder::sketch(script, &[("f.glsl", "float f(vec3 p) { return length(p) - 0.8; }")]));
+    assert_eq!(found["size"], json!([7, 7, 7]));
+    // Between texels h apart, the mean error is h²/12 times the Laplacian, which on a ball is 2 over the radius.
+    assert_near(&[number(&found, "surface_error")], &[(1.0_f64 / 3.0).powi(2) / 12.0 * 2.0 / 0.8], 0.002);
+}
+
+#[test]
+fn an_image_is_scaled_down_to_the_fits_bytes() {
+    need!("vulkan");
+    let folder = Folder::sketch(r#"learn(image("a.png"), #{ budget: "2KiB" });"#, &[]);
+    let ramp = image::RgbImage::from_fn(64, 64, |x, y| image::Rgb([4 * x as u8, 4 * y as u8, 100]));
+    ramp.save(folder.path("s/a.png")).unwrap();
+    let found = lookup(&folder);
+    // The fit has 1,990 bytes, and a texel takes three.
+    assert_eq!((&found["size"], &found["bits"]), (&json!([26, 25]), &json!(8)));
+    assert!(number(&found, "psnr") > 48.0, "{found}");
+}
