@@ -152,6 +152,24 @@ fn the_verdict_is_of_the_code_that_was_written() {
 }
 
 #[test]
+fn a_fit_of_samples_ships_though_an_input_never_varied() {
+    need!("vulkan");
+    let script = r#"
+        let places = []; let values = [];
+        for n in 0..100 { places.push([100.0 + n, 7]); values.push([n * n, -n]); }
+        let inputs = [buffer("places", #{ data: places, dtype: "vec2" })];
+        let outputs = [buffer("values", #{ data: values, dtype: "vec2" })];
+        learn(samples(#{ inputs: inputs, outputs: outputs }), #{ hidden: [16], batch: 64 });"#;
+    let folder = Folder::sketch(script, &[]);
+    folder.run("learn s --steps 100 --out fit --size 16x16").ok();
+    for language in ["glsl", "hlsl", "wgsl"] {
+        let done = folder.export(&format!("fit --out table.{language}"));
+        assert!(number(&done, "max_difference_share") < 1e-3, "{done}");
+        assert!(done["declaration"].as_str().unwrap().contains("places"), "{done}");
+    }
+}
+
+#[test]
 fn layers_too_large_for_code_go_into_the_texture() {
     need!("vulkan");
     let folder = Folder::sketch(
