@@ -5,6 +5,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 
+use crate::files::decode_text;
+
 /// Pieces that end strings, comments, lines, numbers and folders.
 const NASTY: &[&str] = &[
     "\"",
@@ -95,6 +97,11 @@ pub fn altered(whole: &[u8]) -> impl Strategy<Value = String> + use<> {
         }
         json.to_string()
     })
+}
+
+/// The JSON text `whole`, either `altered` or `mangled`.
+pub fn damaged(whole: &[u8]) -> BoxedStrategy<String> {
+    prop_oneof![altered(whole), mangled(&decode_text(whole))].boxed()
 }
 
 fn pointers(value: &Value, own: String) -> Vec<String> {

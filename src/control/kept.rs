@@ -113,7 +113,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::properties::{altered, mangled};
+    use crate::properties::damaged;
 
     const FILE: &str = r#"{ "version": 1, "params": { "tint": [1, 0.5], "lit": true, "gain": 7 }, "note": "mine",
         "midi": [{ "channel": 2, "kind": "cc", "number": 74, "param": "tint.y" }] }"#;
@@ -122,7 +122,7 @@ mod tests {
         #![proptest_config(crate::properties::seeded())]
 
         #[test]
-        fn a_damaged_file_is_refused_by_name_or_is_written_back_whole(text in prop_oneof![altered(FILE.as_bytes()), mangled(FILE)]) {
+        fn a_damaged_file_is_refused_by_name_or_is_written_back_whole(text in damaged(FILE.as_bytes())) {
             let folder = tempfile::tempdir().unwrap();
             let request = Request { path: folder.path().into(), ..Request::default() };
             let path = folder.path().join(VALUES_NAME);

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::nn::reference::tests::{architectures, case, test_weights};
 use crate::plan::{Domain, Input};
-use crate::properties::{altered, mangled};
+use crate::properties::damaged;
 use crate::samples::Scaling;
 use crate::shader::Compiler;
 
@@ -77,10 +77,6 @@ fn a_level_is_filtered_only_while_8_bits_are_enough_for_it() {
 
 fn fixture(name: &str) -> Vec<u8> {
     std::fs::read(format!("tests/fixtures/{name}")).unwrap()
-}
-
-fn damaged(manifest: &[u8]) -> BoxedStrategy<String> {
-    prop_oneof![altered(manifest), mangled(&crate::files::decode_text(manifest))].boxed()
 }
 
 proptest! {

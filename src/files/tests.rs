@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::diagnostic::Result;
 use crate::plan::Mesh;
-use crate::properties::{altered, mangled};
+use crate::properties::{altered, damaged, mangled};
 
 const OBJ: &str = "v 0 0 0 1 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nvn 0 0 1\nusemtl a\nf 1/1/1 2/1/1 -1/1/1\nf 1 2 3 1\n";
 const GLTF: &str = r#"{"asset":{"version":"2.0"},"scenes":[{"nodes":[0]}],"nodes":[{"mesh":0,"children":[1]},{"mesh":0}],
@@ -36,7 +36,7 @@ proptest! {
     #![proptest_config(crate::properties::seeded())]
 
     #[test]
-    fn a_pack_file_leads_to_no_file_outside(text in prop_oneof![altered(PACK.as_bytes()), mangled(PACK)]) {
+    fn a_pack_file_leads_to_no_file_outside(text in damaged(PACK.as_bytes())) {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().join("s");
         std::fs::create_dir(&root).unwrap();

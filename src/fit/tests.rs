@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::nn::reference::tests::{architectures, case, test_weights};
 use crate::plan::{Choices, Input, Kind, Parameter, Range, Recipe, Wrap};
-use crate::properties::{altered, mangled};
+use crate::properties::{altered, damaged};
 
 const FIXTURES: &str = "tests/fixtures";
 
@@ -114,7 +114,7 @@ proptest! {
 
     #[test]
     fn an_altered_manifest_is_refused_by_name_or_gives_a_usable_fit(
-        manifest in prop_oneof![altered(&fixture("schema2/weights.json")), mangled(&decode_text(&fixture("schema2/weights.json")))]
+        manifest in damaged(&fixture("schema2/weights.json"))
     ) {
         match Fit::decode(Path::new("fit"), manifest.as_bytes(), &fixture("schema2/weights.f16")) {
             Ok(fit) => prop_assert!(fit.weights.len() == fit.model.len),

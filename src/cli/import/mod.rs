@@ -67,7 +67,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::properties::{altered, check_script, mangled};
+    use crate::properties::{check_script, damaged};
 
     const EXPORT: &str = r#"{ "info": { "id": "a", "name": "n", "username": "u", "description": "d", "license": "l" }, "renderpass": [
         { "type": "image", "name": "Image", "code": "// License: x", "inputs": [
@@ -85,7 +85,7 @@ mod tests {
         #![proptest_config(crate::properties::seeded())]
 
         #[test]
-        fn an_altered_export_cannot_write_elsewhere_or_put_code_in_the_script(text in prop_oneof![altered(EXPORT.as_bytes()), mangled(EXPORT)]) {
+        fn an_altered_export_cannot_write_elsewhere_or_put_code_in_the_script(text in damaged(EXPORT.as_bytes())) {
             let folder = tempfile::tempdir().unwrap();
             let files = Files::new(folder.path(), &[], AssetCache::default());
             let json = folder.path().join("a.json");

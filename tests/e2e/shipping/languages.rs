@@ -180,9 +180,6 @@ fn layers_too_large_for_code_go_into_the_texture() {
     folder.run("export fit --out wide.glsl").fails(&["too many for code alone", "--textures"]);
     for language in ["glsl", "hlsl", "wgsl"] {
         let done = folder.export(&format!("fit --format {language} --textures --out wide"));
-        assert!(
-            done["max_difference_share"].as_f64().unwrap() < 2e-3 && done["characters"].as_u64() < Some(9000),
-            "{done}"
-        );
+        assert!(number(&done, "max_difference_share") < 2e-3 && done["characters"].as_u64() < Some(9000), "{done}");
     }
 }

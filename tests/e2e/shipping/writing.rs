@@ -70,7 +70,7 @@ fn the_console_exports_the_running_fit() {
     );
     let mut session = folder.live("--size 32x32");
     let reply = session.ask_all(&["learn off", "reset", "learn 50", "save it", "export \"my wave.wgsl\""]);
-    assert!(reply["step"] == 50 && reply["max_difference_share"].as_f64().unwrap() < 1e-3, "{reply}");
+    assert!(reply["step"] == 50 && number(&reply, "max_difference_share") < 1e-3, "{reply}");
     session.ask("export glsl short --compact --name w");
     session.refuses("export glsl", "one path");
     session.refuses("export a.glsl --tiny", "--tiny");
