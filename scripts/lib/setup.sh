@@ -75,6 +75,19 @@ install_slangc() {
     export PUPIL_SLANGC
 }
 
+# Sets `new_ffmpeg` to conda-forge's build, where that can be had. Its options differ from those of Debian's.
+install_ffmpeg() {
+    new_ffmpeg=$tools/ffmpeg/bin/ffmpeg
+    [ ! -x "$new_ffmpeg" ] || return 0
+    if command -v micromamba >/dev/null; then
+        say "Installing from conda-forge, in $tools/ffmpeg: ffmpeg"
+        micromamba create --yes --quiet --prefix "$tools/ffmpeg" --channel conda-forge 'ffmpeg>=9'
+    else
+        skip "micromamba is missing, so the newer ffmpeg is not tested"
+        new_ffmpeg=
+    fi
+}
+
 # Sets `old_lavapipe` and `new_lavapipe` to their manifests, where they can be had, and finds the validation layer.
 install_drivers() {
     local prefix=$tools/vulkan layer=VkLayer_khronos_validation

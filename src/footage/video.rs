@@ -13,8 +13,10 @@ use crate::plan::{Size, named_enum};
 
 named_enum!(Container { Mp4 = "mp4", Webm = "webm", Gif = "gif" });
 
-/// Tags the colour space. Without tags, players guess it and the colours shift.
-const COLOUR: &str = "-vf scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd+full_chroma_int \
+/// Tags the colour space. Without tags, players guess it and the colours shift. Newer versions of ffmpeg take the
+/// tags from the frames, and older ones from the options.
+const COLOUR: &str = "-vf scale=out_color_matrix=bt709:out_range=tv:flags=accurate_rnd+full_chroma_int,\
+    setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1 \
     -color_range tv -colorspace bt709 -color_primaries bt709 -color_trc iec61966-2-1";
 /// Leaves out version strings and random ids.
 const REPEATABLE: &str = "-fflags +bitexact -flags +bitexact -map_metadata -1";

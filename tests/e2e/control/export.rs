@@ -40,6 +40,12 @@ fn videos_have_the_frames_size_and_colours_asked_for() {
             folder.ffprobe(name, "width,height,r_frame_rate,nb_read_frames"),
             format!("{width},{height},10/1,7")
         );
+        if !name.ends_with("gif") {
+            assert_eq!(
+                folder.ffprobe(name, "color_range,color_space,color_transfer,color_primaries"),
+                "tv,bt709,iec61966-2-1,bt709"
+            );
+        }
         let frames = folder.decoded(name, "-f rawvideo -pix_fmt rgb24");
         let found: Vec<f64> =
             frames.chunks(3 * width * height).flat_map(|frame| &frame[..3]).map(|&level| level.into()).collect();
