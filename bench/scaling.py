@@ -142,5 +142,5 @@ def meshes() -> Iterator[Row]:
     for ending in ("obj", "glb"):
         what = f"{ending.upper()}, 100,000 to a million triangles"
         row, seconds = time_growth(what, mesh_loader(ending, 100_000), mesh_loader(ending, 1_000_000))
-        yield at_most(f"A million triangles from {ending.upper()}", "all of `pupil check`", seconds, 2, " s")
+        yield at_most(f"A million triangles from {ending.upper()}", "all of `pupil check`", seconds, 1, " s")
         yield row

@@ -6,7 +6,7 @@ module static;
 fn target(name: String) -> Declaration;
 fn target(name: String, options: Map) -> Declaration;
 
-/// A PNG, JPEG, EXR or HDR file, or a list of faces or layers.
+/// An image file, or a list of faces or layers.
 /// Options: `srgb`, `filter`, `wrap`, `mipmaps`, `flip`, `shape`.
 fn image(path: ?) -> Declaration;
 fn image(path: ?, options: Map) -> Declaration;
@@ -36,6 +36,7 @@ fn show(thing: Declaration) -> ();
 
 /// An OBJ, glTF or GLB file, or a map of `positions`, `normals`, `uvs`, `colors` and `indices`.
 fn mesh(source: ?) -> Declaration;
+fn mesh(source: ?, options: Map) -> Declaration;
 
 /// A square mesh.
 fn quad() -> Declaration;
@@ -90,6 +91,17 @@ fn cached(function: FnPtr) -> ?;
 fn cached(function: FnPtr, a: ?) -> ?;
 fn cached(function: FnPtr, a: ?, b: ?) -> ?;
 fn cached(function: FnPtr, a: ?, b: ?, c: ?) -> ?;
+
+/// A vector, from one number for all components or from numbers and shorter vectors.
+fn vec2(all: ?) -> Vector;
+fn vec2(x: ?, y: ?) -> Vector;
+fn vec3(all: ?) -> Vector;
+fn vec3(xy: ?, z: ?) -> Vector;
+fn vec3(x: ?, y: ?, z: ?) -> Vector;
+fn vec4(all: ?) -> Vector;
+fn vec4(xyz: ?, w: ?) -> Vector;
+fn vec4(xy: ?, z: ?, w: ?) -> Vector;
+fn vec4(x: ?, y: ?, z: ?, w: ?) -> Vector;
 
 /// `n / size`, rounded up.
 fn groups(n: ?, size: ?) -> int;

@@ -31,7 +31,11 @@ pub fn draw(frame: &mut Frame, console: &mut Console) {
     let status = &console.status;
     let error =
         status.error.as_ref().map(|error| wrapped(&error.render(), area.width.saturating_sub(4))).unwrap_or_default();
-    let error_height = if error.is_empty() { 0 } else { (error.len() as u16 + 2).min(area.height / 3) };
+    let error_height = if error.is_empty() || console.long_reply.is_some() {
+        0
+    } else {
+        (error.len() as u16 + 2).min(area.height / 3)
+    };
     let mut side_rows = status_rows(status);
     let room = (area.height.saturating_sub(2 + error_height) * 3 / 5).min(22);
     let top_height = if console.long_reply.is_some() {

@@ -7,7 +7,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::prompt::Prompt;
 use super::sliders::{KeyOutcome, Sliders};
 use crate::diagnostic::{Severity, printable};
-use crate::live::{Event, Input, Status};
+use crate::live::{Event, Input, Status, command};
 
 const LOG_LINES: usize = 2000;
 const LONG_REPLY: usize = 6;
@@ -28,7 +28,7 @@ pub struct Console {
     pub log: VecDeque<(Tone, String)>,
     /// Rows that the log is scrolled back by.
     pub scroll: usize,
-    /// The number of lines in a long reply, which hides the panels until the next key.
+    /// The number of lines since the start of a long reply, which hides the panels until the next key.
     pub long_reply: Option<usize>,
     pub prompt: Prompt,
     pub sliders: Sliders,
@@ -38,6 +38,15 @@ impl Console {
     pub fn write(&mut self, tone: Tone, text: &str) {
         self.log.extend(printable(text).lines().map(|line| (tone, line.replace('\t', "    "))));
         self.log.drain(..self.log.len().saturating_sub(LOG_LINES));
+        // What comes after a long reply must not push its start off the screen.
+        self.long_reply = self.long_reply.map(|lines| lines + text.lines().count());
+    }
+
+    fn write_long(&mut self, text: &str) {
+        self.long_reply = Some(0);
+        self.write(Tone::Plain, text);
+        // Drawing clamps this, so the reply is shown from its first line.
+        self.scroll = usize::MAX / 2;
     }
 
     pub fn show(&mut self, event: Event) {
@@ -49,12 +58,10 @@ impl Console {
             // The excerpt of a failed load is in its own box.
             Event::Problem(problem) => problem.all().for_each(|one| self.write(Tone::Error, &one.to_string())),
             Event::Reply { outcome: Err(_), .. } => self.write(Tone::Error, &event.text()),
-            Event::Reply { .. } if event.text().lines().count() > LONG_REPLY => {
-                self.write(Tone::Plain, &event.text());
-                self.long_reply = Some(event.text().lines().count());
-                // Drawing clamps this, so the reply is shown from its first line.
-                self.scroll = usize::MAX / 2;
+            Event::Reply { line, .. } if line.trim().eq_ignore_ascii_case("help") => {
+                self.write_long(&command::overview())
             }
+            Event::Reply { .. } if event.text().lines().count() > LONG_REPLY => self.write_long(&event.text()),
             Event::Loaded { .. } => self.write(Tone::Good, &event.text()),
             _ => self.write(Tone::Plain, &event.text()),
         }

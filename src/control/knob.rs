@@ -39,6 +39,11 @@ pub fn travel(param: &Param) -> [f64; 2] {
     }
 }
 
+/// Keeps sums of decimal steps from growing tails such as 0.30000000000000004.
+fn tidy(number: f64) -> f64 {
+    format!("{number:.9e}").parse().unwrap_or(number)
+}
+
 impl Knob {
     /// One for each number that `param` holds.
     pub fn all_of(param: &Param) -> Vec<Self> {
@@ -80,16 +85,18 @@ impl Knob {
             }
             Motion::Fraction(fraction) | Motion::Press(fraction) => part.fill(low + fraction * (high - low)),
             Motion::Nudge(fraction) => {
-                let smallest_step = if whole { 1.0 } else { 0.0 };
+                let smallest_step = param.step.unwrap_or(if whole { 1.0 } else { 0.0 });
                 let step = (fraction * (high - low)).abs().max(smallest_step).copysign(*fraction);
                 for number in part.iter_mut() {
-                    // Rounding keeps sums of decimal steps from growing tails such as 0.30000000000000004.
-                    *number = format!("{:.9e}", *number + step).parse().unwrap_or(*number);
+                    *number = tidy(*number + step);
                     if number.abs() < 1e-6 * step.abs() {
                         *number = 0.0;
                     }
                 }
             }
+        }
+        if let Some(step) = param.step.filter(|_| !matches!(motion, Motion::To(_))) {
+            part.iter_mut().for_each(|number| *number = tidy((*number / step).round() * step));
         }
         let (min, max) = if switch { (Some(0.0), Some(1.0)) } else { (param.min, param.max) };
         let min = min.unwrap_or(f64::NEG_INFINITY);
@@ -133,9 +140,21 @@ mod tests {
     use super::*;
 
     fn turned(default: Value, integer: bool, knob: &str, motions: &[Motion]) -> Result<Value, String> {
-        let param = Param { name: "p".into(), default: default.clone(), min: Some(0.0), max: Some(4.5), integer };
+        let param = Param { min: Some(0.0), max: Some(4.5), integer, ..Param::new("p".into(), default.clone()) };
         let knob = Knob::try_from(knob.to_owned())?;
         motions.iter().try_fold(default, |value, motion| knob.turn(&param, &value, motion))
+    }
+
+    #[test]
+    fn a_slider_stops_at_the_params_steps() {
+        let param =
+            Param { min: Some(0.0), max: Some(1.0), step: Some(0.2), ..Param::new("p".into(), Value::Number(0.4)) };
+        let knob = Knob { param: "p".into(), component: None };
+        for (motion, wanted) in
+            [(Motion::Nudge(0.01), 0.6), (Motion::Fraction(0.75), 0.8), (Motion::To(vec![0.5]), 0.5)]
+        {
+            assert_eq!(knob.turn(&param, &param.default, &motion), Ok(Value::Number(wanted)));
+        }
     }
 
     #[test]

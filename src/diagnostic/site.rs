@@ -27,6 +27,18 @@ impl SourceFile {
         self.text.split('\n').nth((line as usize).checked_sub(1)?)
     }
 
+    /// Where `name` first stands on each line as a whole word, outside line comments.
+    pub fn mentions(self: &Arc<Self>, name: &str) -> impl Iterator<Item = Site> {
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        self.text.split('\n').zip(1..).filter_map(move |(text, line)| {
+            let code = text.split("//").next()?;
+            let is_whole =
+                |&at: &usize| !code[..at].ends_with(is_word) && !code[at + name.len()..].starts_with(is_word);
+            let at = code.match_indices(name).map(|(at, _)| at).find(is_whole)?;
+            Some(Site { source: self.clone(), line, column: code[..at].chars().count() as u32 + 1 })
+        })
+    }
+
     pub fn place(&self, line: u32, column: u32) -> Place {
         Place { file: self.path.clone(), position: Some((line, column)), source_line: self.line(line).map(Into::into) }
     }

@@ -128,10 +128,12 @@ impl Renderer {
         Ok(())
     }
 
-    /// Targets that follow the window start again from zero. On failure nothing changes.
+    /// Targets that follow the window start again from zero, but for Shadertoy's buffers. On failure nothing changes.
     pub fn resize(&mut self, context: &Context, window: Size) -> Result<()> {
         let mut store = self.store.clone();
-        allocate::targets(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow, window)?;
+        let Sketch { plan, flow, .. } = &*self.sketch;
+        allocate::targets(&mut store, context.gpu(), plan, flow, window)?;
+        allocate::keep_shadertoy_buffers(&mut store, &self.store, context.gpu(), plan, flow)?;
         self.store = store;
         self.builder.sizes.window = window;
         Ok(())

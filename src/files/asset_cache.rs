@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Record;
+use crate::diagnostic::Diagnostic;
 
 /// Images, sounds and meshes, by their path and their decoded type.
 #[derive(Default)]
@@ -18,4 +19,5 @@ pub(super) struct Asset {
     pub record: Record,
     /// The host memory that it counts against the load's budget.
     pub bytes: u64,
+    pub warnings: Vec<Diagnostic>,
 }

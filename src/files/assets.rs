@@ -1,27 +1,33 @@
 //! Images, sounds and meshes, each decoded once for as long as its files stay the same.
 
 use std::any::{Any, TypeId};
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
 use super::asset_cache::{Asset, AssetCache};
-use super::{Files, Role, Sound, Stamp, extension, gltf_file, lock, obj_file, picture, sound_file};
+use super::omissions::Omissions;
+use super::{Files, Role, Sound, Stamp, extension, gltf, lock, obj, picture, sound_file};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::plan::{Mesh, Picture, limits};
 
+pub fn is_mesh(path: &Path) -> bool {
+    ["obj", "gltf", "glb"].contains(&extension(path).as_str())
+}
+
 impl Files {
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
-        self.decode_once(path, |files| {
+        self.decode_once(path, |files, omissions| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
-            picture::decode(&bytes, &files.memory_budget).map_err(|cause| Diagnostic::in_file(path, cause))
+            picture::decode(&bytes, &files.memory_budget, omissions).map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 
     pub fn sound(&self, path: &Path) -> Result<Arc<Sound>> {
-        self.decode_once(path, |files| {
+        self.decode_once(path, |files, omissions| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
             // The decoders assert on some damaged files.
-            let decoded = std::panic::catch_unwind(|| sound_file::decode(bytes));
+            let decoded = std::panic::catch_unwind(AssertUnwindSafe(|| sound_file::decode(bytes, omissions)));
             let in_file = |cause: String| Diagnostic::in_file(path, cause);
             let sound = decoded.unwrap_or_else(|_| Err("the file is damaged".into())).map_err(in_file)?;
             files.memory_budget.take(size_of_val(&sound.samples[..]) as u64).map_err(in_file)?;
@@ -30,11 +36,11 @@ impl Files {
     }
 
     pub fn mesh(&self, path: &Path) -> Result<Arc<Mesh>> {
-        self.decode_once(path, |files| {
+        self.decode_once(path, |files, omissions| {
             let bytes = files.bytes(path, Role::Source, limits::ASSET_BYTES)?;
             let primitives = match extension(path).as_str() {
-                "obj" => obj_file::decode(files, path, &bytes),
-                "gltf" | "glb" => gltf_file::decode(files, path, &bytes),
+                "obj" => obj::decode(files, path, &bytes, omissions),
+                "gltf" | "glb" => gltf::decode(files, path, &bytes, omissions),
                 _ => Err(Diagnostic::error("a mesh file must end in .obj, .gltf or .glb")),
             };
             let named = |error: Diagnostic| match error.place {
@@ -45,7 +51,11 @@ impl Files {
         })
     }
 
-    fn decode_once<T: Any + Send + Sync>(&self, path: &Path, decode: impl Fn(&Files) -> Result<T>) -> Result<Arc<T>> {
+    fn decode_once<T: Any + Send + Sync>(
+        &self,
+        path: &Path,
+        decode: impl Fn(&Files, &mut Omissions) -> Result<T>,
+    ) -> Result<Arc<T>> {
         let key = (path.to_owned(), TypeId::of::<T>());
         let is_current = |asset: &&Asset| asset.record.iter().all(|(path, seen)| Stamp::of(path) == seen.stamp);
         let of_this_load = lock(&self.decoded).0.get(&key).cloned();
@@ -57,11 +67,21 @@ impl Files {
                 let mut reader = Files::new(&self.root, &self.include_folders, AssetCache::default());
                 reader.memory_budget = self.memory_budget.clone();
                 let before = self.memory_budget.taken();
-                let value = decode(&reader).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
-                Asset { value: Arc::new(value), record: reader.record(), bytes: self.memory_budget.taken() - before }
+                let mut omissions = Omissions::default();
+                let value =
+                    decode(&reader, &mut omissions).inspect_err(|_| lock(&self.record).extend(reader.record()))?;
+                let mut warnings = reader.warnings();
+                warnings.extend(omissions.warning(path));
+                Asset {
+                    value: Arc::new(value),
+                    record: reader.record(),
+                    bytes: self.memory_budget.taken() - before,
+                    warnings,
+                }
             }
         };
         lock(&self.record).extend(asset.record.clone());
+        asset.warnings.iter().for_each(|warning| self.warn(warning.clone()));
         lock(&self.decoded).0.insert(key, asset.clone());
         asset.value.downcast().map_err(|_| Diagnostic::in_file(path, "this was decoded as something else"))
     }

@@ -2,11 +2,12 @@
 
 mod asset_cache;
 mod assets;
-mod gltf_file;
+mod gltf;
 mod memory_budget;
 mod mutex;
 pub mod npy;
-mod obj_file;
+mod obj;
+mod omissions;
 pub mod output;
 mod paths;
 mod picture;
@@ -21,15 +22,18 @@ pub mod stored;
 mod tests;
 mod text;
 pub mod text_image;
+mod wav;
 
 pub use asset_cache::AssetCache;
+pub use assets::is_mesh;
 pub use memory_budget::MemoryBudget;
 pub use mutex::lock;
 pub use paths::{absolute, cache_folder, expand_home, extension};
+pub use picture::is_image;
 pub use pixels::Pixels;
 pub use read::read_limited;
 pub use record::{FileRecord, Record, Role, Stamp, sha256};
 pub use redirects::{Lookup, PACK_NAME, Redirects};
 pub use sketch_files::Files;
-pub use sound_file::Sound;
+pub use sound_file::{Sound, is_sound};
 pub use text::decode_text;

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::read::{read_limited, unreadable};
+use super::text::is_binary;
 use super::{
-    AssetCache, FileRecord, Lookup, MemoryBudget, Record, Redirects, Role, Stamp, absolute, decode_text, lock, sha256,
+    AssetCache, FileRecord, Lookup, MemoryBudget, Record, Redirects, Role, Stamp, absolute, decode_text, extension,
+    lock, sha256,
 };
 use crate::diagnostic::{Diagnostic, Result, SourceFile, shown};
 use crate::plan::limits;
@@ -24,6 +26,7 @@ pub struct Files {
     pub(super) earlier: AssetCache,
     pub(super) decoded: Mutex<AssetCache>,
     pub memory_budget: Arc<MemoryBudget>,
+    warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl Files {
@@ -38,6 +41,7 @@ impl Files {
             earlier,
             decoded: Mutex::default(),
             memory_budget: Arc::default(),
+            warnings: Mutex::default(),
         }
     }
 
@@ -55,13 +59,55 @@ impl Files {
         std::mem::take(&mut lock(&self.decoded))
     }
 
+    /// For something in a file that is wrong or left out, and does not stop the load.
+    pub fn warn(&self, warning: Diagnostic) {
+        let mut warnings = lock(&self.warnings);
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        lock(&self.warnings).clone()
+    }
+
     /// Resolves a `name` written in the file `from`. It looks beside that file first, then in the include folders.
     pub fn locate(&self, from: &Path, name: &str) -> PathBuf {
+        self.locate_with(from, name, |_, _| None)
+    }
+
+    /// The same for a name that an exporter wrote on another machine. It may be in another letter case, and may
+    /// start with folders that are not here.
+    pub(super) fn locate_exported(&self, from: &Path, name: &str) -> PathBuf {
+        self.locate_with(from, name, |folder, name| {
+            let parts: Vec<&str> = name.split('/').filter(|part| !["", "."].contains(part)).collect();
+            let mut tails = (0..parts.len()).map(|start| &parts[start..]).filter(|tail| tail.len() <= 32);
+            tails.find_map(|tail| self.find_in_any_case(folder, tail))
+        })
+    }
+
+    fn find_in_any_case(&self, folder: &Path, parts: &[&str]) -> Option<PathBuf> {
+        let step = |path: PathBuf, part: &&str| {
+            let exact = absolute(&path.join(part));
+            if exact.exists() {
+                return Some(exact);
+            }
+            self.confine(&path).ok()?;
+            let names = std::fs::read_dir(&path).ok()?.flatten().map(|entry| entry.file_name());
+            let alike = names.filter(|name| name.to_string_lossy().to_lowercase() == part.to_lowercase());
+            Some(path.join(alike.min()?))
+        };
+        parts.iter().try_fold(folder.to_owned(), step).filter(|path| path.is_file())
+    }
+
+    /// `fallback` is asked with the folder and the name, where no file has exactly that name.
+    fn locate_with(&self, from: &Path, name: &str, fallback: impl Fn(&Path, &str) -> Option<PathBuf>) -> PathBuf {
         let folder = from.parent().unwrap_or(&self.root);
         // Sketches travel between systems, so both separators work everywhere.
         let name = name.replace('\\', "/");
         let packed = self.redirects.as_ref().ok().and_then(|redirects| redirects.follow(&self.root, folder, &name));
         let found = packed.unwrap_or_else(|| self.search(folder, &name));
+        let found = if found.exists() { found } else { fallback(folder, &name).unwrap_or(found) };
         let lookup = Lookup { folder: folder.into(), name, found: found.clone() };
         lock(&self.lookups).entry(found.clone()).or_default().insert(lookup);
         found
@@ -106,6 +152,15 @@ impl Files {
 
     pub fn source(&self, path: &Path) -> Result<Arc<SourceFile>> {
         let text = decode_text(&self.bytes(path, Role::Source, limits::TEXT_BYTES)?);
+        if is_binary(&text) {
+            let kind = if extension(path) == "rhai" { "script" } else { "shader" };
+            let hint = if text.starts_with("\u{3}\u{2}#\u{7}") {
+                "SPIR-V, whose name must end in .spv"
+            } else {
+                "a binary file"
+            };
+            return Err(Diagnostic::in_file(path, format!("this is not a {kind}, but {hint}")));
+        }
         self.record_digest(path, text.trim_end().as_bytes());
         let source = SourceFile::new(path.to_owned(), text);
         let mut sources = lock(&self.sources);

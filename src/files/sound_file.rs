@@ -1,11 +1,15 @@
 //! WAV, MP3, FLAC and Ogg Vorbis files.
 
 use std::io::Cursor;
+use std::path::Path;
 
 use symphonia::core::errors::Error;
 use symphonia::core::formats::TrackType;
 use symphonia::core::formats::probe::Hint;
 use symphonia::core::io::MediaSourceStream;
+
+use super::omissions::Omissions;
+use super::{extension, wav};
 
 /// Over an hour and a half at 48 kHz, in 1 GiB.
 const MAX_SAMPLES: usize = 1 << 28;
@@ -26,8 +30,13 @@ impl Sound {
     }
 }
 
+pub fn is_sound(path: &Path) -> bool {
+    ["wav", "wave", "mp3", "flac", "ogg", "oga"].contains(&extension(path).as_str())
+}
+
 /// Detects the format from the content. Like a player, it skips damaged packets and accepts a truncated file.
-pub fn decode(bytes: Vec<u8>) -> Result<Sound, String> {
+pub fn decode(bytes: Vec<u8>, omissions: &mut Omissions) -> Result<Sound, String> {
+    let bytes = wav::mended(&bytes).unwrap_or(bytes);
     let unknown = |why: Error| format!("cannot read this as WAV, MP3, FLAC or Ogg Vorbis: {why}");
     let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let probed = symphonia::default::get_probe().probe(&Hint::new(), stream, Default::default(), Default::default());
@@ -44,7 +53,10 @@ pub fn decode(bytes: Vec<u8>) -> Result<Sound, String> {
         if packet.track_id != id {
             continue;
         }
-        let Ok(decoded) = decoder.decode(&packet) else { continue };
+        let Ok(decoded) = decoder.decode(&packet) else {
+            omissions.add("damaged parts of the sound");
+            continue;
+        };
         decoded.copy_to_vec_interleaved(&mut interleaved);
         sound.rate = decoded.spec().rate();
         sound.append_interleaved(&interleaved, decoded.num_planes());

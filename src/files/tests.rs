@@ -1,5 +1,6 @@
-//! Damaged assets give errors, never panics.
+//! Files as people have them, and damaged ones, which give errors and never panics.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use proptest::prelude::*;
@@ -18,10 +19,77 @@ const GLTF: &str = r#"{"asset":{"version":"2.0"},"scenes":[{"nodes":[0]}],"nodes
 
 const PACK: &str = r#"{ "version": 1, "paths": { ".": { "a": "outside/../../secret", "b": "own" } } }"#;
 
-fn load(name: &str, text: &str) -> Result<Arc<Mesh>> {
+/// Writes `contents` into a new folder, and has `read` read the first. Gives the result and the warnings.
+pub fn read_first<T>(contents: &[(&str, &[u8])], read: fn(&Files, &Path) -> Result<T>) -> (Result<T>, String) {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join(name), text).unwrap();
-    Files::new(folder.path(), &[], AssetCache::default()).mesh(&folder.path().join(name))
+    for (name, content) in contents {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    let files = Files::new(folder.path(), &[], AssetCache::default());
+    let result = read(&files, &folder.path().join(contents[0].0));
+    let warnings: Vec<String> = files.warnings().iter().map(ToString::to_string).collect();
+    (result, warnings.join("\n"))
+}
+
+/// A picture of one row, in the format of the extension `format`.
+pub fn encoded(format: &str, pixels: &[[u8; 4]]) -> Vec<u8> {
+    let picture = image::RgbaImage::from_raw(pixels.len() as u32, 1, pixels.concat()).unwrap();
+    let mut bytes = std::io::Cursor::new(Vec::new());
+    picture.write_to(&mut bytes, image::ImageFormat::from_extension(format).unwrap()).unwrap();
+    bytes.into_inner()
+}
+
+#[track_caller]
+pub fn assert_near(found: &[f32], wanted: &[f32]) {
+    let is_near = found.len() == wanted.len() && found.iter().zip(wanted).all(|(a, b)| (a - b).abs() < 2e-3);
+    assert!(is_near, "{found:?} is not {wanted:?}");
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+fn load(name: &str, text: &str) -> Result<Arc<Mesh>> {
+    read_first(&[(name, text.as_bytes())], Files::mesh).0
+}
+
+#[test]
+fn a_wav_file_with_wrong_sizes_gives_the_same_sound() {
+    let word = |size: u32| size.to_le_bytes();
+    let wav = |riff: u32, extra: &[u8], frame_bytes: u8, data: u32| {
+        let format = [1, 0, 1, 0, 0x40, 0x1f, 0, 0, 0x80, 0x3e, 0, 0, frame_bytes, 0, 16, 0];
+        let samples = [0, 0x40, 0, 0xc0].repeat(4);
+        [b"RIFF", &word(riff)[..], b"WAVEfmt ", &word(16), &format, extra, b"data", &word(data), &samples].concat()
+    };
+    let files = [
+        wav(52, b"", 2, 16),
+        wav(44, b"", 2, 16),
+        wav(0, b"", 2, 0),
+        wav(u32::MAX, b"", 2, u32::MAX),
+        wav(60, b"", 2, 24),
+        wav(52, b"", 0, 16),
+        wav(52, b"note\x03\0\0\0abc", 2, 16),
+        wav(52, b"note\x03\0\0\0abc\0", 2, 16),
+        [wav(52, b"", 2, 16), b"id3 \x02\0\0\0ab".into()].concat(),
+    ];
+    for (number, file) in files.iter().enumerate() {
+        let sound = read_first(&[("a.wav", file)], Files::sound).0.unwrap();
+        assert_eq!((sound.rate, &sound.samples), (8000, &[0.5, -0.5].repeat(4)), "file {number}");
+    }
+}
+
+#[test]
+fn a_binary_file_is_no_source_but_a_stray_control_character_is_harmless() {
+    let error =
+        |name: &str, bytes: &[u8]| read_first(&[(name, bytes)], Files::source).0.err().map(|error| error.message);
+    let picture = encoded("png", &[[1, 2, 3, 4]]);
+    assert_eq!(error("a.frag", &picture).unwrap(), "this is not a shader, but a binary file");
+    assert_says(&error("a.rhai", &picture).unwrap(), &["not a script"]);
+    assert_says(&error("a.frag", b"\x03\x02\x23\x07\0\0\x01\0\x01").unwrap(), &[".spv"]);
+    assert_eq!(error("a.frag", b"// \x07\x1b[1m\x0c\nvoid main() {}\0"), None);
 }
 
 #[test]

@@ -16,8 +16,16 @@ pub fn decode_text(bytes: &[u8]) -> String {
     replace_all(text.into(), &[("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " ")])
 }
 
+/// Whether decoded bytes were no text. A ninth of random bytes are control characters, and a stray one in a comment
+/// must not count.
+pub fn is_binary(text: &str) -> bool {
+    let start = &text.as_bytes()[..text.len().min(1 << 20)];
+    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !b"\t\n\x0b\x0c\x1b".contains(byte)).count();
+    controls > 1 && controls * 40 > start.len()
+}
+
 /// Searches before it replaces, because `replace` copies the text even with no match, which is slow for a large mesh.
-pub fn replace_all(text: String, pairs: &[(&str, &str)]) -> String {
+fn replace_all(text: String, pairs: &[(&str, &str)]) -> String {
     pairs.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
 }
 

@@ -91,19 +91,28 @@ fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
     if let Some(&known) = samplers.get(&sampling) {
         return Ok(known);
     }
-    let (filter, between_levels) = match sampling.filter {
-        Filter::Linear => (vk::Filter::LINEAR, vk::SamplerMipmapMode::LINEAR),
-        Filter::Nearest => (vk::Filter::NEAREST, vk::SamplerMipmapMode::NEAREST),
-    };
-    let wrap = match sampling.wrap {
+    let filter = |filter: Filter| if filter == Filter::Linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
+    let blends_levels = sampling.mipmaps && sampling.mip_filter == Filter::Linear;
+    let [u, v] = sampling.wraps.map(|wrap| match wrap {
         Wrap::Clamp => vk::SamplerAddressMode::CLAMP_TO_EDGE,
         Wrap::Repeat => vk::SamplerAddressMode::REPEAT,
         Wrap::Mirror => vk::SamplerAddressMode::MIRRORED_REPEAT,
         Wrap::Border => vk::SamplerAddressMode::CLAMP_TO_BORDER,
+    });
+    let max_lod = match sampling.mipmaps {
+        true => vk::LOD_CLAMP_NONE,
+        // At a level of exactly 0, a texture always counts as magnified.
+        false if sampling.min_filter != sampling.filter => 0.25,
+        false => 0.0,
     };
-    let info = vk::SamplerCreateInfo::default().mag_filter(filter).min_filter(filter).mipmap_mode(between_levels);
-    let max_lod = if sampling.mipmaps { vk::LOD_CLAMP_NONE } else { 0.0 };
-    let info = info.address_mode_u(wrap).address_mode_v(wrap).address_mode_w(wrap).max_lod(max_lod);
+    let info = vk::SamplerCreateInfo::default()
+        .mag_filter(filter(sampling.filter))
+        .min_filter(filter(sampling.min_filter))
+        .mipmap_mode(if blends_levels { vk::SamplerMipmapMode::LINEAR } else { vk::SamplerMipmapMode::NEAREST })
+        .address_mode_u(u)
+        .address_mode_v(v)
+        .address_mode_w(u)
+        .max_lod(max_lod);
     // SAFETY: plain values; the device destroys the sampler.
     let sampler = unsafe { device.raw.create_sampler(&info, None) }.doing("create a sampler")?;
     samplers.insert(sampling, sampler);
@@ -166,10 +175,10 @@ impl Commands {
                     buffers[0] = buffers[0].buffer(buffer).offset(offset).range(bytes.len() as u64);
                 }
                 Binding::Image(image, sampling) => {
-                    let filter = if image.is_filterable { sampling.filter } else { Filter::Nearest };
+                    let sampling = if image.is_filterable { sampling } else { sampling.filtered(Filter::Nearest) };
                     let view = self.keep(image).views[usize::from(kind == Descriptor::Image)];
                     images[0] = images[0].image_view(view).image_layout(vk::ImageLayout::GENERAL);
-                    images[0].sampler = sampler(device, Sampling { filter, ..sampling })?;
+                    images[0].sampler = sampler(device, sampling)?;
                 }
                 Binding::Sampler(sampling) => images[0].sampler = sampler(device, sampling)?,
                 Binding::Scene(scene) => scenes[0] = self.keep(scene).top(),

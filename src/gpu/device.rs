@@ -1,6 +1,6 @@
 //! What a device offers, and the logical device.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -10,6 +10,7 @@ use ash::{khr, vk};
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::cache::PipelineCache;
+use super::features::Features;
 use super::instance::is_set;
 use super::{Cache, Doing, Instance, Matrices, Tuning, Vectors, memory, nvidia};
 use crate::diagnostic::{Diagnostic, Result};
@@ -35,8 +36,8 @@ pub struct DeviceInfo {
     pub cache: Cache,
     /// Why Pupil cannot use it.
     pub lacks: Option<&'static str>,
-    /// The SPIR-V capabilities that depend on a feature which the device does not have.
-    pub missing_capabilities: Vec<&'static str>,
+    /// The features and extensions that shaders can use, by their names in Vulkan.
+    pub features: BTreeSet<&'static str>,
     /// Lower is better.
     pub(super) rank: u8,
     /// It keeps `physical` valid.
@@ -49,98 +50,6 @@ pub struct DeviceInfo {
     /// The mask of a timestamp's valid bits; 0 without timestamps.
     pub(super) timestamp_mask: u64,
     extensions: Vec<vk::ExtensionProperties>,
-}
-
-/// Every feature that is asked about. Sketches get all that the device has of them.
-#[derive(Default)]
-struct Features {
-    core: vk::PhysicalDeviceFeatures,
-    v11: vk::PhysicalDeviceVulkan11Features<'static>,
-    v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
-    ray_pipeline: vk::PhysicalDeviceRayTracingPipelineFeaturesKHR<'static>,
-    ray_scene: vk::PhysicalDeviceAccelerationStructureFeaturesKHR<'static>,
-    ray_query: vk::PhysicalDeviceRayQueryFeaturesKHR<'static>,
-    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
-    matrices_2: nvidia::Matrices2Features,
-    vectors: nvidia::Features,
-    replication: nvidia::ReplicationFeatures,
-}
-
-impl Features {
-    /// The chain serves both to ask and to enable.
-    fn chain(&mut self, info: &DeviceInfo) -> vk::PhysicalDeviceFeatures2<'_> {
-        let links = [
-            &mut self.v11.p_next,
-            &mut self.v12.p_next,
-            &mut self.v13.p_next,
-            &mut self.ray_pipeline.p_next,
-            &mut self.ray_scene.p_next,
-            &mut self.ray_query.p_next,
-            &mut self.matrices.p_next,
-            &mut self.matrices_2.p_next,
-            &mut self.vectors.p_next,
-            &mut self.replication.p_next,
-        ];
-        // An earlier chain has left its pointers in the structures.
-        for link in links {
-            *link = std::ptr::null_mut();
-        }
-        let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
-        chain = chain.push_next(&mut self.v11).push_next(&mut self.v12).push_next(&mut self.v13);
-        if info.ray_tracing {
-            chain = chain.push_next(&mut self.ray_pipeline).push_next(&mut self.ray_scene);
-        }
-        if info.ray_tracing && info.offers(khr::ray_query::NAME) {
-            chain = chain.push_next(&mut self.ray_query);
-        }
-        if info.offers(khr::cooperative_matrix::NAME) {
-            chain = chain.push_next(&mut self.matrices);
-        }
-        if info.offers(nvidia::MATRICES_2) {
-            chain = chain.push_next(&mut self.matrices_2);
-        }
-        if info.offers_vectors() {
-            chain = chain.push_next(&mut self.vectors).push_next(&mut self.replication);
-        }
-        chain
-    }
-
-    fn query(instance: &Instance, info: &DeviceInfo) -> Self {
-        let mut features = Self::default();
-        let mut chain = features.chain(info);
-        // SAFETY: the device has Vulkan 1.3 and the extensions whose structures are in the chain.
-        unsafe { instance.raw.get_physical_device_features2(info.physical, &mut chain) };
-        features.core = chain.features;
-        // These serve only capture tools, and can slow a driver down.
-        features.v12 =
-            features.v12.buffer_device_address_capture_replay(false).buffer_device_address_multi_device(false);
-        features.v11.protected_memory = vk::FALSE;
-        features
-    }
-
-    fn missing_capabilities(&self) -> Vec<&'static str> {
-        let needs = [
-            ("Float64", self.core.shader_float64),
-            ("Int64", self.core.shader_int64),
-            ("Int16", self.core.shader_int16),
-            ("Geometry", self.core.geometry_shader),
-            ("ClipDistance", self.core.shader_clip_distance),
-            ("CullDistance", self.core.shader_cull_distance),
-            ("SampleRateShading", self.core.sample_rate_shading),
-            ("SparseResidency", self.core.shader_resource_residency),
-            ("MinLod", self.core.shader_resource_min_lod),
-            ("StorageBuffer16BitAccess", self.v11.storage_buffer16_bit_access),
-            ("StoragePushConstant16", self.v11.storage_push_constant16),
-            ("StorageInputOutput16", self.v11.storage_input_output16),
-            ("Float16", self.v12.shader_float16),
-            ("Int8", self.v12.shader_int8),
-            ("Int64Atomics", self.v12.shader_buffer_int64_atomics),
-            ("RayTracingKHR", self.ray_pipeline.ray_tracing_pipeline),
-            ("RayQueryKHR", self.ray_query.ray_query),
-        ];
-        needs.into_iter().filter(|(_, feature)| *feature == vk::FALSE).map(|(capability, _)| capability).collect()
-    }
 }
 
 impl DeviceInfo {
@@ -197,7 +106,7 @@ impl DeviceInfo {
             lacks: (version < vk::API_VERSION_1_3)
                 .then_some("Vulkan 1.3")
                 .or(family.is_none().then_some("a graphics queue")),
-            missing_capabilities: Vec::new(),
+            features: BTreeSet::new(),
             rank,
             instance: instance.clone(),
             physical,
@@ -211,8 +120,9 @@ impl DeviceInfo {
             info.ray_tracing = RAY_EXTENSIONS.iter().all(|name| info.offers(name));
             let features = Features::query(instance, &info);
             info.find_matrix_hardware(instance, &features);
-            info.missing_capabilities = features.missing_capabilities();
-            info.ray_tracing &= !info.missing_capabilities.contains(&"RayTracingKHR");
+            info.features = features.enabled(instance, &info);
+            info.features.retain(|feature| !is_hidden(feature));
+            info.ray_tracing &= features.ray_pipeline.ray_tracing_pipeline != vk::FALSE;
         }
         info
     }
@@ -236,7 +146,7 @@ impl DeviceInfo {
         }
     }
 
-    fn offers_vectors(&self) -> bool {
+    pub(super) fn offers_vectors(&self) -> bool {
         nvidia::VECTOR_EXTENSIONS.iter().all(|name| self.offers(name))
     }
 
@@ -254,8 +164,9 @@ impl DeviceInfo {
         wanted.extend(nvidia::VECTOR_EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
         wanted.extend(instance.has_display().then_some(khr::swapchain::NAME));
         wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
-        let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
         let mut features = Features::query(instance, &self);
+        wanted.extend(features.shader_extensions());
+        let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();
         let mut chain = features.chain(&self);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family).queue_priorities(&[1.0])];
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);

@@ -116,6 +116,7 @@ impl Commands {
         let mut render_pass =
             RenderPass { commands: self, size: color.size, attachments: (color.format, depth.is_some()) };
         render_pass.restrict(Rect { corner: [0, 0], size: color.size });
+        render_pass.mirror(false);
         let recorded = record(&mut render_pass);
         // SAFETY: the render pass was begun above, and `record` cannot end it.
         unsafe { self.device().cmd_end_rendering(self.raw) };
@@ -150,6 +151,13 @@ impl RenderPass<'_> {
             );
             self.commands.device().cmd_set_scissor(self.commands.raw, 0, &[raw_rect(rect)]);
         }
+    }
+
+    /// Whether later draws are of a mirror image, whose front faces run clockwise.
+    pub fn mirror(&mut self, is_mirrored: bool) {
+        let front = if is_mirrored { vk::FrontFace::CLOCKWISE } else { vk::FrontFace::COUNTER_CLOCKWISE };
+        // SAFETY: every graphics pipeline has this as dynamic state.
+        unsafe { self.commands.device().cmd_set_front_face(self.commands.raw, front) };
     }
 
     pub fn draw(&mut self, bindings: &Bindings, push: &[u8], vertices: Vertices, instances: u32) {

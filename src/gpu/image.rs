@@ -10,10 +10,7 @@ use super::transfer::PendingUpload;
 use super::{Doing, Gpu, ImageFormat, Rect};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
-use crate::plan::{Named, Shape, Size, limits};
-
-/// The side that every device allows.
-const LARGEST_VOLUME: u32 = 256;
+use crate::plan::{Named, Shape, Size, Stack, limits};
 
 pub struct Image {
     pub(super) raw: vk::Image,
@@ -65,7 +62,7 @@ fn shaped_view(
 
 impl Image {
     /// `size` is that of all its slices, one under another.
-    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, shape: Shape) -> Result<Arc<Self>> {
+    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, stack: Stack) -> Result<Arc<Self>> {
         use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
         limits::check_image(size).map_err(Diagnostic::error)?;
         let [width, height] = size;
@@ -73,12 +70,11 @@ impl Image {
         if width.max(height) > most || width.min(height) == 0 {
             bail!("an image of {width}×{height} is past the device's limit of {most} a side");
         }
-        let [width, height, depth] = shape.extent(size);
-        let slices = size[1] / height;
+        let Stack { shape, slices } = stack;
+        assert!(slices > 0 && height.is_multiple_of(slices), "the slices must fill their image");
+        stack.check(size).map_err(Diagnostic::error)?;
+        let [width, height, depth] = stack.extent(size);
         let size = [width, height];
-        if shape == Shape::Volume && width > LARGEST_VOLUME {
-            bail!("a volume may be at most {LARGEST_VOLUME} wide, not {width}");
-        }
         let features = format.features(device);
         let usages = [
             (Feature::SAMPLED_IMAGE, Usage::SAMPLED),
@@ -166,7 +162,7 @@ impl Drop for Image {
 impl Gpu {
     /// An image of zeros, or of `texels`, top row first.
     pub fn image(&self, size: Size, format: ImageFormat, mipmaps: bool, texels: Option<&[u8]>) -> Result<Arc<Image>> {
-        let image = Image::new(self.device(), size, format, mipmaps, Shape::Flat)?;
+        let image = Image::new(self.device(), size, format, mipmaps, Stack::FLAT)?;
         assert!(
             texels.is_none_or(|texels| texels.len() as u64 == image.bytes_of(size)),
             "texels must fill their image"
@@ -177,8 +173,8 @@ impl Gpu {
     }
 
     /// An image for `Commands::arrange_image` to fill from `source`.
-    pub fn image_to_arrange(&self, source: &Image, shape: Shape) -> Result<Arc<Image>> {
-        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, shape)?;
+    pub fn image_to_arrange(&self, source: &Image, stack: Stack) -> Result<Arc<Image>> {
+        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, stack)?;
         lock(&self.0.pending_uploads).push(PendingUpload::Image(Arc::downgrade(&image), None));
         Ok(image)
     }

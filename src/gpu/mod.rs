@@ -13,6 +13,7 @@ mod descriptors;
 mod device;
 mod draw;
 pub mod faults;
+mod features;
 mod format;
 mod image;
 mod instance;

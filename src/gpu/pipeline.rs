@@ -8,7 +8,7 @@ use super::device::Device;
 use super::{Descriptor, Doing, Gpu, ImageFormat};
 use crate::diagnostic::{Result, bail};
 use crate::files::lock;
-use crate::plan::{Blend, Cull, Topology, Vertex, fingerprint};
+use crate::plan::{Blend, Cull, Topology, fingerprint};
 
 /// One descriptor set, whose bindings count from 0, and one push block, both seen by every stage.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -17,7 +17,7 @@ pub struct Layout {
     pub push_bytes: u32,
 }
 
-/// Floats that a vertex shader reads from a mesh's `Vertex`.
+/// Floats that a vertex shader reads from a mesh's vertex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct VertexInput {
     pub location: u32,
@@ -30,6 +30,8 @@ pub struct Graphics<'a> {
     pub vertex: &'a [u32],
     pub fragment: &'a [u32],
     pub inputs: &'a [VertexInput],
+    /// The bytes from one vertex to the next.
+    pub vertex_stride: u32,
     pub format: ImageFormat,
     pub has_depth: bool,
     pub tests_depth: bool,
@@ -191,7 +193,7 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
         offset,
     };
     let attributes: Vec<_> = graphics.inputs.iter().map(attribute).collect();
-    let buffers = [vk::VertexInputBindingDescription::default().stride(size_of::<Vertex>() as u32)];
+    let buffers = [vk::VertexInputBindingDescription::default().stride(graphics.vertex_stride)];
     let inputs = vk::PipelineVertexInputStateCreateInfo::default()
         .vertex_binding_descriptions(&buffers[..attributes.len().min(1)])
         .vertex_attribute_descriptions(&attributes);
@@ -214,8 +216,11 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&attachments);
     let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
     let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
-    let dynamic = vk::PipelineDynamicStateCreateInfo::default()
-        .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
+    let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&[
+        vk::DynamicState::VIEWPORT,
+        vk::DynamicState::SCISSOR,
+        vk::DynamicState::FRONT_FACE,
+    ]);
     let colors = [graphics.format.raw()];
     let mut rendering = vk::PipelineRenderingCreateInfo::default()
         .color_attachment_formats(&colors)

@@ -154,13 +154,30 @@ impl Commands {
     pub fn copy_image(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
         let shape_of = |image: &Image| (image.size, image.format, image.shape, image.slices);
         assert!(shape_of(from) == shape_of(to) && !Arc::ptr_eq(from, to), "a copy needs two like images");
+        self.copy_region(from, to, Default::default(), level_extent(to, 0));
+    }
+
+    /// Copies what two flat images of one format have in common, counted from their bottom left corners.
+    pub fn copy_bottom_left(&mut self, from: &Arc<Image>, to: &Arc<Image>) {
+        let size @ [width, height] = [0, 1].map(|axis| from.size[axis].min(to.size[axis]));
+        let are_alike = from.format == to.format && from.contains([0, 0], size) && to.contains([0, 0], size);
+        assert!(are_alike && !Arc::ptr_eq(from, to), "a copy needs two flat images of one format");
+        let top = |image: &Image| vk::Offset3D { x: 0, y: (image.size[1] - height) as i32, z: 0 };
+        self.copy_region(from, to, [top(from), top(to)], vk::Extent3D { width, height, depth: 1 });
+    }
+
+    /// The caller has checked that the region lies in both images.
+    fn copy_region(&mut self, from: &Arc<Image>, to: &Arc<Image>, corners: [vk::Offset3D; 2], extent: vk::Extent3D) {
         let source = self.keep(from).raw;
         let destination = self.keep(to).raw;
-        let region = vk::ImageCopy::default()
-            .src_subresource(layer(from, 0))
-            .dst_subresource(layer(to, 0))
-            .extent(level_extent(to, 0));
-        // SAFETY: both images are kept, alike, and in the general layout.
+        let region = vk::ImageCopy {
+            src_subresource: layer(from, 0),
+            src_offset: corners[0],
+            dst_subresource: layer(to, 0),
+            dst_offset: corners[1],
+            extent,
+        };
+        // SAFETY: both images are kept, of one format, and in the general layout, and the region lies in both.
         unsafe { self.device().cmd_copy_image(self.raw, source, GENERAL, destination, GENERAL, &[region]) };
         self.barrier();
         self.update_mipmaps(to);

@@ -54,12 +54,14 @@ pub struct Packed {
     pub push: Vec<u8>,
     /// One for each binding. It is empty unless that is a uniform block which is filled by name.
     pub uniforms: Vec<Vec<u8>>,
+    /// Whether the `transform` in them is a mirror.
+    pub is_mirrored: bool,
 }
 
 /// What a pass is given in one frame, after its callbacks have run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PassArguments {
-    /// One, or one for each primitive where the shader takes a `base_color`.
+    /// One, or one for each primitive where the shader takes a member of its material.
     pub packed: Vec<Packed>,
     /// Groups; or rays; or vertices, instances and 1.
     pub counts: Triple,

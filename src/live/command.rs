@@ -93,6 +93,8 @@ enum Completion {
 
 struct Entry {
     usage: &'static str,
+    /// Short enough for a column of `overview`.
+    brief: &'static str,
     about: &'static str,
     completions: &'static [Completion],
     /// `Ok(None)` where the words do not fit the usage.
@@ -156,9 +158,10 @@ fn export(words: &[&str]) -> Result<Command, String> {
 
 /// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
 macro_rules! commands {
-    ($($usage:literal, $about:literal, $completions:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
+    ($($usage:literal, $brief:literal, $about:literal, $completions:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
         static COMMANDS: &[Entry] = &[$(Entry {
             usage: $usage,
+            brief: $brief,
             about: $about,
             completions: &$completions,
             parse: |words| Ok(match *words { $($form => Some($command),)+ _ => None }),
@@ -167,90 +170,119 @@ macro_rules! commands {
 }
 
 commands! {
-    "reset [all]", "start the fit again; `all` also clears targets, buffers and the clock", [Completion::Words(&["all"])], {
+    "reset [all]", "start the fit again",
+    "start the fit again; `all` also clears targets, buffers and the clock", [Completion::Words(&["all"])], {
         [] => Command::Reset { all: false },
         ["all"] => Command::Reset { all: true },
     }
-    "undo", "bring back the fit that a save, `reset` or `load` replaced", [], { [] => Command::Undo }
-    "save [NAME|PATH]", "write the fit to a new folder under fits/, or at a path", [], {
+    "undo", "bring back the last fit",
+    "bring back the fit that a save, `reset` or `load` replaced", [], { [] => Command::Undo }
+    "save [NAME|PATH]", "write the fit to a folder",
+    "write the fit to a new folder under fits/, or at a path", [], {
         [] => Command::Save(None),
         [name] => Command::Save(Some(name.into())),
     }
-    "export [FORMAT] PATH [FLAGS]", "write the fit as code or a page, with the flags of `pupil export`",
+    "export [FORMAT] PATH [FLAGS]", "write the fit as code",
+    "write the fit as code or a page, with the flags of `pupil export`",
     [Completion::Formats, Completion::Nothing, Completion::ExportFlags], {
         ref words @ [_, ..] => export(words)?,
     }
-    "learn [on|off|N]", "train, stop, or run N more updates and stop", [Completion::Words(&["on", "off"])], {
+    "learn [on|off|N]", "train, or stop training",
+    "train, stop, or run N more updates and stop", [Completion::Words(&["on", "off"])], {
         [] | ["on"] => Command::Learn(Learning::On),
         ["off"] => Command::Learn(Learning::Off),
         [count] => Command::Learn(Learning::Count(whole(count)?)),
     }
-    "view compare|source|learned|error|TARGET", "choose what the window shows", [Completion::Views], {
+    "view compare|source|learned|error|TARGET", "choose the window's view",
+    "choose what the window shows", [Completion::Views], {
         [name] => Command::View(name.into()),
     }
-    "parameter P|auto", "hold the parameter at P, in -1…1", [Completion::Words(&["auto"])], {
+    "parameter P|auto", "hold the parameter",
+    "hold the parameter at P, in -1…1", [Completion::Words(&["auto"])], {
         ["auto"] => Command::Parameter(None),
         [value] => Command::Parameter(Some(parameter(value)?)),
     }
-    "set NAME VALUE…", "change a param", [Completion::Params], {
+    "set NAME VALUE…", "change a param",
+    "change a param", [Completion::Params], {
         [name, ref values @ ..] => Command::Set(name.into(), parse_value(&values.join(" "))?),
     }
-    "unset [NAME]", "give a param, or all, the script's value again", [Completion::Params], {
+    "unset [NAME]", "put a param back",
+    "give a param, or all, the script's value again", [Completion::Params], {
         [] => Command::Unset(None),
         [name] => Command::Unset(Some(name.into())),
     }
-    "keep", "write the params and MIDI bindings into the sketch's folder", [], { [] => Command::Keep }
-    "midi [learn|forget NAME]", "bind a param to the next MIDI control that moves, or list the bindings",
+    "keep", "write the params to disk",
+    "write the params and MIDI bindings into the sketch's folder", [], { [] => Command::Keep }
+    "midi [learn|forget NAME]", "bind a MIDI control",
+    "bind a param to the next MIDI control that moves, or list the bindings",
     [Completion::Words(&["learn", "forget"]), Completion::Params], {
         [] => Command::Midi(Midi::List),
         ["learn", name] => Command::Midi(Midi::Learn(name.to_owned().try_into()?)),
         ["forget", name] => Command::Midi(Midi::Forget(name.to_owned().try_into()?)),
     }
-    "load FIT", "go on from a saved fit", [], { [fit] => Command::Load(fit.into()) }
-    "measure [P]", "the fit's error, and the time that teacher and network take", [], {
+    "load FIT", "go on from a saved fit",
+    "go on from a saved fit", [], { [fit] => Command::Load(fit.into()) }
+    "measure [P]", "the fit's error and time",
+    "the fit's error, and the time that teacher and network take", [], {
         [] => Command::Measure(None),
         [value] => Command::Measure(Some(parameter(value)?)),
     }
-    "swap [on|off]", "have every `replace` call its fit, or the shader's own function", [Completion::Words(&["on", "off"])], {
+    "swap [on|off]", "call fits, or originals",
+    "have every `replace` call its fit, or the shader's own function", [Completion::Words(&["on", "off"])], {
         [] => Command::Swap(None),
         [state @ ("on" | "off")] => Command::Swap(Some(state == "on")),
     }
-    "pause", "stop the clock", [], { [] => Command::Clock(ClockChange::Pause) }
-    "play", "start the clock", [], { [] => Command::Clock(ClockChange::Play) }
-    "step [N]", "pause, and run N frames", [], { [] => Command::Step(1), [count] => Command::Step(whole(count)?) }
-    "time T", "set the clock, in seconds", [], { [time] => Command::Clock(ClockChange::Time(number(time)?)) }
-    "speed FACTOR", "run the clock faster, slower or backwards", [], { [factor] => Command::Clock(ClockChange::Speed(number(factor)?)) }
-    "loop [START] END|off", "repeat a span of time, in seconds", [Completion::Words(&["off"])], {
+    "pause", "stop the clock",
+    "stop the clock", [], { [] => Command::Clock(ClockChange::Pause) }
+    "play", "start the clock",
+    "start the clock", [], { [] => Command::Clock(ClockChange::Play) }
+    "step [N]", "run some frames",
+    "pause, and run N frames", [], { [] => Command::Step(1), [count] => Command::Step(whole(count)?) }
+    "time T", "set the clock",
+    "set the clock, in seconds", [], { [time] => Command::Clock(ClockChange::Time(number(time)?)) }
+    "speed FACTOR", "change the clock's speed",
+    "run the clock faster, slower or backwards", [], { [factor] => Command::Clock(ClockChange::Speed(number(factor)?)) }
+    "loop [START] END|off", "repeat a span of time",
+    "repeat a span of time, in seconds", [Completion::Words(&["off"])], {
         ["off"] => Command::Clock(ClockChange::Loop(None)),
         [end] => span(0.0, number(end)?)?,
         [start, end] => span(number(start)?, number(end)?)?,
     }
-    "probe X Y [TARGET]", "print one pixel", [Completion::Nothing, Completion::Nothing, Completion::Targets], {
+    "probe X Y [TARGET]", "print one pixel",
+    "print one pixel", [Completion::Nothing, Completion::Nothing, Completion::Targets], {
         [x, y] => Command::Probe([whole(x)?, whole(y)?], None),
         [x, y, target] => Command::Probe([whole(x)?, whole(y)?], Some(target.into())),
     }
-    "snap FILE [TARGET]", "write a picture as .png, .exr or .npy", [Completion::Nothing, Completion::Targets], {
+    "snap FILE [TARGET]", "write a picture",
+    "write a picture as .png, .exr or .npy", [Completion::Nothing, Completion::Targets], {
         [file] => Command::Snap(file.into(), None),
         [file, target] => Command::Snap(file.into(), Some(target.into())),
     }
-    "record FILE|stop [TARGET]", "write every frame to .mp4, .webm, .gif or a name with %04d",
+    "record FILE|stop [TARGET]", "write a video",
+    "write every frame to .mp4, .webm, .gif or a name with %04d",
     [Completion::Words(&["stop"]), Completion::Targets], {
         ["stop"] => Command::StopRecording,
         [file] => Command::Record(file.into(), None),
         [file, target] => Command::Record(file.into(), Some(target.into())),
     }
-    "fullscreen [on|off]", "fill the screen with the window, or stop", [Completion::Words(&["on", "off"])], {
+    "fullscreen [on|off]", "fill the screen",
+    "fill the screen with the window, or stop", [Completion::Words(&["on", "off"])], {
         [] => Command::Fullscreen(None),
         [state @ ("on" | "off")] => Command::Fullscreen(Some(state == "on")),
     }
-    "coverage", "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
-    "reload", "load the sketch again", [], { [] => Command::Reload }
-    "status", "print the state of the session", [], { [] => Command::Status }
-    "help [COMMAND]", "list the commands", [Completion::Commands], {
+    "coverage", "find unwritten elements",
+    "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
+    "reload", "load the sketch again",
+    "load the sketch again", [], { [] => Command::Reload }
+    "status", "print the session's state",
+    "print the state of the session", [], { [] => Command::Status }
+    "help [COMMAND]", "explain a command",
+    "list the commands", [Completion::Commands], {
         [] => Command::Help(None),
         [name] => Command::Help(Some(name.into())),
     }
-    "quit", "end the session", [], { [] => Command::Quit }
+    "quit", "end the session",
+    "end the session", [], { [] => Command::Quit }
 }
 
 impl Entry {
@@ -297,6 +329,15 @@ pub fn help(name: Option<&str>) -> Result<String, String> {
     let entries: Vec<&Entry> =
         name.map_or(Ok(COMMANDS.iter().collect()), |name| Entry::find(name).map(|entry| vec![entry]))?;
     Ok(entries.iter().map(|entry| format!("{:<25} {}", entry.usage, entry.about)).collect::<Vec<_>>().join("\n"))
+}
+
+/// Every command in two columns, which fit a console of 80×24.
+pub fn overview() -> String {
+    let cells: Vec<String> = COMMANDS.iter().map(|entry| format!("{:<10} {}", entry.name(), entry.brief)).collect();
+    let (left, right) = cells.split_at(cells.len().div_ceil(2));
+    let rows =
+        left.iter().enumerate().map(|(row, cell)| format!("{cell:<39}{}\n", right.get(row).map_or("", String::as_str)));
+    rows.chain(["\n`help COMMAND` gives its arguments.".into()]).collect()
 }
 
 /// The usage of the command that `line` starts with.

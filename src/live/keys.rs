@@ -25,6 +25,8 @@ pub struct Keyboard {
     /// Those that have gone down since the clock last advanced.
     pressed: BTreeSet<u8>,
     toggled: BTreeSet<u8>,
+    /// Those that were down in the last frame that advanced.
+    were_down: BTreeSet<u8>,
     /// What the current frame sees.
     pub latched: Keys,
 }
@@ -37,6 +39,8 @@ impl Keyboard {
         if advance {
             self.latched.pressed = std::mem::take(&mut self.pressed);
             self.latched.down.extend(&self.latched.pressed);
+            self.latched.released = &self.were_down - &self.latched.down;
+            self.were_down = self.latched.down.clone();
         }
     }
 

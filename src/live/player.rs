@@ -31,6 +31,8 @@ pub struct Player {
     pub pinned_parameter: Option<f64>,
     /// The clock's time when learning went off.
     sweep_start: f64,
+    /// The frame in which the targets last changed their size.
+    resized_frame: u64,
     /// Whether `replace` calls the fits.
     pub is_swapped: bool,
 }
@@ -48,6 +50,7 @@ impl Player {
             is_learning: true,
             pinned_parameter: None,
             sweep_start: 0.0,
+            resized_frame: 0,
             is_swapped: true,
         }
     }
@@ -168,6 +171,8 @@ impl Player {
             time: self.clock.time,
             dt: self.clock.dt,
             frame: self.clock.frame,
+            is_paused: self.clock.paused,
+            resized_frame: self.resized_frame,
             parameter: self.pinned_parameter.unwrap_or_else(|| self.automatic_parameter(engine)),
             mouse: self.mouse.state(),
             drag: self.mouse.drag,
@@ -202,7 +207,11 @@ impl Player {
     fn follow_window(&mut self) -> Result<()> {
         let size = self.target_size();
         let engine = self.running()?;
-        if engine.window() == size { Ok(()) } else { engine.resize(size) }
+        if engine.window() != size {
+            engine.resize(size)?;
+            self.resized_frame = self.clock.frame;
+        }
+        Ok(())
     }
 
     /// The inputs of the current frame.
@@ -237,6 +246,7 @@ impl Player {
         self.running()?.clear()?;
         self.clock.rewind();
         self.sweep_start = 0.0;
+        self.resized_frame = 0;
         self.mouse.orbit = Default::default();
         let inputs = self.settled_inputs()?;
         self.running()?.run(FrameRequest::still(&inputs, &[]))

@@ -50,7 +50,11 @@ impl Sources<'_> {
             timings: named_timings(engine),
             view: viewport.view_name(engine),
             parameter: inputs.parameter,
-            params: plan.params.iter().map(|param| (param.clone(), inputs.params[&param.name].clone())).collect(),
+            params: plan
+                .params
+                .iter()
+                .map(|param| (param.clone(), inputs.params.get(&param.name).unwrap_or(&param.default).clone()))
+                .collect(),
             targets: plan.named().map(|(name, _)| name.into()).collect(),
             learner: self.player.main_learner().map(|learner| self.learner_status(engine, learner)),
             ..status

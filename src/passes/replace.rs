@@ -3,7 +3,7 @@
 use super::context::LoadContext;
 use crate::diagnostic::Result;
 use crate::files::extension;
-use crate::plan::{PassKind, Signature};
+use crate::plan::{Dialect, PassKind, Signature};
 use crate::shader::{Glsl, Outline, Stage};
 
 /// The signature that the function `name` must have to go to the network at `pass`.
@@ -44,7 +44,13 @@ fn outlines(context: &LoadContext) -> Result<Vec<Outline>> {
     let read = |path: &std::path::PathBuf| {
         let mut glsl = Glsl::new(context.files.source(path)?, Stage::Fragment, Some(context.files));
         glsl.defines = pass.inputs.defines.clone().into_iter().collect();
-        Outline::read(context.compiler, &glsl)
+        let is_fragment = matches!(&pass.kind, PassKind::Draw(draw) if draw.fragment == *path);
+        let translation = context.translation.filter(|_| is_fragment);
+        Outline::read(
+            context.compiler,
+            &glsl,
+            Some(translation.map_or(Dialect::Vulkan, |translation| translation.dialect)),
+        )
     };
     pass.shaders().filter(|path| !["spv", "slang"].contains(&extension(path).as_str())).map(read).collect()
 }

@@ -1,11 +1,14 @@
 //! The dialects of GLSL, and the uniforms that their hosts fill.
 
-use super::{FrameInputs, Size, Value, named_enum};
+use glam::Mat4;
+
+use super::{Camera, FrameInputs, Size, Value, named_enum, viewer};
 
 named_enum!(Dialect { Vulkan = "vulkan", Shadertoy = "shadertoy", WebGl = "webgl" });
 
-/// Shadertoy's uniforms, by name and declaration. Its shaders use them without declaring them.
-pub const SHADERTOY_UNIFORMS: [(&str, &str); 11] = [
+/// The uniforms of Shadertoy and of its extension for VS Code, by name and declaration. Their shaders use them without
+/// declaring them.
+pub const SHADERTOY_UNIFORMS: [(&str, &str); 14] = [
     ("iResolution", "vec3 iResolution"),
     ("iTime", "float iTime"),
     ("iGlobalTime", "float iGlobalTime"),
@@ -17,9 +20,25 @@ pub const SHADERTOY_UNIFORMS: [(&str, &str); 11] = [
     ("iSampleRate", "float iSampleRate"),
     ("iChannelTime", "float iChannelTime[4]"),
     ("iChannelResolution", "vec3 iChannelResolution[4]"),
+    ("iGlobalFrame", "int iGlobalFrame"),
+    ("iMouseButton", "vec4 iMouseButton"),
+    ("iViewMatrix", "mat4 iViewMatrix"),
 ];
 
-pub const CHANNELS: [&str; 4] = ["iChannel0", "iChannel1", "iChannel2", "iChannel3"];
+pub const CHANNELS: [&str; 10] = [
+    "iChannel0",
+    "iChannel1",
+    "iChannel2",
+    "iChannel3",
+    "iChannel4",
+    "iChannel5",
+    "iChannel6",
+    "iChannel7",
+    "iChannel8",
+    "iChannel9",
+];
+/// The site has only the first of the `CHANNELS`.
+pub const SITE_CHANNELS: usize = 4;
 
 /// The frame rate that is assumed where no clock gives one.
 pub const DEFAULT_FRAME_RATE: f64 = 60.0;
@@ -28,12 +47,29 @@ pub const DEFAULT_FRAME_RATE: f64 = 60.0;
 pub struct Host<'a> {
     pub frame_inputs: &'a FrameInputs,
     pub size: Size,
+    /// The pass's `camera` and `transform`.
+    pub camera: Option<Camera>,
+    pub transform: Option<Mat4>,
     /// The width, height and depth of the texture with a name: zeros if nothing is bound, `None` if there is no such.
     pub texture: &'a dyn Fn(&str) -> Option<[u32; 3]>,
 }
 
 impl Host<'_> {
-    /// The value of a uniform that Shadertoy, glslViewer or GLSL Sandbox would fill.
+    /// The value of a uniform that its host fills, but that is also a param, since its name is one that a shader may
+    /// use for something of its own.
+    pub fn adjustable(&self, name: &str) -> Option<Value> {
+        let [width, height] = self.size.map(f64::from);
+        let [.., left, right] = self.frame_inputs.mouse;
+        Some(match name {
+            "surfaceSize" => Value::vector([width / height, 1.0]),
+            "iGlobalFrame" => Value::Number(self.frame_inputs.frame as f64),
+            "iMouseButton" => Value::vector([left, right, 0.0, 0.0]),
+            "iViewMatrix" => Value::matrix(Mat4::IDENTITY),
+            _ => viewer::uniform(self, name)?,
+        })
+    }
+
+    /// The value of a uniform that only its host fills.
     pub fn uniform(&self, name: &str) -> Option<Value> {
         let frame_inputs = self.frame_inputs;
         let [width, height] = self.size;
@@ -50,8 +86,10 @@ impl Host<'_> {
             "iDate" | "u_date" => Value::vector(date(frame_inputs.time)),
             "iMouse" => Value::vector(self.clicks()),
             "u_mouse" => Value::vector([self.pointer()[0] * f64::from(width), self.pointer()[1] * f64::from(height)]),
+            // GLSL Sandbox's pointer starts in the middle.
+            "mouse" if frame_inputs.mouse[..2] == [0.0; 2] => Value::vector([0.5; 2]),
             "mouse" => Value::vector(self.pointer()),
-            "iChannelTime" => Value::vector([frame_inputs.time; 4]),
+            "iChannelTime" => Value::vector([frame_inputs.time; SITE_CHANNELS]),
             "iChannelResolution" => {
                 Value::List(CHANNELS.map(|channel| Value::vector((self.texture)(channel).unwrap_or_default())).into())
             }
@@ -98,7 +136,8 @@ mod tests {
         let seen = |span, began, button| {
             let frame_inputs =
                 FrameInputs { drag: Drag { span, began }, mouse: [0.9, 0.9, button, 0.0], ..FrameInputs::default() };
-            Host { frame_inputs: &frame_inputs, size: [100, 40], texture: &|_| None }.clicks()
+            Host { frame_inputs: &frame_inputs, size: [100, 40], camera: None, transform: None, texture: &|_| None }
+                .clicks()
         };
         let start = [0.125, 0.25];
         let end = [0.5, 0.75];

@@ -39,7 +39,7 @@ impl Format {
 }
 
 named_enum!(
-    /// How a shader samples an image. The faces of a cube and the slices of a volume are squares, one under another.
+    /// How a shader samples an image.
     Shape { Flat = "flat", Cube = "cube", Volume = "volume" }
 );
 
@@ -56,27 +56,51 @@ impl Shape {
     pub fn of_sampler(ty: &str) -> Option<Self> {
         [Self::Flat, Self::Cube, Self::Volume].into_iter().find(|shape| shape.sampler() == ty)
     }
+}
 
-    /// The width, height and depth that a shader sees in an image of this size.
-    pub fn extent(self, [width, height]: Size) -> [u32; 3] {
-        match self {
-            Self::Flat => [width, height, 1],
-            Self::Cube => [width, width, 1],
-            Self::Volume => [width, width, height / width],
+/// How an image is cut into faces or slices, which lie one under another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stack {
+    pub shape: Shape,
+    pub slices: u32,
+}
+
+impl Stack {
+    pub const FLAT: Self = Self { shape: Shape::Flat, slices: 1 };
+    /// The side of a volume that every device allows.
+    const LARGEST_VOLUME: u32 = 256;
+
+    /// The image cut into squares, unless it is flat.
+    pub fn of_squares(shape: Shape, extent: Extent) -> Result<Self, String> {
+        match (shape, extent) {
+            (Shape::Flat, _) => Ok(Self::FLAT),
+            (_, Extent::Window(_)) => Err("a cube or a volume needs a fixed `size`".into()),
+            (Shape::Volume, Extent::Fixed([width, height])) if height % width != 0 => {
+                Err(format!("a volume is up to 256 squares, one under another, and {width}×{height} is not"))
+            }
+            (_, Extent::Fixed(size)) => {
+                let stack = Self { shape, slices: (size[1] / size[0]).max(1) };
+                stack.check(size).map(|()| stack)
+            }
         }
     }
 
-    pub fn check(self, extent: Extent) -> Result<(), String> {
-        match (self, extent) {
-            (Self::Flat, _) => Ok(()),
-            (_, Extent::Window(_)) => Err("a cube or a volume needs a fixed `size`".into()),
-            (Self::Cube, Extent::Fixed([width, height])) if height != 6 * width => {
+    pub fn check(self, size @ [width, height]: Size) -> Result<(), String> {
+        let extent = self.extent(size);
+        match self.shape {
+            Shape::Cube if height != 6 * width => {
                 Err(format!("a cube is six squares, one under another, and {width}×{height} is not"))
             }
-            (Self::Volume, Extent::Fixed([width, height])) if height % width != 0 || height / width > 256 => {
-                Err(format!("a volume is up to 256 squares, one under another, and {width}×{height} is not"))
+            Shape::Volume if extent.iter().any(|&side| side > Self::LARGEST_VOLUME) => {
+                let [width, height, depth] = extent;
+                Err(format!("a volume may be at most {} a side, not {width}×{height}×{depth}", Self::LARGEST_VOLUME))
             }
             _ => Ok(()),
         }
+    }
+
+    /// The width, height and depth that a shader sees in an image of this size.
+    pub fn extent(self, [width, height]: Size) -> [u32; 3] {
+        [width, height / self.slices, if self.shape == Shape::Volume { self.slices } else { 1 }]
     }
 }

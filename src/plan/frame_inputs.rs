@@ -29,6 +29,8 @@ pub struct Keys {
     pub down: BTreeSet<u8>,
     /// Those that went down in this frame.
     pub pressed: BTreeSet<u8>,
+    /// Those that came up in this frame.
+    pub released: BTreeSet<u8>,
     /// Those that have gone down an odd number of times.
     pub toggled: BTreeSet<u8>,
 }
@@ -39,6 +41,9 @@ pub struct FrameInputs {
     pub time: f64,
     pub dt: f64,
     pub frame: u64,
+    pub is_paused: bool,
+    /// The frame in which the window last changed its size.
+    pub resized_frame: u64,
     pub parameter: f64,
     /// x and y as fractions of the picture, then the left and right buttons.
     pub mouse: [f64; 4],

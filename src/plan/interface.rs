@@ -134,3 +134,10 @@ pub struct Interface {
     pub shared_bytes: usize,
     pub writes_point_size: bool,
 }
+
+impl Varying {
+    /// Without the name of the block or struct that it is in.
+    pub fn bare_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+}

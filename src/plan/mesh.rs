@@ -1,122 +1,20 @@
-//! Triangle meshes, and the built-in shapes.
+//! Meshes, and the built-in shapes.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::f32::consts::{PI, TAU};
 use std::sync::{Arc, OnceLock};
 
-use glam::{Mat3, Mat4, Vec3};
+use glam::Vec3;
 
-use super::{Picture, Sampling, TriangleTree, fingerprint, limits};
+use super::{Alpha, Attributes, Primitive, Topology, TriangleTree, fingerprint, fingerprint_of_bytes, limits};
 use crate::diagnostic::{Diagnostic, Result, bail};
 
-/// Laid out so that a shader can also read it from a buffer, as `struct { vec3 position, normal; vec4 color; vec2 uv; }`.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
-pub struct Vertex {
-    pub position: [f32; 3],
-    after_position: f32,
-    pub normal: [f32; 3],
-    after_normal: f32,
-    pub color: [f32; 4],
-    pub uv: [f32; 2],
-    after_uv: [f32; 2],
-}
-
-/// What a file or script gives. All but the positions may be empty.
-#[derive(Default)]
-pub struct Attributes {
-    pub positions: Vec<[f32; 3]>,
-    pub normals: Vec<[f32; 3]>,
-    pub uvs: Vec<[f32; 2]>,
-    pub colors: Vec<[f32; 4]>,
-    pub indices: Option<Vec<u32>>,
-}
-
-/// Triangles with one material.
+/// A mesh with the options that the script gave it.
 #[derive(Clone, Debug)]
-pub struct Primitive {
-    pub vertices: Vec<Vertex>,
-    pub indices: Vec<u32>,
-    pub base_color: [f32; 4],
-    pub texture: Option<Arc<Picture>>,
-    pub sampling: Sampling,
-}
-
-impl Primitive {
-    /// The memory that a primitive of this size takes, plus the overhead of its two buffers on the device.
-    pub fn bytes(vertices: usize, indices: usize) -> u64 {
-        let of = |count: usize, each: usize| (count as u64).saturating_mul(each as u64);
-        of(vertices, size_of::<Vertex>()).saturating_add(of(indices, size_of::<u32>())).saturating_add(512)
-    }
-
-    pub fn new(given: Attributes) -> Result<Self> {
-        let count = given.positions.len();
-        for (name, len) in [("normals", given.normals.len()), ("uvs", given.uvs.len()), ("colors", given.colors.len())]
-        {
-            if len != 0 && len != count {
-                bail!("there are {count} positions but {len} {name}");
-            }
-        }
-        let indices = given.indices.unwrap_or_else(|| (0..count as u32).collect());
-        if let Some(index) = indices.iter().find(|&&index| index as usize >= count) {
-            bail!("index {index} is past the last of the {count} positions");
-        }
-        let normals = if given.normals.is_empty() { smooth_normals(&given.positions, &indices) } else { given.normals };
-        let vertices = given.positions.iter().zip(normals).enumerate().map(|(n, (&position, normal))| {
-            let uv = given.uvs.get(n).copied().unwrap_or_default();
-            let color = given.colors.get(n).copied().unwrap_or([1.0; 4]);
-            Vertex { position, normal, color, uv, ..bytemuck::Zeroable::zeroed() }
-        });
-        Ok(Self {
-            vertices: vertices.collect(),
-            indices,
-            base_color: [1.0; 4],
-            texture: None,
-            sampling: Sampling::IMAGE,
-        })
-    }
-
-    pub fn transform(&mut self, matrix: Mat4) {
-        let normals = normal_matrix(matrix);
-        for vertex in &mut self.vertices {
-            vertex.position = (matrix * Vec3::from(vertex.position).extend(1.0)).truncate().into();
-            vertex.normal = (normals * Vec3::from(vertex.normal)).normalize_or(Vec3::Z).into();
-        }
-        // A mirror image turns front faces into back faces.
-        if matrix.determinant() < 0.0 {
-            self.indices.chunks_exact_mut(3).for_each(|triangle| triangle.swap(1, 2));
-        }
-    }
-}
-
-pub fn normal_matrix(model: Mat4) -> Mat3 {
-    let linear = Mat3::from_mat4(model);
-    if linear.determinant() == 0.0 { linear } else { linear.inverse().transpose() }
-}
-
-/// Area-weighted normals. Vertices at one position share theirs, so that a UV seam does not show in the shading.
-fn smooth_normals(positions: &[[f32; 3]], indices: &[u32]) -> Vec<[f32; 3]> {
-    let mut first_at = HashMap::with_capacity(positions.len());
-    let shared: Vec<usize> =
-        positions.iter().enumerate().map(|(n, at)| *first_at.entry(at.map(f32::to_bits)).or_insert(n)).collect();
-    let mut sums = vec![Vec3::ZERO; positions.len()];
-    let mut own = vec![Vec3::ZERO; positions.len()];
-    for triangle in indices.as_chunks::<3>().0 {
-        let [a, b, c] = triangle.map(|index| Vec3::from(positions[index as usize]));
-        let face = (b - a).cross(c - a);
-        for &index in triangle {
-            sums[shared[index as usize]] += face;
-            own[index as usize] += face;
-        }
-    }
-    let normal = |(own, &at): (&Vec3, &usize)| {
-        let own = own.normalize_or_zero();
-        let around = sums[at].normalize_or_zero();
-        // Vertices kept apart at a real crease, such as a cube's corner, stay sharp.
-        let crease = own != Vec3::ZERO && own.dot(around) < 0.9;
-        if crease { own } else { around.normalize_or(Vec3::Z) }.into()
-    };
-    own.iter().zip(&shared).map(normal).collect()
+pub struct Model {
+    pub mesh: Arc<Mesh>,
+    /// Whether its colour textures are decoded. With `None`, the target that it is drawn to decides.
+    pub srgb: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -126,26 +24,43 @@ pub struct Mesh {
     tree: OnceLock<Result<TriangleTree, String>>,
 }
 
+fn fingerprint_of(part: &Primitive) -> u64 {
+    let material = &part.material;
+    let texture = material.texture.as_ref().map(|image| (image.fingerprint, image.is_linear));
+    let factors = (material.base_color.map(f32::to_bits), material.alpha_cutoff().to_bits());
+    let extras = part.extras.iter().map(|(name, values)| fingerprint_of_bytes(name, bytemuck::cast_slice(values)));
+    let rest = (part.topology, texture, factors, material.sampling, extras.collect::<Vec<_>>());
+    let with_indices = fingerprint_of_bytes(rest, bytemuck::cast_slice(&part.indices));
+    fingerprint_of_bytes(with_indices, bytemuck::cast_slice(&part.vertices))
+}
+
 impl Mesh {
     pub fn new(mut primitives: Vec<Primitive>) -> Result<Self> {
         primitives.retain(|primitive| !primitive.indices.is_empty());
         if primitives.is_empty() {
-            bail!("the mesh has no triangles");
+            bail!("the mesh has no triangles, lines or points");
         }
-        let triangles = primitives.iter().map(|primitive| primitive.indices.len() / 3).sum();
-        limits::check_triangles(triangles).map_err(Diagnostic::error)?;
-        let parts = primitives.iter().map(|part| {
-            let material = (part.base_color.map(f32::to_bits), part.texture.as_ref().map(|image| image.fingerprint));
-            (bytemuck::cast_slice::<_, u8>(&part.vertices), &part.indices, material, part.sampling)
-        });
-        Ok(Self { fingerprint: fingerprint(parts.collect::<Vec<_>>()), primitives, tree: OnceLock::new() })
+        limits::check_triangles(primitives.iter().map(Primitive::count).sum()).map_err(Diagnostic::error)?;
+        // What is translucent must be drawn over what is solid.
+        primitives.sort_by_key(|primitive| primitive.material.alpha == Alpha::Blend);
+        let fingerprint = fingerprint(primitives.iter().map(fingerprint_of).collect::<Vec<_>>());
+        Ok(Self { fingerprint, primitives, tree: OnceLock::new() })
+    }
+
+    /// Its primitives but for lines and points.
+    pub fn surfaces(&self) -> impl Iterator<Item = &Primitive> {
+        self.primitives.iter().filter(|part| part.topology == Topology::Triangles)
+    }
+
+    pub fn extra_names(&self) -> BTreeSet<&String> {
+        self.primitives.iter().flat_map(|part| part.extras.keys()).collect()
     }
 
     /// It is built once, and so outlives a reload as the mesh does.
     pub fn tree(&self) -> Result<&TriangleTree, String> {
         let build = || {
             let mut triangles = Vec::new();
-            for part in &self.primitives {
+            for part in self.surfaces() {
                 let position = |index: u32| Vec3::from(part.vertices[index as usize].position);
                 triangles.extend(part.indices.as_chunks().0.iter().map(|corners| corners.map(position)));
             }
@@ -197,7 +112,7 @@ impl Mesh {
                 all.uvs.push([u, v]);
             }
         }
-        Self::new(vec![Primitive::new(Attributes { indices: Some(indices), ..all })?])
+        Self::new(vec![Primitive::new(Topology::Triangles, Attributes { indices: Some(indices), ..all })?])
     }
 }
 
@@ -207,6 +122,7 @@ type Patch = dyn Fn(f32, f32) -> (Vec3, Vec3);
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plan::smooth_normals;
 
     #[test]
     fn built_in_shapes_wind_counter_clockwise_from_outside() {

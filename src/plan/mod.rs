@@ -10,8 +10,11 @@ mod learner;
 pub mod limits;
 mod mesh;
 mod named;
+mod normals;
 mod pack;
 mod pass;
+mod picture;
+mod primitive;
 mod resource;
 mod scalar;
 mod scene;
@@ -21,17 +24,21 @@ mod sizes;
 mod teacher;
 mod triangle_tree;
 mod value;
+mod viewer;
 
 pub use dialect::*;
 pub use format::*;
 pub use frame_inputs::*;
-pub use hash::fingerprint;
+pub use hash::{fingerprint, fingerprint_of_bytes};
 pub use learner::*;
 pub use mesh::*;
 pub(crate) use named::named_enum;
 pub use named::{Named, word_parser};
+pub use normals::*;
 pub use pack::{pack, unpack_scalar};
 pub use pass::*;
+pub use picture::*;
+pub use primitive::*;
 pub use resource::*;
 pub use scene::*;
 pub use signature::*;
@@ -47,17 +54,19 @@ pub struct Plan {
     pub targets: Vec<Target>,
     pub images: Vec<Image>,
     pub buffers: Vec<Buffer>,
-    pub meshes: Vec<std::sync::Arc<Mesh>>,
+    pub meshes: Vec<Model>,
     pub scenes: Vec<Scene>,
     pub cameras: Vec<Camera>,
     pub params: Vec<Param>,
+    /// The loose uniforms that are used and that nothing in the sketch fills, with where each is declared.
+    pub unfilled: std::collections::BTreeMap<String, crate::diagnostic::Site>,
     pub passes: Vec<Pass>,
     pub teachers: Vec<Teacher>,
     pub show: Option<Resource>,
     /// Pupil's own targets and buffers, which users cannot name.
     pub internal: std::collections::BTreeSet<Resource>,
-    /// The shapes of targets and images. One that is not listed is flat.
-    pub shapes: std::collections::BTreeMap<Resource, Shape>,
+    /// For targets and images. One that is not listed is flat.
+    pub stacks: std::collections::BTreeMap<Resource, Stack>,
 }
 
 impl Plan {
@@ -104,18 +113,22 @@ impl Plan {
         param.accept(value)
     }
 
-    /// Every param's value: the one in `set`, where that suits it, or else its default.
+    /// Every param's value: the one in `set`, where that suits it, or else its default, if that is stated.
     pub fn param_values(&self, set: &Params) -> Params {
         let value_of = |param: &Param| {
             let accepted = set.get(&param.name).and_then(|value| param.accept(value).ok());
-            accepted.unwrap_or_else(|| param.default.clone())
+            Some((param.name.clone(), accepted.or_else(|| param.is_stated.then(|| param.default.clone()))?))
         };
-        self.params.iter().map(|param| (param.name.clone(), value_of(param))).collect()
+        self.params.iter().filter_map(value_of).collect()
     }
 
     pub fn shape_of(&self, resource: Resource) -> Shape {
+        self.stack_of(resource).shape
+    }
+
+    pub fn stack_of(&self, resource: Resource) -> Stack {
         let declared = if let Resource::Previous(id) = resource { Resource::Target(id) } else { resource };
-        self.shapes.get(&declared).copied().unwrap_or(Shape::Flat)
+        self.stacks.get(&declared).copied().unwrap_or(Stack::FLAT)
     }
 
     /// A target has depth if it says so, or if it leaves that open and a mesh is drawn into it.

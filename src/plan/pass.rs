@@ -59,11 +59,24 @@ named_enum!(Topology { Triangles = "triangles", Lines = "lines", Points = "point
 named_enum!(Blend { None = "none", Alpha = "alpha", Add = "add" });
 named_enum!(Cull { None = "none", Back = "back", Front = "front" });
 
+impl Topology {
+    /// The vertices of one triangle, line or point.
+    pub fn corners(self) -> usize {
+        match self {
+            Self::Triangles => 3,
+            Self::Lines => 2,
+            Self::Points => 1,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Draw {
     pub target: usize,
     pub fragment: PathBuf,
     pub vertex: Option<PathBuf>,
+    /// Whether `vertex` comes from an `#iVertex` line, and so is written for WebGL.
+    pub has_webgl_vertex: bool,
     pub mesh: Option<usize>,
     pub vertices: Option<Supplied>,
     pub instances: Option<Supplied>,
@@ -85,6 +98,7 @@ impl Draw {
             target,
             fragment,
             vertex: None,
+            has_webgl_vertex: false,
             mesh: None,
             vertices: None,
             instances: None,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::interface::Scalar;
-use super::{Extent, Format, Size, Supplied, fingerprint, named_enum};
+use super::{Extent, Format, Picture, Supplied, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -28,15 +28,30 @@ named_enum!(Wrap { Clamp = "clamp", Repeat = "repeat", Mirror = "mirror", Border
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Sampling {
+    /// Where a texel is larger than a pixel.
     pub filter: Filter,
-    pub wrap: Wrap,
+    /// Where it is smaller.
+    pub min_filter: Filter,
+    /// Between two mipmap levels.
+    pub mip_filter: Filter,
+    /// For u and for v. A volume's w wraps as u does.
+    pub wraps: [Wrap; 2],
     pub mipmaps: bool,
 }
 
 impl Sampling {
-    pub const TARGET: Self = Self { filter: Filter::Linear, wrap: Wrap::Clamp, mipmaps: false };
-    pub const IMAGE: Self = Self { filter: Filter::Linear, wrap: Wrap::Repeat, mipmaps: true };
-    pub const EXACT: Self = Self { filter: Filter::Nearest, wrap: Wrap::Clamp, mipmaps: false };
+    pub const TARGET: Self = Self::new(Filter::Linear, Wrap::Clamp, false);
+    pub const IMAGE: Self = Self::new(Filter::Linear, Wrap::Repeat, true);
+    pub const EXACT: Self = Self::new(Filter::Nearest, Wrap::Clamp, false);
+
+    const fn new(filter: Filter, wrap: Wrap, mipmaps: bool) -> Self {
+        Self { filter, min_filter: filter, mip_filter: filter, wraps: [wrap; 2], mipmaps }
+    }
+
+    /// With one filter for all three uses.
+    pub fn filtered(self, filter: Filter) -> Self {
+        Self { filter, min_filter: filter, mip_filter: filter, ..self }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -50,59 +65,6 @@ pub struct Target {
     /// The `learn` or `frozen` pass whose output this is.
     pub network: Option<usize>,
     pub site: Site,
-}
-
-#[derive(Debug)]
-pub enum Texels {
-    Bytes(Vec<u8>),
-    Floats(Vec<f32>),
-}
-
-/// RGBA pixels, top row first.
-#[derive(Debug)]
-pub struct Picture {
-    pub size: Size,
-    pub texels: Texels,
-    /// As its file has them: 1 for grey, 3 for colour, and 4 for either with alpha.
-    pub channels: usize,
-    pub fingerprint: u64,
-}
-
-impl Picture {
-    pub fn new(size: Size, texels: Texels) -> Self {
-        let mut picture = Self { size, texels, channels: 4, fingerprint: 0 };
-        picture.fingerprint = fingerprint((size, picture.bytes()));
-        picture
-    }
-
-    /// The pictures one under another, each upside down with `flip`. `None` unless all have one size and type.
-    pub fn stacked(pictures: &[Arc<Self>], flip: bool) -> Option<Self> {
-        let first = pictures.first()?;
-        let mut bytes = Vec::new();
-        for picture in pictures {
-            if (picture.size, picture.bytes().len()) != (first.size, first.bytes().len()) {
-                return None;
-            }
-            let mut rows: Vec<&[u8]> = picture.bytes().chunks(first.bytes().len() / first.size[1] as usize).collect();
-            if flip {
-                rows.reverse();
-            }
-            bytes.extend_from_slice(&rows.concat());
-        }
-        let texels = match first.texels {
-            Texels::Bytes(_) => Texels::Bytes(bytes),
-            Texels::Floats(_) => Texels::Floats(bytemuck::pod_collect_to_vec(&bytes)),
-        };
-        let channels = pictures.iter().map(|picture| picture.channels).max()?;
-        Some(Self { channels, ..Self::new([first.size[0], first.size[1] * pictures.len() as u32], texels) })
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        match &self.texels {
-            Texels::Bytes(bytes) => bytes,
-            Texels::Floats(floats) => bytemuck::cast_slice(floats),
-        }
-    }
 }
 
 /// What fills a live texture, such as the keyboard or a sound.

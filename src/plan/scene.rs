@@ -19,8 +19,8 @@ pub struct Camera {
 impl Camera {
     pub const MEMBERS: [&str; 4] = ["view", "projection", "view_projection", "eye"];
 
-    /// The values of `MEMBERS`.
-    pub fn members(&self, orbit: Orbit, [width, height]: Size) -> [Value; 4] {
+    /// Where the mouse has moved it.
+    pub fn orbited(self, orbit: Orbit) -> Self {
         let up = self.up.normalize();
         let offset = self.eye - self.at;
         let from_pole = offset.angle_between(up);
@@ -28,13 +28,28 @@ impl Camera {
         let tilt = (from_pole - orbit.pitch).clamp(from_pole.min(0.02), from_pole.max(3.12)) - from_pole;
         let turn = Quat::from_axis_angle(up, orbit.yaw) * Quat::from_axis_angle(up.cross(offset).normalize(), tilt);
         let offset = turn * offset * orbit.zoom.exp();
-        let view = glam::camera::rh::view::look_at_mat4(self.at + offset, self.at, up);
-        let near = self.near.unwrap_or(offset.length() / 100.0);
-        let far = self.far.unwrap_or(offset.length() * 1000.0);
+        Self { eye: self.at + offset, up, ..self }
+    }
+
+    /// The near and the far plane, which by default follow the distance.
+    pub fn depth_range(&self) -> [f32; 2] {
+        let distance = self.eye.distance(self.at);
+        [self.near.unwrap_or(distance / 100.0), self.far.unwrap_or(distance * 1000.0)]
+    }
+
+    pub fn view(&self) -> Mat4 {
+        glam::camera::rh::view::look_at_mat4(self.eye, self.at, self.up)
+    }
+
+    /// The values of `MEMBERS`.
+    pub fn members(&self, orbit: Orbit, [width, height]: Size) -> [Value; 4] {
+        let camera = self.orbited(orbit);
+        let view = camera.view();
+        let [near, far] = camera.depth_range();
         let aspect = width as f32 / height as f32;
         let projection = glam::camera::rh::proj::vulkan::perspective(self.fov.to_radians(), aspect, near, far);
         let [view, projection, both] = [view, projection, projection * view].map(Value::matrix);
-        [view, projection, both, Value::vector((self.at + offset).to_array())]
+        [view, projection, both, Value::vector(camera.eye.to_array())]
     }
 
     /// Without a camera, −1…1 in x and y fills the target with y up, and +z is nearest.

@@ -105,9 +105,19 @@ pub struct Param {
     pub min: Option<f64>,
     pub max: Option<f64>,
     pub integer: bool,
+    /// The distance between the values that a slider stops at.
+    pub step: Option<f64>,
+    /// False for a loose uniform with no initial value. Until that is set, it has no entry among a frame's params,
+    /// and its shader gets what its host would give it.
+    pub is_stated: bool,
 }
 
 impl Param {
+    /// Of any value.
+    pub fn new(name: String, default: Value) -> Self {
+        Self { name, default, min: None, max: None, integer: false, step: None, is_stated: true }
+    }
+
     /// Checks that `value` has the default's shape and lies in range.
     pub fn accept(&self, value: &Value) -> Result<Value, String> {
         let name = &self.name;

@@ -1,12 +1,14 @@
 //! Makes the resources that a plan declares.
 
+use std::collections::BTreeSet;
+
 use super::assets::{Assets, upload};
 use super::object::Object;
 use super::store::Store;
 use crate::diagnostic::Result;
 use crate::gpu::{Commands, Gpu, ImageFormat};
-use crate::graph::{Flow, UNWRITTEN};
-use crate::plan::{Contents, Plan, Resource, Size, fingerprint};
+use crate::graph::{Flow, ResourceState, UNWRITTEN};
+use crate::plan::{Contents, Dialect, PassKind, Plan, Resource, Size, fingerprint};
 
 /// Makes every target that is missing, or whose size is not the one that `window` gives it.
 pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: Size) -> Result<()> {
@@ -28,6 +30,31 @@ pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: S
         }
     }
     Ok(())
+}
+
+/// After a resize, gives Shadertoy's buffers what they held in `earlier`, unscaled and at the bottom left, as the site does.
+pub fn keep_shadertoy_buffers(store: &mut Store, earlier: &Store, gpu: &Gpu, plan: &Plan, flow: &Flow) -> Result<()> {
+    let drawn = plan.passes.iter().filter_map(|pass| match &pass.kind {
+        PassKind::Draw(draw) if draw.dialect == Some(Dialect::Shadertoy) => Some(draw.target),
+        _ => None,
+    });
+    let with_history = drawn.filter(|&id| flow.persistent.contains(&Resource::Target(id)));
+    let mut resized: BTreeSet<Resource> =
+        with_history.flat_map(|id| [Resource::Target(id), Resource::Previous(id)]).collect();
+    resized.retain(|&resource| {
+        earlier.states.content(resource) != UNWRITTEN && store.states.content(resource) == UNWRITTEN
+    });
+    if resized.is_empty() {
+        return Ok(());
+    }
+    let mut commands = gpu.commands()?;
+    for resource in resized {
+        let image = store.object(resource)?.image()?;
+        commands.copy_bottom_left(earlier.object(resource)?.image()?, image);
+        let content = fingerprint((earlier.states.content(resource), image.size));
+        *store.states.get_mut(resource) = ResourceState::new(content);
+    }
+    commands.finish().map(drop)
 }
 
 /// Makes the buffers anew, with the contents that the script gives them.

@@ -9,15 +9,15 @@ use crate::files::lock;
 use crate::gpu::{Buffer, Gpu, Image, ImageFormat};
 use crate::plan::{Format, Mesh, Picture, Sampling, Texels, fingerprint};
 
+/// Both lists have an item for each primitive.
 pub struct DeviceMesh {
-    pub parts: Vec<Part>,
+    pub geometry: Arc<Vec<Geometry>>,
+    pub textures: Vec<(Arc<Image>, Sampling)>,
 }
 
-pub struct Part {
+pub struct Geometry {
     pub vertices: Arc<Buffer>,
     pub indices: Arc<Buffer>,
-    pub texture: Arc<Image>,
-    pub sampling: Sampling,
 }
 
 #[derive(Default)]
@@ -45,19 +45,24 @@ impl Assets {
         self.shared((picture.fingerprint, srgb), || upload(gpu, picture, srgb))
     }
 
-    pub fn mesh(&self, gpu: &Gpu, mesh: &Mesh) -> Result<Arc<DeviceMesh>> {
-        self.shared(mesh.fingerprint, || {
-            let white = Picture::new([1, 1], Texels::Bytes(vec![255; 4]));
-            let parts = mesh.primitives.iter().map(|primitive| {
-                Ok(Part {
-                    vertices: gpu.buffer_with(bytemuck::cast_slice(&primitive.vertices))?,
-                    indices: gpu.buffer_with(bytemuck::cast_slice(&primitive.indices))?,
-                    texture: self.picture(gpu, primitive.texture.as_deref().unwrap_or(&white), false)?,
-                    sampling: primitive.sampling,
-                })
+    /// Each vertex is followed by the `extras` with these names. With `srgb`, colour textures are decoded.
+    pub fn mesh(&self, gpu: &Gpu, mesh: &Mesh, extras: &[String], srgb: bool) -> Result<DeviceMesh> {
+        let white = Picture::new([1, 1], Texels::Bytes(vec![255; 4]));
+        let geometry = self.shared((mesh.fingerprint, extras), || {
+            let buffers = mesh.primitives.iter().map(|primitive| {
+                let vertices = match extras {
+                    [] => gpu.buffer_with(bytemuck::cast_slice(&primitive.vertices))?,
+                    _ => gpu.buffer_with(&primitive.interleaved(extras))?,
+                };
+                Ok(Geometry { vertices, indices: gpu.buffer_with(bytemuck::cast_slice(&primitive.indices))? })
             });
-            Ok(Arc::new(DeviceMesh { parts: parts.collect::<Result<_>>()? }))
-        })
+            buffers.collect::<Result<Vec<_>>>().map(Arc::new)
+        })?;
+        let textures = mesh.primitives.iter().map(|primitive| {
+            let picture = primitive.material.texture.as_deref().unwrap_or(&white);
+            Ok((self.picture(gpu, picture, srgb && !picture.is_linear)?, primitive.material.sampling))
+        });
+        Ok(DeviceMesh { geometry, textures: textures.collect::<Result<_>>()? })
     }
 }
 

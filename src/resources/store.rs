@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 use crate::gpu::{Commands, Image};
 use crate::graph::{ResourceState, States, UNWRITTEN};
-use crate::plan::{Resource, Shape, fingerprint};
+use crate::plan::{Resource, Stack, fingerprint};
 
 #[derive(Clone)]
 struct Entry {
@@ -83,8 +83,8 @@ impl Store {
         state.content = fingerprint((state.content, std::time::Instant::now()));
     }
 
-    /// The image as a cube map or a volume, or if `shape` is flat, with its bottom row first.
-    pub fn arranged(&self, commands: &mut Commands, resource: Resource, shape: Shape) -> Result<Arc<Image>> {
+    /// The image as a cube map or a volume, or if `stack` is flat, with its bottom row first.
+    pub fn arranged(&self, commands: &mut Commands, resource: Resource, stack: Stack) -> Result<Arc<Image>> {
         let entry = self.entries.get(&resource).ok_or_else(|| missing(resource))?;
         let source = entry.object.image()?;
         let content = self.states.content(resource);
@@ -92,7 +92,7 @@ impl Store {
         let image = match &*cached {
             Some(copy) if copy.content == content && content != UNWRITTEN => return Ok(copy.image.clone()),
             Some(outdated) => outdated.image.clone(),
-            None => commands.gpu().image_to_arrange(source, shape)?,
+            None => commands.gpu().image_to_arrange(source, stack)?,
         };
         commands.arrange_image(source, &image);
         *cached = Some(ArrangedCopy { image: image.clone(), content });

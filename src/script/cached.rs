@@ -9,6 +9,7 @@ use super::budget;
 use super::call::Call;
 use super::errors::explain;
 use super::handle::Handle;
+use super::vectors::Vector;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
 
@@ -49,6 +50,8 @@ fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) -> Result<(
     } else if let Some(function) = value.read_lock::<FnPtr>() {
         function.fn_name().hash(hasher);
         function.iter_curry().try_for_each(|item| digest(item, hasher, depth + 16))?;
+    } else if let Some(vector) = value.read_lock::<Vector>() {
+        vector.to_string().hash(hasher);
     } else if let Some(matrix) = value.read_lock::<Mat4>() {
         matrix.to_cols_array().map(f32::to_bits).hash(hasher);
     } else if let Some(handle) = value.read_lock::<Handle>() {

@@ -9,6 +9,7 @@ use rhai::{Array, Dynamic, FnPtr, Map, NativeCallContext};
 use super::handle::Handle;
 use super::state::{Callback, State};
 use super::values::{describe, from_dynamic};
+use super::vectors::as_list;
 use crate::diagnostic::{Diagnostic, Result, Site, choices};
 use crate::files::lock;
 use crate::plan::{Bound, Named, Plan, Size, Supplied, Value, limits};
@@ -43,7 +44,7 @@ impl<'a> Call<'a> {
             call: self,
             name: name.into(),
             key: None,
-            raw: self.arguments.get(index).cloned().unwrap_or_default(),
+            raw: self.arguments.get(index).map(as_list).unwrap_or_default(),
         }
     }
 
@@ -170,7 +171,7 @@ impl<'a> Argument<'a> {
             call: self.call,
             name: self.name.clone(),
             key: self.key.clone(),
-            raw: raw.flatten_clone(),
+            raw: as_list(raw),
         };
         Ok(items.iter().map(item).collect())
     }
@@ -185,7 +186,7 @@ impl<'a> Argument<'a> {
         let entry = |(key, raw): (&rhai::Identifier, &Dynamic)| {
             let name = format!("`{key}`");
             let key = key.to_string();
-            (key.clone(), Argument { call: self.call, name, key: Some(key), raw: raw.flatten_clone() })
+            (key.clone(), Argument { call: self.call, name, key: Some(key), raw: as_list(raw) })
         };
         Ok(map.iter().map(entry).collect())
     }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rhai::{Dynamic, Map};
 
+use super::hints::FRAME_FIELDS;
 use super::state::{Backoff, Callback};
 use super::{Script, budget, errors, values};
 use crate::diagnostic::Result;
@@ -71,16 +72,16 @@ impl Script {
             let value = frame_inputs.params.get(&param.name).unwrap_or(&param.default);
             (param.name.as_str().into(), values::to_dynamic(value, param.integer))
         });
-        let fields: [(&str, Dynamic); 8] = [
-            ("time", frame_inputs.time.into()),
-            ("dt", frame_inputs.dt.into()),
-            ("frame", (frame_inputs.frame as i64).into()),
-            ("parameter", frame_inputs.parameter.into()),
-            ("width", f64::from(size[0]).into()),
-            ("height", f64::from(size[1]).into()),
-            ("mouse", values::to_dynamic(&Value::vector(frame_inputs.mouse_in(size)), false)),
-            ("params", params.collect::<Map>().into()),
+        let values: [Dynamic; FRAME_FIELDS.len()] = [
+            frame_inputs.time.into(),
+            frame_inputs.dt.into(),
+            (frame_inputs.frame as i64).into(),
+            frame_inputs.parameter.into(),
+            f64::from(size[0]).into(),
+            f64::from(size[1]).into(),
+            values::to_dynamic(&Value::vector(frame_inputs.mouse_in(size)), false),
+            params.collect::<Map>().into(),
         ];
-        fields.into_iter().map(|(name, value)| (name.into(), value)).collect::<Map>().into()
+        FRAME_FIELDS.into_iter().map(Into::into).zip(values).collect::<Map>().into()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rhai::{EvalAltResult, Position};
 
+use super::hints;
 use super::state::State;
 use super::values::abridged;
 use crate::diagnostic::{Diagnostic, Site, SourceFile, closest};
@@ -45,10 +46,15 @@ pub fn explain(state: &State, error: &EvalAltResult, outer: &Site) -> Diagnostic
                 None => abridged(value),
             }
         }
-        EvalAltResult::ErrorParsing(cause, _) => format!("syntax error: {cause}"),
+        EvalAltResult::ErrorParsing(cause, _) => {
+            format!("syntax error: {}", hints::of_syntax(&site).unwrap_or_else(|| cause.to_string()))
+        }
         EvalAltResult::ErrorStackOverflow(_) => "calls nest too deeply; is this recursion endless?".into(),
         EvalAltResult::ErrorVariableNotFound(name, _) => format!("there is no variable `{name}` here"),
-        EvalAltResult::ErrorPropertyNotFound(name, _) => format!("there is no property `{name}` here"),
+        EvalAltResult::ErrorPropertyNotFound(name, _) => {
+            let hint = hints::of_property(name, &site, &lock(&state.plan).params);
+            format!("there is no property `{name}` here{}", hint.map_or(String::new(), |hint| format!("; {hint}")))
+        }
         EvalAltResult::ErrorFunctionNotFound(call, _) => missing_function(call, &state.signatures),
         other => abridged(other).split(" (line ").next().unwrap_or_default().to_owned(),
     };

@@ -10,24 +10,30 @@ use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
 use crate::plan::{
-    Attributes, Buffer, Camera, Contents, Element, Mesh, Primitive, Resource, Scene, Value, Vertex, limits,
+    Attributes, Buffer, Camera, Contents, Element, Mesh, Model, Primitive, Resource, Scene, Topology, Value, Vertex,
+    limits,
 };
 
-fn declare(call: &Call, mesh: Arc<Mesh>) -> Dynamic {
+fn declare(call: &Call, model: Model) -> Dynamic {
     let meshes = &mut call.plan().meshes;
-    let known = meshes.iter().position(|known| known.fingerprint == mesh.fingerprint);
-    Dynamic::from(Handle::Mesh(known.unwrap_or_else(|| add(meshes, mesh))))
+    let known =
+        meshes.iter().position(|known| (known.mesh.fingerprint, known.srgb) == (model.mesh.fingerprint, model.srgb));
+    Dynamic::from(Handle::Mesh(known.unwrap_or_else(|| add(meshes, model))))
 }
 
 pub fn built_in(call: &Call, shape: fn() -> Result<Mesh>) -> Result<Dynamic> {
-    Ok(declare(call, Arc::new(shape()?)))
+    Ok(declare(call, Model { mesh: Arc::new(shape()?), srgb: None }))
 }
 
 pub fn mesh(call: &Call) -> Result<Dynamic> {
     let source = call.argument(0, "the mesh");
-    if source.raw.is_string() {
-        return Ok(declare(call, call.state.files.mesh(&source.path()?)?));
-    }
+    let srgb = call.options(1, &[&["srgb"]])?.read("srgb", Argument::flag)?;
+    let mesh =
+        if source.raw.is_string() { call.state.files.mesh(&source.path()?)? } else { from_lists(call, &source)? };
+    Ok(declare(call, Model { mesh, srgb }))
+}
+
+fn from_lists(call: &Call, source: &Argument) -> Result<Arc<Mesh>> {
     let options = source.options(&[&["positions", "normals", "uvs", "colors", "indices"]])?;
     let positions = vectors(options.required("positions", call)?, 3, 2)?;
     let count = positions.len();
@@ -42,8 +48,9 @@ pub fn mesh(call: &Call) -> Result<Dynamic> {
             indices.convert(|list| list.flatten()?.into_iter().map(|n| Value::Number(n).integer(0, u32::MAX)).collect())
         })?,
         positions,
+        ..Attributes::default()
     };
-    Ok(declare(call, Arc::new(Mesh::new(vec![Primitive::new(attributes)?])?)))
+    Ok(Arc::new(Mesh::new(vec![Primitive::new(Topology::Triangles, attributes)?])?))
 }
 
 /// A list of vectors with `fewest` to `N` components, or a flat list with `flat` each. A missing z is 0; alpha, 1.
@@ -97,6 +104,15 @@ pub fn mesh_id(argument: &Argument) -> Result<usize> {
     argument.declared("a mesh", |handle, _| if let Handle::Mesh(id) = handle { Some(id) } else { None })
 }
 
+/// The mesh with this id, for a `user` that takes only its triangles.
+pub fn surface(call: &Call, id: usize, user: &str) -> Arc<Mesh> {
+    let mesh = call.plan().meshes[id].mesh.clone();
+    if mesh.surfaces().count() < mesh.primitives.len() {
+        call.state.files.warn(call.site.warning(format!("`{user}` leaves out the mesh's lines and points")));
+    }
+    mesh
+}
+
 pub fn scene(call: &Call) -> Result<Dynamic> {
     let mut vertices = Vec::<Vertex>::new();
     let mut triangles = Vec::new();
@@ -108,9 +124,9 @@ pub fn scene(call: &Call) -> Result<Dynamic> {
         } else {
             (mesh_id(&entry)?, Mat4::IDENTITY)
         };
-        let mesh = call.plan().meshes[id].clone();
+        let mesh = surface(call, id, "scene");
         let before = vertices.len();
-        for mut part in mesh.primitives.iter().cloned() {
+        for mut part in mesh.surfaces().cloned() {
             let bytes = (vertices.len() + part.indices.len()) * size_of::<Vertex>();
             if bytes as u64 > limits::BUFFER_BYTES {
                 return Err(entry.error(format!("the scene needs more than {} bytes", limits::BUFFER_BYTES)));
@@ -118,7 +134,7 @@ pub fn scene(call: &Call) -> Result<Dynamic> {
             part.transform(transform);
             vertices.extend(part.indices[..part.indices.len() / 3 * 3].iter().map(|&index| {
                 let mut vertex = part.vertices[index as usize];
-                vertex.color = (Vec4::from(vertex.color) * Vec4::from(part.base_color)).into();
+                vertex.color = (Vec4::from(vertex.color) * Vec4::from(part.material.base_color)).into();
                 vertex
             }));
         }

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use rhai::{Array, Dynamic, Engine, EvalAltResult};
 
+use super::hints::likely;
 use super::state::State;
+use crate::diagnostic::listed;
 use crate::files::lock;
 use crate::plan::{Bound, Extent, Plan, Resource, Sampling};
+
+const PROPERTIES: [&str; 8] = ["width", "height", "size", "len", "previous", "vertices", "output", "rgb"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Handle {
@@ -96,6 +100,17 @@ impl Handle {
         }
     }
 
+    /// The error for a name that is no property of any declaration.
+    fn unknown(self, name: &str, plan: &Plan) -> String {
+        let own: Vec<&str> = PROPERTIES.into_iter().filter(|known| self.property(known, plan).is_ok()).collect();
+        let hint = match likely(name, &own) {
+            Some(near) => format!("; did you mean `.{near}`?"),
+            None if own.is_empty() => String::new(),
+            None => format!("; it has {}", listed(own.iter().map(|known| format!(".{known}")))),
+        };
+        format!("{} has no `.{name}`{hint}", self.kind())
+    }
+
     /// The pass of a learner or fit, named by itself or by its output.
     pub fn network(self, plan: &Plan) -> Option<usize> {
         let Resource::Target(id) = self.bound(plan)?.resource else { return None };
@@ -105,7 +120,12 @@ impl Handle {
 
 pub fn install(engine: &mut Engine, state: &Arc<State>) {
     engine.register_type_with_name::<Handle>("declaration");
-    for name in ["width", "height", "size", "len", "previous", "vertices", "output", "rgb"] {
+    // Rhai tries the indexer for a property that has no getter.
+    let of_indexer = state.clone();
+    engine.register_indexer_get(move |handle: &mut Handle, name: &str| -> Result<Dynamic, Box<EvalAltResult>> {
+        Err(handle.unknown(name, &lock(&of_indexer.plan)).into())
+    });
+    for name in PROPERTIES {
         let state = state.clone();
         engine.register_get(name, move |handle: &mut Handle| -> Result<Dynamic, Box<EvalAltResult>> {
             handle.property(name, &lock(&state.plan)).map_err(Into::into)

@@ -69,13 +69,17 @@ pub fn install(engine: &mut Engine) {
     engine.register_type_with_name::<Mat4>("matrix");
     engine.register_fn("*", |left: Mat4, right: Mat4| left * right);
     engine.register_fn("*", |matrix: Mat4, vector: Array| -> RhaiResult<Dynamic> {
-        let vector = from_dynamic(&vector.into())?;
-        let product = match vector.floats::<3>() {
-            Ok(point) => Value::vector(matrix.project_point3(point.into()).to_array()),
-            Err(_) => Value::vector((matrix * Vec4::from(vector.floats::<4>()?)).to_array()),
-        };
-        Ok(to_dynamic(&product, false))
+        Ok(to_dynamic(&transformed(matrix, &vector.into())?, false))
     });
+}
+
+/// Three numbers are a point.
+pub fn transformed(matrix: Mat4, vector: &Dynamic) -> RhaiResult<Value> {
+    let vector = from_dynamic(vector)?;
+    Ok(match vector.floats::<3>() {
+        Ok(point) => Value::vector(matrix.project_point3(point.into()).to_array()),
+        Err(_) => Value::vector((matrix * Vec4::from(vector.floats::<4>()?)).to_array()),
+    })
 }
 
 pub fn groups(call: &Call) -> Result<Dynamic> {

@@ -11,6 +11,7 @@ mod errors;
 mod functions;
 mod geometry;
 mod handle;
+mod hints;
 mod imports;
 mod learners;
 mod maths;
@@ -22,6 +23,7 @@ mod teachers;
 #[cfg(test)]
 mod tests;
 mod values;
+mod vectors;
 
 use std::sync::atomic::AtomicIsize;
 use std::sync::{Arc, Mutex};
@@ -34,6 +36,7 @@ use crate::plan::Plan;
 
 pub use budget::STACK_BYTES;
 pub use learners::default_learner;
+pub use signals::add_keyboard;
 
 use state::{Callback, State};
 
@@ -102,6 +105,7 @@ fn new_engine(state: &Arc<State>) -> Engine {
     budget::install(&mut engine);
     built_ins::install(&mut engine);
     maths::install(&mut engine);
+    vectors::install(&mut engine);
     handle::install(&mut engine, state);
     functions::install(&mut engine, state);
     engine

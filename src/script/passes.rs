@@ -84,6 +84,7 @@ pub fn draw(call: &Call) -> Result<Dynamic> {
         target: call.argument(0, "the target").declared("a target of the sketch's own", own_target)?,
         fragment: options.required("fragment", call)?.path()?,
         vertex: options.read("vertex", Argument::path)?,
+        has_webgl_vertex: false,
         mesh: options.read("mesh", mesh_id)?,
         vertices: options.read("vertices", count)?,
         instances: options.read("instances", count)?,

@@ -7,11 +7,11 @@ use super::handle::Handle;
 use crate::diagnostic::{Result, choices};
 use crate::plan::interface::Scalar;
 use crate::plan::{
-    Bound, Buffer, Contents, Element, Extent, Format, Image, Param, Picture, Resource, Sampling, Shape, Target, Value,
-    limits,
+    Bound, Buffer, Contents, Element, Extent, Format, Image, Param, Picture, Resource, Sampling, Shape, Stack, Target,
+    Value, limits,
 };
 
-const SAMPLING: &[&str] = &["filter", "wrap", "mipmaps"];
+const SAMPLING: &[&str] = &["filter", "min_filter", "mip_filter", "wrap", "mipmaps"];
 
 /// Adds to one of the plan's lists and gives the index.
 pub fn add<T>(list: &mut Vec<T>, item: T) -> usize {
@@ -30,32 +30,65 @@ pub fn extent(options: &Options) -> Result<Extent> {
     })
 }
 
+/// `size: [width, height, depth]` as the size of its slices, one under another. `None` for any other `size`.
+fn volume_size(options: &Options) -> Result<Option<(Extent, Stack)>> {
+    let Some(size) = options.get("size") else { return Ok(None) };
+    let Ok([width, height, depth]) = <[Argument; 3]>::try_from(size.list().unwrap_or_default()) else {
+        return Ok(None);
+    };
+    let scale = options.or("scale", 1.0, Argument::positive)?;
+    let side = |side: Argument| {
+        let side = side.integer(1, limits::IMAGE_SIDE)?;
+        Ok((f64::from(side) * scale).round().clamp(1.0, limits::IMAGE_SIDE.into()) as u32)
+    };
+    let stack = Stack { shape: Shape::Volume, slices: side(depth)? };
+    let stacked = [side(width)?, side(height)? * stack.slices];
+    stack.check(stacked).map_err(|why| size.error(why))?;
+    limits::check_image(stacked).map_err(|why| size.error(format!("with its slices one under another, {why}")))?;
+    Ok(Some((Extent::Fixed(stacked), stack)))
+}
+
 pub fn target(call: &Call) -> Result<Dynamic> {
     let options = call.options(1, &[&["size", "scale", "format", "depth", "srgb", "shape"]])?;
+    let name = call.new_name(call.argument(0, "the name").text()?)?;
+    let (extent, own) = match volume_size(&options)? {
+        Some(volume) => volume,
+        None => (extent(&options)?, Stack::FLAT),
+    };
     let target = Target {
-        name: call.new_name(call.argument(0, "the name").text()?)?,
-        extent: extent(&options)?,
+        name,
+        extent,
         format: options.or("format", Format::Rgba16f, Argument::choice)?,
         depth: options.read("depth", Argument::flag)?,
         srgb: options.or("srgb", false, Argument::flag)?,
         network: None,
         site: call.site.clone(),
     };
-    let shape = shape(&options, Shape::Flat, target.extent, call)?;
+    // A volume that takes its size from another has the same slices.
+    let model = options.get("size").filter(|_| options.get("scale").is_none()).and_then(|size| size.bound().ok());
+    let inherited = model.filter(|_| options.get("shape").is_some()).map(|model| call.plan().stack_of(model.resource));
+    let own = inherited.unwrap_or(own);
+    let stack = stack(&options, own.shape, own, extent, call)?;
     let resource = Resource::Target(add(&mut call.plan().targets, target));
-    call.plan().shapes.insert(resource, shape);
+    call.plan().stacks.insert(resource, stack);
     Ok(Dynamic::from(Handle::of(resource)))
 }
 
-fn shape(options: &Options, default: Shape, extent: Extent, call: &Call) -> Result<Shape> {
-    let shape = options.or("shape", default, Argument::choice)?;
-    shape.check(extent).map(|()| shape).map_err(|why| call.site.key("shape").error(why))
+/// `own` is how the size or the file cuts the image. Any other shape cuts it into squares.
+fn stack(options: &Options, default: Shape, own: Stack, extent: Extent, call: &Call) -> Result<Stack> {
+    match options.or("shape", default, Argument::choice)? {
+        shape if shape == own.shape => Ok(own),
+        shape => Stack::of_squares(shape, extent).map_err(|why| call.site.key("shape").error(why)),
+    }
 }
 
 fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
+    let default = options.or("filter", default, |filter| Ok(default.filtered(filter.choice()?)))?;
     Ok(Sampling {
-        filter: options.or("filter", default.filter, Argument::choice)?,
-        wrap: options.or("wrap", default.wrap, Argument::choice)?,
+        filter: default.filter,
+        min_filter: options.or("min_filter", default.min_filter, Argument::choice)?,
+        mip_filter: options.or("mip_filter", default.mip_filter, Argument::choice)?,
+        wraps: options.or("wrap", default.wraps, |wrap| Ok([wrap.choice()?; 2]))?,
         mipmaps: options.or("mipmaps", default.mipmaps, Argument::flag)?,
     })
 }
@@ -73,8 +106,9 @@ pub fn image(call: &Call) -> Result<Dynamic> {
         let stacked = Picture::stacked(&pictures, flip).ok_or_else(|| path.expected("files of one size and depth"))?;
         pictures = vec![stacked.into()];
     }
-    let usual = if paths.len() == 6 { Shape::Cube } else { Shape::Flat };
-    let shape = shape(&options, usual, Extent::Fixed(pictures[0].size), call)?;
+    let own = pictures[0].stack;
+    let usual = if paths.len() == 6 { Shape::Cube } else { own.shape };
+    let stack = stack(&options, usual, own, Extent::Fixed(pictures[0].size), call)?;
     let image = Image {
         name: paths[0].text()?,
         srgb: options.or("srgb", false, Argument::flag)?,
@@ -84,7 +118,7 @@ pub fn image(call: &Call) -> Result<Dynamic> {
     };
     let sampling = sampling(&options, Sampling { mipmaps: false, ..Sampling::IMAGE })?;
     let resource = Resource::Image(add(&mut call.plan().images, image));
-    call.plan().shapes.insert(resource, shape);
+    call.plan().stacks.insert(resource, stack);
     Ok(Dynamic::from(Handle::Bound(Bound { resource, sampling })))
 }
 
@@ -136,11 +170,10 @@ pub fn param(call: &Call) -> Result<Dynamic> {
     let value = call.argument(1, "the value");
     let options = call.options(2, &[&["min", "max", "integer"]])?;
     let mut param = Param {
-        name: name.identifier(&name.text()?)?,
-        default: value.value()?,
         min: options.read("min", Argument::number)?,
         max: options.read("max", Argument::number)?,
         integer: options.or("integer", false, Argument::flag)?,
+        ..Param::new(name.identifier(&name.text()?)?, value.value()?)
     };
     match &param.default {
         Value::Bool(_) | Value::Number(_) => {}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rhai::Dynamic;
 
 use super::call::{Argument, Call};
-use super::geometry::mesh_id;
+use super::geometry::{mesh_id, surface};
 use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
@@ -35,8 +35,7 @@ pub fn sdf(call: &Call) -> Result<Dynamic> {
         _ => Teacher::DistanceToMesh(mesh_id(&shape).map_err(|_| shape.expected("a `mesh` or a `function`"))?),
     };
     if let Teacher::DistanceToMesh(id) = teacher {
-        let mesh = call.plan().meshes[id].clone();
-        mesh.tree().map_err(|why| call.site.error(why))?;
+        surface(call, id, "sdf").tree().map_err(|why| call.site.error(why))?;
     }
     Ok(declare(call, teacher))
 }

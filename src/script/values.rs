@@ -6,6 +6,7 @@ use glam::Mat4;
 use rhai::{Array, Dynamic, Map};
 
 use super::handle::Handle;
+use super::vectors::Vector;
 use crate::plan::Value;
 
 const MAX_DEPTH: usize = 32;
@@ -30,6 +31,8 @@ fn convert(value: &Dynamic, depth: usize) -> Result<Value, String> {
             convert(item, depth + 1).map(|item| (key.to_string(), item)).map_err(|why| format!("`{key}`: {why}"))
         };
         map.iter().map(field).collect::<Result<_, _>>().map(Value::Map)
+    } else if let Some(vector) = value.read_lock::<Vector>() {
+        Ok(Value::vector(vector.0.clone()))
     } else if let Some(matrix) = value.read_lock::<Mat4>() {
         Ok(Value::matrix(*matrix))
     } else {
@@ -59,6 +62,7 @@ pub fn describe(value: &Dynamic) -> String {
         None if value.is_fnptr() => "a function".into(),
         None if value.is_array() => "a list".into(),
         None if value.is_map() => "a map".into(),
+        None if value.is::<Vector>() => "a vector".into(),
         None if value.is::<Mat4>() => "a matrix".into(),
         None => abridged(value),
     }

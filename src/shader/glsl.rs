@@ -28,6 +28,8 @@ pub struct Glsl<'a> {
     pub edits: Vec<Edit>,
     /// Code to compile in place of the source's own.
     pub(super) expanded: Option<Expanded>,
+    /// Rewrites the text of the source and of each include before the compiler sees it. It keeps every line in its place.
+    pub(super) filter: Option<fn(&str) -> String>,
 }
 
 /// Preprocessed code, with the files that its `#line` directives name.
@@ -52,11 +54,18 @@ impl<'a> Glsl<'a> {
             keeps_lines: files.is_some(),
             edits: Vec::new(),
             expanded: None,
+            filter: None,
         }
     }
 
     pub fn built_in(name: &str, text: impl Into<String>, stage: Stage) -> Self {
         Self::new(SourceFile::new(format!("<built in>/{name}").into(), text.into()), stage, None)
+    }
+
+    /// Runs `statements` when the shader's own `main` has returned.
+    pub fn after_main(&mut self, statements: &str) {
+        self.defines.push(("main".into(), "pupil_main".into()));
+        self.epilogue = format!("#undef main\nvoid main() {{ pupil_main(); {statements} }}\n");
     }
 
     /// The module, unoptimised so that it keeps its names, and the compiler's warnings.
@@ -113,6 +122,7 @@ impl<'a> Glsl<'a> {
         };
         let mut includes = Includes {
             files: self.files,
+            filter: self.filter,
             sources: [(name, self.source.clone())].into(),
             open: vec![self.source.path.clone()],
         };
@@ -125,7 +135,7 @@ impl<'a> Glsl<'a> {
     }
 
     fn assemble(&self, name: &str) -> String {
-        let text = sanitized(self.expanded.as_ref().map_or(&self.source.text, |expanded| &expanded.text));
+        let text = sanitized(self.expanded.as_ref().map_or(&self.source.text, |expanded| &expanded.text), self.filter);
         let (version, body) = split_version(&text);
         let preamble = &self.preamble;
         let epilogue = &self.epilogue;
@@ -143,8 +153,8 @@ pub fn compiler_name(source: &SourceFile) -> String {
 }
 
 /// shaderc takes C strings.
-fn sanitized(text: &str) -> String {
-    text.replace('\0', " ")
+fn sanitized(text: &str, filter: Option<fn(&str) -> String>) -> String {
+    filter.unwrap_or(str::to_owned)(text).replace('\0', " ")
 }
 
 /// The `#version` line, and the text with that line left blank. Without one, the newest version is meant.
@@ -169,6 +179,7 @@ pub(super) fn split_version(text: &str) -> (&str, String) {
 
 struct Includes<'a> {
     files: Option<&'a Files>,
+    filter: Option<fn(&str) -> String>,
     sources: Sources,
     /// The chain of files that leads to the one being read.
     open: Vec<PathBuf>,
@@ -192,7 +203,7 @@ impl Includes<'_> {
         }
         let source = files.source(&path).map_err(|error| format!("{}: {}", shown(&path), error.message))?;
         let name = compiler_name(&source);
-        let mut text = sanitized(&source.text);
+        let mut text = sanitized(&source.text, self.filter);
         let is_once = |line: &str| line.split_whitespace().take(2).eq(["#pragma", "once"]);
         if text.lines().any(is_once) {
             let body: Vec<&str> = text.split('\n').map(|line| if is_once(line) { "" } else { line }).collect();

@@ -121,3 +121,8 @@ impl<'a> Index<'a> {
         self.variables().find(|(_, class, _)| *class == StorageClass::PushConstant).map(|(.., ty)| ty)
     }
 }
+
+/// The id of the type of every value in a module.
+pub fn value_types(spirv: &dr::Module) -> HashMap<u32, u32> {
+    spirv.all_inst_iter().filter_map(|line| line.result_id.zip(line.result_type)).collect()
+}

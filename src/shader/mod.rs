@@ -14,6 +14,7 @@ mod loop_guard;
 mod loops;
 mod messages;
 mod module;
+mod needs;
 mod operands;
 mod outline;
 mod reflect;
@@ -27,7 +28,9 @@ mod validate;
 mod worker;
 
 pub use compiler::Compiler;
-pub use dialect::{DialectShader, Texture, TranslateOptions, Translation};
+pub use dialect::{
+    Channel, DialectShader, Directives, Texture, TranslateOptions, Translation, Varyings, adapt_webgl_vertex,
+};
 pub use foreign::{compile_hlsl, compile_wgsl};
 pub use glsl::{ADDED, Glsl, compiler_name};
 pub use loop_guard::Flag;

@@ -8,6 +8,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::complexity::{self, Complexity};
 use super::index::Index;
+use super::needs::{Need, needs};
 use super::operands::{id_at, text_at};
 use super::reflect::{group_size_ids, reflect};
 use super::{Compiler, Stage, access};
@@ -84,12 +85,8 @@ impl Module {
         Complexity::of(&self.spirv)
     }
 
-    /// The capabilities that the module declares, by their names in the specification.
-    pub fn capabilities(&self) -> Vec<String> {
-        let named = self.spirv.capabilities.iter().flat_map(|line| &line.operands);
-        named
-            .filter_map(|operand| if let Operand::Capability(one) = operand { Some(format!("{one:?}")) } else { None })
-            .collect()
+    pub fn needs(&self) -> Vec<Need> {
+        needs(&self.spirv)
     }
 
     pub fn writes_depth(&self) -> bool {
@@ -104,6 +101,19 @@ impl Module {
             header.bound += 1;
             header.bound - 1
         })
+    }
+
+    /// Gives the id of a new constant of the 32-bit type `ty`.
+    pub(super) fn add_constant(&mut self, ty: u32, bits: u32) -> u32 {
+        let id = self.fresh_id();
+        let constant = Instruction::new(Op::Constant, Some(ty), Some(id), vec![Operand::LiteralBit32(bits)]);
+        self.spirv.types_global_values.push(constant);
+        id
+    }
+
+    /// The id under which it imports GLSL's built-in functions.
+    pub(super) fn standard_functions(&self) -> Option<u32> {
+        self.spirv.ext_inst_imports.iter().find(|line| text_at(line, 0) == "GLSL.std.450")?.result_id
     }
 
     pub(super) fn decorate(&mut self, id: u32, decoration: Decoration, value: u32) {
@@ -137,13 +147,7 @@ impl Module {
         let is_float =
             scalar.and_then(|id| index.definition(id)).is_some_and(|line| line.class.opcode == Op::TypeFloat);
         let bits = if is_float { 1_f32.to_bits() } else { 1 };
-        let one = self.fresh_id();
-        self.spirv.types_global_values.push(Instruction::new(
-            Op::Constant,
-            scalar,
-            Some(one),
-            vec![Operand::LiteralBit32(bits)],
-        ));
+        let one = self.add_constant(scalar.unwrap_or_default(), bits);
         let entry = id_at(&self.spirv.entry_points[0], 1);
         let mut functions = std::mem::take(&mut self.spirv.functions);
         for block in

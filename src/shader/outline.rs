@@ -8,7 +8,7 @@ use super::glsl::Expanded;
 use super::renamed::as_written;
 use super::{Compiler, Glsl};
 use crate::diagnostic::{Diagnostic, Result, choices};
-use crate::plan::Signature;
+use crate::plan::{Dialect, Signature};
 
 const QUALIFIERS: [&str; 8] = ["const", "in", "out", "inout", "precise", "lowp", "mediump", "highp"];
 
@@ -85,12 +85,12 @@ pub struct Outline {
 }
 
 impl Outline {
-    /// `glsl` may be in any dialect.
-    pub fn read(compiler: &Compiler, glsl: &Glsl) -> Result<Self> {
-        Ok(Self::of(&dialect::expand_alone(compiler, glsl)?))
+    /// Without a `dialect`, the code decides.
+    pub fn read(compiler: &Compiler, glsl: &Glsl, dialect: Option<Dialect>) -> Result<Self> {
+        Ok(Self::of(&dialect::preprocess(compiler, glsl, dialect, dialect::Varyings::Other)?.expanded))
     }
 
-    fn of(expanded: &Expanded) -> Self {
+    pub(super) fn of(expanded: &Expanded) -> Self {
         let tokens = Tokens::new(&expanded.text);
         let mut definitions = Vec::new();
         let mut at = 0;

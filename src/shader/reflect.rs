@@ -100,7 +100,13 @@ impl Index<'_> {
         let plain = [3, 4].iter().all(|&at| literal_at(image, at) == 0) && literal_at(image, 2) != 1;
         let is_flat = image.operands.get(1) == Some(&Operand::Dim(Dim::Dim2D));
         if !plain || !is_flat && self.shape(ty) == Shape::Flat {
-            return unsupported("not a plain 2D image");
+            let is_stored_volume =
+                image.operands.get(1) == Some(&Operand::Dim(Dim::Dim3D)) && literal_at(image, 5) == 2;
+            return unsupported(if is_stored_volume {
+                "an image3D (write a volume as an image2D, with its slices one under another)"
+            } else {
+                "not a plain 2D image"
+            });
         }
         let scalar = self.ty(id_at(image, 0), (0, None)).scalar().unwrap_or(Scalar::F32);
         match (line.class.opcode, literal_at(image, 5), image.operands.get(6)) {

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, Site, SourceFile};
+use crate::diagnostic::{Diagnostic, Result, Site};
 use crate::files::{Files, extension};
 use crate::graph::Flow;
 use crate::passes::{UNBOUND, with_host};
 use crate::plan::{
-    Blend, Bound, Camera, Dialect, Draw, FrameInputs, Image, Pass, PassKind, Picture, Plan, Resource, Sampling, Shape,
-    Signal, Sizes, Texels, Value,
+    Blend, Bound, Camera, Dialect, Draw, FrameInputs, Image, Material, Param, Pass, PassKind, Picture, Plan, Resource,
+    Sampling, Shape, Signal, Sizes, Stack, Supplied, Texels, Value,
 };
-use crate::script::Script;
-use crate::shader::{Compiler, DialectShader, Glsl, Stage, Texture, TranslateOptions, Translation};
+use crate::script::{Script, add_keyboard};
+use crate::shader::{
+    Compiler, DialectShader, Directives, Glsl, Stage, Texture, TranslateOptions, Translation, Varyings,
+};
 
 pub struct Translator<'a> {
     pub compiler: &'a Compiler,
@@ -52,12 +54,24 @@ impl Translator<'_> {
         let source = self.files.source(&draw.fragment).map_err(|error| error.or_at(&pass.site.key("fragment")))?;
         let mut glsl = Glsl::new(source.clone(), Stage::Fragment, Some(self.files));
         glsl.defines = pass.inputs.defines.clone().into_iter().collect();
-        let Some(shader) = DialectShader::read(self.compiler, &glsl, draw.dialect)? else { return Ok(None) };
+        let mut varyings = match (&harness, &draw.vertex, draw.mesh) {
+            (None, None, None) => Varyings::FullScreen,
+            (None, None, Some(_)) => Varyings::Mesh,
+            _ => Varyings::Other,
+        };
+        let Some(shader) = DialectShader::read(self.compiler, &glsl, draw.dialect, varyings)? else { return Ok(None) };
+        let site_of = |name: &str| shader.site_of(name).unwrap_or(Site { source: source.clone(), line: 1, column: 1 });
+        if let Some(name) = shader.deciding_uniform.as_ref().filter(|_| harness.is_none()) {
+            self.warn_of_dialect(name, &site_of(name));
+        }
+        if self.follow_directives(plan, pass, &mut draw, &shader.directives, varyings) {
+            varyings = Varyings::Other;
+        }
         for texture in &mut shader.textures() {
             texture.used &= harness.as_ref().is_none_or(|harness| harness.may_read(&texture.name));
             let has_material = draw.mesh.is_some() && texture.name == "base_color_texture";
             if !pass.inputs.bind.contains_key(&texture.name) && !has_material {
-                self.bind_nothing(plan, pass, texture, &first_mention(&source, &texture.name));
+                self.bind_nothing(plan, pass, texture, &site_of(&texture.name));
             }
         }
         if shader.dialect == Dialect::WebGl {
@@ -71,11 +85,11 @@ impl Translator<'_> {
         let is_filled = |name: &str| {
             with_host(plan, pass, &inputs, &sizes, |host| host.uniform(name).is_some())
                 || pass.inputs.camera.is_some() && Camera::MEMBERS.contains(&name)
-                || draw.mesh.is_some() && name == "base_color"
+                || draw.mesh.is_some() && Material::MEMBERS.contains(&name)
         };
         let options = TranslateOptions {
             target: plan.shape_of(Resource::Target(draw.target)),
-            full_screen: harness.is_none() && draw.vertex.is_none() && draw.mesh.is_none(),
+            varyings,
             // Colours far outside 0…1 are common, never seen, and would take over the loss.
             clamps: opaque && plan.learners().any(|(_, learn)| learn.feed() == Resource::Target(draw.target)),
             is_library: harness.is_some(),
@@ -83,18 +97,84 @@ impl Translator<'_> {
             is_filled: &is_filled,
         };
         let translation = shader.translate(&options).map_err(|why| Diagnostic::error(why).at(source.place(1, 1)))?;
+        let is_open = |name: &str| !is_filled(name) && harness.as_ref().is_none_or(|harness| harness.may_read(name));
         let mut params = translation.params.clone();
-        params.retain(|param| !is_filled(&param.name) && plan.params.iter().all(|known| known.name != param.name));
-        params.retain(|param| harness.as_ref().is_none_or(|harness| harness.may_read(&param.name)));
-        if !params.is_empty() {
-            // A callback that fails is reported when the sketch is validated.
-            let pushed = pass.inputs.push.as_ref().map(|push| self.script.supply(push, &inputs, [1280, 720]));
-            params.retain(|param| !matches!(&pushed, Some(Ok(Value::Map(map))) if map.contains_key(&param.name)));
-        }
-        plan.params.extend(params);
+        params.retain(|param| is_open(&param.name));
+        let mut uninitialized = translation.uninitialized.clone();
+        uninitialized.retain(|(name, _)| is_open(name));
+        self.add_params(plan, pass, params, uninitialized);
         draw.dialect = Some(translation.dialect);
         pass.kind = PassKind::Draw(draw);
         Ok(Some(translation))
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn warn_of_dialect(&mut self, uniform: &str, site: &Site) {
+        let keep = if self.is_lone {
+            "write `#version 330`, or in a sketch `dialect: \"webgl\"`"
+        } else {
+            "add `dialect: \"webgl\"`"
+        };
+        self.warn(site.warning(format!(
+            "the uniform `{uniform}` is outside a block, so this shader is read in the dialect `webgl`, where y runs \
+             up from the bottom; for Vulkan's GLSL move it into a block, and to keep this {keep}"
+        )));
+    }
+
+    /// Gives whether the draw has got a vertex shader from them.
+    fn follow_directives(
+        &mut self,
+        plan: &mut Plan,
+        pass: &mut Pass,
+        draw: &mut Draw,
+        directives: &Directives,
+        varyings: Varyings,
+    ) -> bool {
+        directives.warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        if let Some(site) = &directives.keyboard {
+            pass.inputs.bind.entry("iKeyboard".into()).or_insert_with(|| add_keyboard(plan, site, 4));
+        }
+        let Some((name, site)) = &directives.vertex else { return false };
+        if varyings != Varyings::FullScreen {
+            self.warn(site.warning("`#iVertex` is left out, since the sketch gives this shader its vertices"));
+            return false;
+        }
+        draw.vertex = Some(self.files.locate(&site.source.path, name));
+        draw.has_webgl_vertex = true;
+        draw.vertices = Some(Supplied::Fixed(Value::Number(6.0)));
+        true
+    }
+
+    /// Adds those of a pass's `params` that nothing else fills, and notes the uniforms that will be zero.
+    fn add_params(&self, plan: &mut Plan, pass: &Pass, mut params: Vec<Param>, mut uninitialized: Vec<(String, Site)>) {
+        let inputs = FrameInputs::default();
+        if !params.is_empty() || !uninitialized.is_empty() {
+            // A callback that fails is reported when the sketch is validated.
+            let pushed = pass.inputs.push.as_ref().map(|push| self.script.supply(push, &inputs, [1280, 720]));
+            let is_pushed = |name: &String| matches!(&pushed, Some(Ok(Value::Map(map))) if map.contains_key(name));
+            params.retain(|param| !is_pushed(&param.name));
+            uninitialized.retain(|(name, _)| !is_pushed(name));
+        }
+        let sizes = Sizes::new(plan, [1280, 720]);
+        let of_host = |name: &str| with_host(plan, pass, &inputs, &sizes, |host| host.adjustable(name));
+        let is_param = |name: &String| params.iter().any(|param| param.name == *name);
+        uninitialized.retain(|(name, _)| is_param(name) || of_host(name).is_none());
+        for param in params.iter_mut().filter(|param| !param.is_stated) {
+            if let Some(value) = of_host(&param.name).and_then(|value| param.accept(&value).ok()) {
+                param.default = value;
+                uninitialized.retain(|(name, _)| *name != param.name);
+            }
+        }
+        params.retain(|param| plan.params.iter().all(|known| known.name != param.name));
+        plan.params.extend(params);
+        for (name, site) in uninitialized {
+            plan.unfilled.entry(name).or_insert(site);
+        }
     }
 
     /// As in OpenGL, such a texture is black.
@@ -106,7 +186,7 @@ impl Translator<'_> {
             let rows = if *shape == Shape::Cube { 6 } else { 1 };
             let picture = Arc::new(Picture::new([1, rows], Texels::Bytes([0, 0, 0, 255].repeat(rows as usize))));
             plan.images.push(Image { name: UNBOUND.into(), picture, signal: None, srgb: false, site: site.clone() });
-            plan.shapes.insert(Resource::Image(id), *shape);
+            plan.stacks.insert(Resource::Image(id), Stack { shape: *shape, slices: rows });
         }
         pass.inputs.bind.insert(name.clone(), Bound { resource: Resource::Image(id), sampling: Sampling::EXACT });
         let cure = match name.starts_with("iChannel") {
@@ -117,9 +197,8 @@ impl Translator<'_> {
             true => format!("add a line such as `#{name} \"picture.png\"`"),
             false => "name a file after its declaration, as in `// picture.png`".into(),
         };
-        let warning = site.warning(format!("nothing is bound to `{name}`, so it is black; {cure}"));
-        if *used && !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        if *used {
+            self.warn(site.warning(format!("nothing is bound to `{name}`, so it is black; {cure}")));
         }
     }
 }
@@ -144,13 +223,6 @@ fn lay_sound_in_one_row(plan: &mut Plan, bound: &mut Bound) {
         bound.resource = Resource::Image(plan.images.len());
         plan.images.push(Image { picture, signal: Some(Arc::new(OneRow(signal))), ..image });
     }
-}
-
-fn first_mention(source: &Arc<SourceFile>, name: &str) -> Site {
-    let column = |text: &str| text.split("//").next()?.find(name).map(|at| text[..at].chars().count() as u32 + 1);
-    let found = source.text.split('\n').zip(1..).find_map(|(text, line)| Some((line, column(text)?)));
-    let (line, column) = found.unwrap_or((1, 1));
-    Site { source: source.clone(), line, column }
 }
 
 /// Whether this is what Shadertoy calls the image pass: nothing reads its alpha.

@@ -43,14 +43,15 @@ impl Loader {
         let is_lone = files::extension(&entry) != "rhai";
         let main = match lone::script_for_assets(files, &entry, &request.more_images)? {
             Some(script) => script,
-            None if is_lone => lone::script_for(compiler, files, &files.source(&entry)?)?,
+            None if is_lone => lone::script_for(compiler, files, &lone::read_shader(files, &entry)?)?,
             None => files.source(&entry)?,
         };
         let (script, mut plan) = Script::run(files, main)?;
         apply_request(request, &mut plan)?;
 
         let builder = PassBuilder { compiler, files, script: &script, target, is_lone };
-        let Built { plan, passes, flow, mut warnings } = builder.build(&plan)?;
+        let Built { plan, passes, flow, warnings } = builder.build(&plan)?;
+        let mut warnings = [files.warnings(), warnings].concat();
         let teacher_passes = teacher_passes(&plan, &flow)?;
         let of_pictures =
             plan.learners().filter(|(_, learn)| learn.rows.is_none()).map(|(pass, _)| &teacher_passes[&pass]);

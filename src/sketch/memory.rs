@@ -53,7 +53,7 @@ fn needs(sketch: &Sketch, window: Size) -> Vec<(&Site, u64)> {
             && meshes.insert(mesh.fingerprint)
         {
             for part in &mesh.primitives {
-                let texture = part.texture.as_ref().map_or(0, |texture| picture_bytes(texture, false));
+                let texture = part.material.texture.as_ref().map_or(0, |texture| picture_bytes(texture, false));
                 needs.push((&pass.site, Primitive::bytes(part.vertices.len(), part.indices.len()) + texture));
             }
         }

@@ -49,8 +49,8 @@ impl Request {
     pub fn entry(&self) -> PathBuf {
         let path = files::absolute(&self.path);
         let named_as_file = ["rhai", "frag", "glsl", "fs", "fsh"].contains(&files::extension(&path).as_str())
-            || super::lone::is_mesh(&path)
-            || super::lone::is_image(&path);
+            || files::is_mesh(&path)
+            || files::is_image(&path);
         if path.is_file() || named_as_file && !path.is_dir() { path } else { path.join(SCRIPT_NAME) }
     }
 

@@ -30,7 +30,7 @@ pub fn validate(sketch: &Sketch, inputs: &FrameInputs, window: Size) -> Result<V
     for (pass, learn) in sketch.plan.learners() {
         check_columns(&sketch.plan, learn, &sizes).map_err(|why| sketch.plan.passes[pass].site.error(why))?;
     }
-    let mut warnings = Vec::new();
+    let mut warnings: Vec<Diagnostic> = unfilled_warnings(&sketch.plan, inputs).collect();
     for (index, pass) in sketch.passes.iter().enumerate() {
         iterations(sketch, index, inputs, &sizes)?;
         let call = sketch.call(index, inputs, &sizes);
@@ -38,6 +38,16 @@ pub fn validate(sketch: &Sketch, inputs: &FrameInputs, window: Size) -> Result<V
         warnings.extend(pass.warning(&call, &arguments));
     }
     Ok(warnings)
+}
+
+fn unfilled_warnings(plan: &Plan, inputs: &FrameInputs) -> impl Iterator<Item = Diagnostic> {
+    plan.unfilled.iter().filter(|(name, _)| !inputs.params.contains_key(*name)).map(|(name, site)| {
+        let is_param = plan.params.iter().any(|param| param.name == *name);
+        let cure = if is_param { format!("`set {name} …`") } else { "`push` in a sketch".into() };
+        site.warning(format!(
+            "nothing sets the uniform `{name}`, so it is zero; give it an initial value, or use {cure}"
+        ))
+    })
 }
 
 /// Every target and buffer of `samples` needs an element for each sample.

@@ -94,6 +94,7 @@ impl Screen for Painter {
                 vertex: &vertex,
                 fragment: &fragment.words(&kernels.compiler)?,
                 inputs: &[],
+                vertex_stride: 0,
                 format: swapchain.format(),
                 has_depth: false,
                 tests_depth: false,

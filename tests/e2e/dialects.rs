@@ -1,5 +1,9 @@
 //! Shaders written for Shadertoy, glslViewer and WebGL, alone and in sketches.
 
+#[path = "dialects/directives.rs"]
+mod directives;
+#[path = "dialects/hosts.rs"]
+mod hosts;
 #[path = "dialects/importing.rs"]
 mod importing;
 

@@ -6,13 +6,17 @@ mod support;
 
 mod backends;
 mod calling;
+mod cases;
 mod commands;
 mod compiling;
 mod compute;
 mod control;
 mod dialects;
+mod features;
 mod fits;
 mod learning;
+mod mistakes;
+mod models;
 mod released;
 mod saving;
 mod scenes;

@@ -112,7 +112,7 @@ fn an_obj_file_brings_its_material_and_texture() {
     folder.edit("s/m.OBJ", "v 1 1 0", "v 1 one 0");
     folder.run("check s").fails(&["s/m.OBJ:6:"]);
     folder.write("s/m.OBJ", "v 0 0 0\nf 1 2 3");
-    folder.run("check s").fails(&["sketch.rhai:2:", "m.OBJ"]);
+    folder.run("check s").fails(&["s/m.OBJ:2:1", "a vertex that the file does not have"]);
 }
 
 #[test]

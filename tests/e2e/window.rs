@@ -60,7 +60,8 @@ fn the_whole_loop_in_a_window_and_a_terminal() {
     terminal.shows("fits/002");
     assert_eq!(folder.read("s/fits/001/weights.f16").len(), 3456);
     terminal.enter("help");
-    terminal.shows("start the fit again");
+    let help = terminal.shows("`help COMMAND`");
+    assert!(["reset ", "start the fit again", "speed ", "quit "].iter().all(|part| help.contains(part)), "{help}");
     terminal.enter("qiut");
     terminal.shows("did you mean `quit`");
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::draft::{Draft, safe_name};
 use super::json::Input;
 use super::stand_ins;
-use crate::files::{Files, Role};
+use crate::files::{Files, Role, is_sound};
 use crate::plan::limits;
 use crate::script::quoted;
 
@@ -84,9 +84,12 @@ impl Library<'_> {
                 // An imported shader does not get to switch the microphone on.
                 let hint = match kind {
                     "mic" => "to listen instead, write `microphone()` for its `audio(…)` in the script".into(),
-                    _ => format!("replace it with {path} as a WAV file"),
+                    _ => format!("replace it with {path}, which may keep its format under this name"),
                 };
-                let file = self.supply(draft, &format!("{stem}.wav"), &hint, || Ok(stand_ins::sound()))?;
+                let original = format!("{stem}.{extension}");
+                let is_here = is_sound(Path::new(&original)) && self.find(&original).is_some();
+                let name = if is_here { original } else { format!("{stem}.wav") };
+                let file = self.supply(draft, &name, &hint, || Ok(stand_ins::sound()))?;
                 Declaration { stem: "sound", call: format!("audio({file})"), wrap: "clamp" }
             }
             _ => return Ok(None),

@@ -49,6 +49,7 @@ impl FitPass {
                 vertex: &vertex.words(&kernels.compiler)?,
                 fragment: &words,
                 inputs: &[],
+                vertex_stride: 0,
                 format: teacher.format,
                 has_depth: false,
                 tests_depth: false,

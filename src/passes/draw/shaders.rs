@@ -1,62 +1,22 @@
 //! The two shaders of a draw, matched to its mesh, to each other and to its target.
 
-use std::mem::offset_of;
-use std::path::Path;
-
+use super::vertex::{self, VertexLayout};
 use crate::diagnostic::{Result, choices};
-use crate::gpu::VertexInput;
-use crate::kernel::shader;
 use crate::passes::context::LoadContext;
 use crate::passes::program::stages;
-use crate::plan::interface::{Scalar, Type, Varying};
-use crate::plan::{Blend, Draw, Named, Pass, Topology, Vertex};
-use crate::shader::{Glsl, Module, Stage};
+use crate::plan::interface::{Type, Varying};
+use crate::plan::{Blend, Draw, Mesh, Named, Pass};
+use crate::shader::{Module, Stage};
 
 /// Gives the vertex and the fragment shader, and what the first reads from the mesh.
-pub fn load(context: &mut LoadContext, draw: &Draw) -> Result<(Vec<Module>, Vec<VertexInput>)> {
+pub fn load(context: &mut LoadContext, draw: &Draw, mesh: Option<&Mesh>) -> Result<(Vec<Module>, VertexLayout)> {
     let fragment = stages::load(context, "fragment", &draw.fragment, Stage::Fragment)?;
-    let vertex = match (&draw.vertex, draw.mesh) {
-        (Some(path), _) => own_vertex_shader(context, draw, path)?,
-        (None, Some(_)) => stages::compile(context, &standard_vertex_shader(&fragment))?,
-        (None, None) => stages::compile(
-            context,
-            &Glsl::built_in("full_screen.vert", shader!("draw/full_screen.vert"), Stage::Vertex),
-        )?,
-    };
-    let mut modules = vec![vertex, fragment];
+    let mut modules = vec![vertex::load(context, draw, mesh, &fragment)?, fragment];
     stages::specialize(context.pass, &mut modules)?;
     link_varyings(context.pass, draw, &mut modules)?;
     bind_output(context, draw, &mut modules[1])?;
-    let vertex_inputs = bind_vertex_inputs(context.pass, draw, &mut modules[0])?;
-    Ok((modules, vertex_inputs))
-}
-
-fn standard_vertex_shader(fragment: &Module) -> Glsl<'static> {
-    let mut text = shader!("draw/standard.vert").to_owned();
-    // A shader that has no use for alpha may take the colour as a vec3.
-    let is_rgb_color = |input: &Varying| input.name == "color" && input.ty == Type::Vector(Scalar::F32, 3);
-    if fragment.interface().inputs.iter().any(is_rgb_color) {
-        text = text.replace("out vec4 color", "out vec3 color").replace("= mesh_color", "= mesh_color.rgb");
-    }
-    Glsl::built_in("standard.vert", text, Stage::Vertex)
-}
-
-fn own_vertex_shader(context: &mut LoadContext, draw: &Draw, path: &Path) -> Result<Module> {
-    let module = stages::load(context, "vertex", path, Stage::Vertex)?;
-    if draw.topology != Topology::Points || module.interface().writes_point_size {
-        return Ok(module);
-    }
-    // Vulkan leaves points of no stated size undefined.
-    let Some(mut glsl) = stages::glsl(context, "vertex", path, Stage::Vertex)? else {
-        return Err(context
-            .pass
-            .site
-            .key("vertex")
-            .error("to draw points, the vertex shader must write the point size"));
-    };
-    glsl.defines.push(("main".into(), "pupil_main".into()));
-    glsl.epilogue = "#undef main\nvoid main() { pupil_main(); gl_PointSize = 1.0; }\n".into();
-    stages::compile(context, &glsl)
+    let layout = vertex::bind_inputs(context.pass, draw, mesh, &mut modules[0])?;
+    Ok((modules, layout))
 }
 
 /// Checks the fragment shader's one output against the target, and sends it there.
@@ -97,17 +57,12 @@ fn bind_output(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Res
     Ok(())
 }
 
-/// Without the name of the block or struct that it is in.
-fn bare_name(varying: &Varying) -> &str {
-    varying.name.rsplit('.').next().unwrap_or_default()
-}
-
 /// Gives each fragment input the location of the vertex output with its name.
 fn link_varyings(pass: &Pass, draw: &Draw, modules: &mut [Module]) -> Result<()> {
     let outputs = modules[0].interface().outputs;
     let inputs = modules[1].interface().inputs;
     let refuse = |why: String| Err(pass.site.key("fragment").error(why));
-    let is_unclaimed = |output: &Varying| inputs.iter().all(|input| bare_name(input) != bare_name(output));
+    let is_unclaimed = |output: &Varying| inputs.iter().all(|input| input.bare_name() != output.bare_name());
     for input in &inputs {
         if !input.used {
             modules[1].detach(input.id);
@@ -119,7 +74,7 @@ fn link_varyings(pass: &Pass, draw: &Draw, modules: &mut [Module]) -> Result<()>
                 input.name
             ));
         }
-        let by_name = outputs.iter().find(|output| bare_name(output) == bare_name(input));
+        let by_name = outputs.iter().find(|output| output.bare_name() == input.bare_name());
         // Two shaders of the user's own may also agree by location, as Vulkan has it.
         let by_location = outputs.iter().find(|output| output.location == input.location && is_unclaimed(output));
         let name = &input.name;
@@ -136,40 +91,4 @@ fn link_varyings(pass: &Pass, draw: &Draw, modules: &mut [Module]) -> Result<()>
         modules[1].set_location(input.id, output.location);
     }
     Ok(())
-}
-
-/// Gives each vertex input the attribute of a mesh with its name.
-fn bind_vertex_inputs(pass: &Pass, draw: &Draw, vertex: &mut Module) -> Result<Vec<VertexInput>> {
-    let attributes = [
-        ("position", offset_of!(Vertex, position), 3),
-        ("normal", offset_of!(Vertex, normal), 3),
-        ("uv", offset_of!(Vertex, uv), 2),
-        ("color", offset_of!(Vertex, color), 4),
-    ];
-    let mut bound = Vec::new();
-    for input in vertex.interface().inputs {
-        if !input.used {
-            vertex.detach(input.id);
-            continue;
-        }
-        let refuse =
-            |why: String| Err(pass.site.key("vertex").error(format!("the vertex input `{}`: {why}", input.name)));
-        if draw.mesh.is_none() {
-            return refuse("the pass has no `mesh` to fill it".into());
-        }
-        // The standard shader has outputs with the plain names.
-        let name = bare_name(&input);
-        let name = name.strip_prefix("mesh_").filter(|_| draw.vertex.is_none()).unwrap_or(name);
-        let Some(&(_, offset, floats)) = attributes.iter().find(|(known, ..)| *known == name) else {
-            let known = choices(name, attributes.map(|(name, ..)| name));
-            return refuse(format!("a mesh has nothing of that name; {known}"));
-        };
-        if !matches!(input.ty, Type::Vector(Scalar::F32, _)) {
-            return refuse(format!("it must be a vec2, vec3 or vec4, not {}", input.ty));
-        }
-        let location = bound.len() as u32;
-        vertex.set_location(input.id, location);
-        bound.push(VertexInput { location, offset: offset as u32, floats });
-    }
-    Ok(bound)
 }

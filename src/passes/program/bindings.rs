@@ -5,7 +5,7 @@ use crate::gpu::Descriptor;
 use crate::passes::context::LoadContext;
 use crate::passes::fits;
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, block_bytes};
-use crate::plan::{Bound, Named, Pass, PassKind, Plan, Resource, Sampling, Shape};
+use crate::plan::{Bound, Named, Pass, PassKind, Plan, Resource, Sampling, Shape, Stack};
 use crate::shader::Module;
 
 /// Where a binding's content comes from.
@@ -26,7 +26,7 @@ pub struct BindingSource {
     pub descriptor: Descriptor,
     pub source: Source,
     /// The shape of the copy that it samples in place of the resource. A flat copy has its bottom row first.
-    pub arranged: Option<Shape>,
+    pub arranged: Option<Stack>,
     pub reads: bool,
     pub writes: bool,
     /// The module and variable of each stage that uses it.
@@ -108,11 +108,11 @@ fn check_names(pass: &Pass, interfaces: &[Interface]) -> Result<()> {
     Err(pass.site.key(name).error(format!("the shader has no resource `{name}`; {}", choices(name, known))))
 }
 
-fn arranged(plan: &Plan, pass: &Pass, slot: &Slot, source: &Source) -> Option<Shape> {
+fn arranged(plan: &Plan, pass: &Pass, slot: &Slot, source: &Source) -> Option<Stack> {
     let (SlotKind::Sampled(_), Source::Bound(bound)) = (&slot.kind, source) else { return None };
     // Live textures are in Shadertoy's layout already.
     let is_live = matches!(bound.resource, Resource::Image(id) if plan.images[id].signal.is_some());
-    (slot.shape != Shape::Flat || pass.is_bottom_up() && !is_live).then_some(slot.shape)
+    (slot.shape != Shape::Flat || pass.is_bottom_up() && !is_live).then_some(plan.stack_of(bound.resource))
 }
 
 fn source_of(context: &LoadContext, slot: &Slot) -> Result<(Descriptor, Source), String> {

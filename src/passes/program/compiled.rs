@@ -37,6 +37,17 @@ impl Program {
         written.filter_map(|(index, binding)| Some((index, binding.resource()?)))
     }
 
+    /// The members of its push block, and of the uniform blocks that are filled by name.
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.push.iter().chain(self.bindings.iter().flat_map(BindingSource::members))
+    }
+
+    /// Whether it takes the colour or the texture of a mesh's materials.
+    pub fn reads_material(&self) -> bool {
+        self.bindings.iter().any(|binding| binding.source == Source::Material)
+            || self.members().any(|member| member.name == "base_color")
+    }
+
     pub(super) fn push_bytes(&self) -> usize {
         block_bytes(&self.push).next_multiple_of(4)
     }
@@ -67,12 +78,13 @@ impl Program {
     /// The SPIR-V of each module, and the layout of a pipeline for them.
     pub fn stages_and_layout(&self, context: &BuildContext) -> Result<(Vec<Vec<u32>>, Layout)> {
         let device = context.gpu.info();
-        let mut capabilities = self.modules.iter().flat_map(Module::capabilities);
-        if let Some(missing) = capabilities.find(|needed| device.missing_capabilities.contains(&needed.as_str())) {
-            return Err(context
-                .pass
-                .site
-                .error(format!("the shader needs {missing}, which {} does not have", device.name)));
+        for need in self.modules.iter().flat_map(Module::needs) {
+            let why = match &need.feature {
+                Some(feature) if device.features.contains(feature.as_str()) => continue,
+                Some(feature) => format!("which takes the feature `{feature}`, and {} does not have it", device.name),
+                None => "a capability of SPIR-V that Pupil does not enable".into(),
+            };
+            return Err(context.pass.site.error(format!("the shader needs {}, {why}", need.what)));
         }
         let descriptors = self.bindings.iter().map(|binding| binding.descriptor).collect();
         let mut layout = Layout { descriptors, push_bytes: self.push_bytes() as u32 };

@@ -10,32 +10,34 @@ use crate::diagnostic::{Result, choices};
 use crate::graph::Packed;
 use crate::passes::call::PassCall;
 use crate::plan::interface::{Member, Type, block_bytes};
-use crate::plan::{Camera, FrameInputs, Mesh, Primitive, Value, normal_matrix, pack};
+use crate::plan::{Camera, FrameInputs, Material, Mesh, Primitive, Value, normal_matrix, pack};
 
 type Values = BTreeMap<String, Value>;
 
-/// Gives one set of blocks, or one for each primitive of `mesh` where the shader takes a `base_color`.
+/// Gives one set of blocks, or one for each primitive of `mesh` where the shader takes a member of its material.
 pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> Result<Vec<Packed>> {
-    let uniforms = program.bindings.iter().flat_map(|binding| binding.members());
-    let members: Vec<&Member> = program.push.iter().chain(uniforms).collect();
-    let mut given = matrices(call)?;
+    let members: Vec<&Member> = program.members().collect();
+    let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
+    let is_mirrored = transform.is_some_and(|transform| transform.determinant() < 0.0);
+    let is_of_material = |name: &str| mesh.is_some() && Material::MEMBERS.contains(&name);
+    let mut given = matrices(call, transform);
     if call.pass.inputs.harness.is_some() {
         given.extend(harness_values(call));
     }
     given.extend(pushed(call, program, &members)?);
     if call.pass.is_bottom_up() {
         let is_open =
-            |name: &str| !given.contains_key(name) && !call.inputs.params.contains_key(name) && name != "base_color";
+            |name: &str| !given.contains_key(name) && !call.inputs.params.contains_key(name) && !is_of_material(name);
         let open = members.iter().copied().filter(|member| is_open(&member.name));
-        given.extend(host_values(call, open));
+        given.extend(host_values(call, transform, open));
     }
     let pack_for = |primitive: Option<&Primitive>| {
         let packer = Packer { call, given: &given, primitive };
         let push = packer.block(&program.push)?;
         let uniforms = program.bindings.iter().map(|binding| packer.block(binding.members())).collect::<Result<_>>()?;
-        Ok(Packed { push, uniforms })
+        Ok(Packed { push, uniforms, is_mirrored })
     };
-    match mesh.filter(|_| members.iter().any(|member| member.name == "base_color")) {
+    match mesh.filter(|_| members.iter().any(|member| is_of_material(&member.name))) {
         Some(mesh) => mesh.primitives.iter().map(Some).map(pack_for).collect(),
         None => Ok(vec![pack_for(None)?]),
     }
@@ -58,11 +60,10 @@ fn harness_values(call: &PassCall) -> Values {
 /// Such a one follows the clock, the mouse or the size of a target, and the fit has no input for it.
 pub fn unlearned_member(call: &PassCall, program: &Program) -> Option<String> {
     let harness = call.pass.inputs.harness.as_ref().filter(|harness| harness.writes_rows)?;
-    let uniforms = program.bindings.iter().flat_map(|binding| binding.members());
-    let members: Vec<&Member> = program.push.iter().chain(uniforms).collect();
+    let members: Vec<&Member> = program.members().collect();
     let pushed = pushed(call, program, &members).ok()?;
     let is_steady = |name: &str| ["pupil_", "iChannel", "u_tex"].iter().any(|start| name.starts_with(start));
-    let is_stated = |name: &str| pushed.contains_key(name) || call.inputs.params.contains_key(name);
+    let is_stated = |name: &str| pushed.contains_key(name) || call.plan.params.iter().any(|param| param.name == name);
     let mut names = members.iter().map(|member| &member.name);
     names.find(|name| harness.may_read(name) && !is_steady(name) && !is_stated(name)).cloned()
 }
@@ -96,13 +97,12 @@ fn pushed(call: &PassCall, program: &Program, members: &[&Member]) -> Result<Val
 }
 
 /// What the camera and the transform give. The standard vertex shader has them under names that no param can hide.
-fn matrices(call: &PassCall) -> Result<Values> {
+fn matrices(call: &PassCall, transform: Option<Mat4>) -> Values {
     let mut values = Values::new();
     if let Some(camera) = call.pass.inputs.camera {
         let members = call.plan.cameras[camera].members(call.inputs.orbit, call.resolution);
         values.extend(Camera::MEMBERS.map(String::from).into_iter().zip(members));
     }
-    let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
     let model = transform.unwrap_or(Mat4::IDENTITY);
     let view_projection = values.get("view_projection").cloned().unwrap_or_else(|| Value::matrix(Camera::flat()));
     values.insert("pupil_view_projection".into(), view_projection);
@@ -112,7 +112,7 @@ fn matrices(call: &PassCall) -> Result<Values> {
             values.insert(name.into(), Value::matrix(matrix));
         }
     }
-    Ok(values)
+    values
 }
 
 struct Packer<'a> {
@@ -139,7 +139,9 @@ impl Packer<'_> {
     fn write(&self, member: &Member, out: &mut [u8]) -> Result<(), String> {
         let name = member.name.as_str();
         let stated = self.given.get(name).or(self.call.inputs.params.get(name));
-        match stated.cloned().or_else(|| self.built_in(member)) {
+        let unset_param =
+            || self.call.plan.params.iter().find(|param| param.name == name).map(|param| param.default.clone());
+        match stated.cloned().or_else(|| self.built_in(member)).or_else(unset_param) {
             Some(value) => pack(&member.ty, &value, out).map_err(|why| format!("`{name}`: {why}")),
             None if Camera::MEMBERS.contains(&name) => {
                 Err(format!("the shader's `{name}` has no value; give the pass a `camera`"))
@@ -153,7 +155,8 @@ impl Packer<'_> {
 
     fn built_in(&self, member: &Member) -> Option<Value> {
         let mut value = match member.name.as_str() {
-            "base_color" => Value::vector(self.primitive?.base_color),
+            "base_color" => Value::vector(self.primitive?.material.base_color),
+            "alpha_cutoff" => Value::Number(self.primitive?.material.alpha_cutoff().into()),
             name => self.call.inputs.built_in(name, self.call.resolution)?,
         };
         // A shader may take just the start of a vector, such as the mouse without its buttons.

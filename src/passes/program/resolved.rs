@@ -24,7 +24,7 @@ impl<'a> Resolved<'a> {
         let mut copies = Vec::new();
         for binding in &program.bindings {
             let wanted = binding.resource().zip(binding.arranged);
-            let copy = wanted.map(|(resource, shape)| invocation.store.arranged(commands, resource, shape));
+            let copy = wanted.map(|(resource, stack)| invocation.store.arranged(commands, resource, stack));
             copies.push(copy.transpose()?);
         }
         Ok(Self { program, invocation, copies })

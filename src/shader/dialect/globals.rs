@@ -129,7 +129,8 @@ fn param(tokens: &Tokens, ty: &str, variable: &Declarator) -> Option<Param> {
     };
     let name = as_written(tokens.at(variable.name)).into();
     let integer = ty != "bool" && !ty.starts_with(['f', 'v']);
-    Some(Param { name, default, min: ty.starts_with('u').then_some(0.0), max: None, integer })
+    let is_stated = variable.value.is_some();
+    Some(Param { min: ty.starts_with('u').then_some(0.0), integer, is_stated, ..Param::new(name, default) })
 }
 
 /// With no vertex shader to fill them, varyings get what their usual hosts give a full-screen quad.

@@ -1,43 +1,48 @@
 //! Fragment shaders written for Shadertoy, glslViewer or WebGL, as Vulkan's GLSL. The source is preprocessed, and its
 //! tokens are then edited where they stand, so that every line keeps its number.
 
+mod detect;
+mod directives;
 mod globals;
+mod indices;
+mod keyboard;
 mod names;
+mod preprocess;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod undefined;
+mod vertex;
 mod zero;
 
 use rspirv::dr::Operand;
 
-use super::glsl::{Expanded, split_version};
+use super::glsl::Expanded;
 use super::renamed::{RENAMED, as_written};
-use super::{Compiler, Glsl, Module};
-use crate::diagnostic::{Diagnostic, Result, SourceFile};
-use crate::plan::{CHANNELS, Dialect, Param, SHADERTOY_UNIFORMS, Shape};
+use super::{Compiler, Glsl, Module, Outline};
+use crate::diagnostic::{Diagnostic, Result, Site};
+use crate::plan::{CHANNELS, Dialect, Param, SHADERTOY_UNIFORMS, SITE_CHANNELS, Shape};
 
+pub use directives::{Channel, Directives};
 use globals::{Global, UniformBlock};
+use preprocess::Preprocessed;
+pub use preprocess::Varyings;
+pub(super) use preprocess::preprocess;
 pub(super) use tokens::{Declarator, Tokens, is_word};
+pub use vertex::adapt_webgl_vertex;
 
 const BOTTOM_UP: &str = include_str!("../../../shaders/dialect/bottom_up.glsl");
+const ONE_DIMENSIONAL: &str = include_str!("../../../shaders/dialect/one_dimensional.glsl");
 const COLOUR: &str = "pupil_colour";
-/// WebGL 1's extensions that have long been part of the language.
-const CORE_EXTENSIONS: [&str; 4] =
-    ["GL_OES_standard_derivatives", "GL_EXT_shader_texture_lod", "GL_EXT_frag_depth", "GL_EXT_draw_buffers"];
-/// The macro that glslViewer defines to name the operating system.
-const PLATFORM: &str = if cfg!(windows) {
-    "PLATFORM_WIN"
-} else if cfg!(target_os = "macos") {
-    "PLATFORM_OSX"
-} else {
-    "PLATFORM_LINUX"
-};
 
 /// A preprocessed fragment shader that is not Vulkan's GLSL.
 pub struct DialectShader {
     pub dialect: Dialect,
+    /// The loose uniform that alone decided the dialect, in a shader that otherwise looks like Vulkan's.
+    pub deciding_uniform: Option<String>,
+    pub directives: Directives,
     version: Option<u32>,
+    has_1d_samplers: bool,
     tokens: Tokens,
     expanded: Expanded,
 }
@@ -45,8 +50,7 @@ pub struct DialectShader {
 /// The pass that a shader is translated for.
 pub struct TranslateOptions<'a> {
     pub target: Shape,
-    /// Whether no vertex shader or mesh gives the varyings.
-    pub full_screen: bool,
+    pub varyings: Varyings,
     /// Whether to keep colours within 0…1.
     pub clamps: bool,
     /// Whether Pupil's own code has the `main` and the output, and only calls into the shader.
@@ -60,6 +64,8 @@ pub struct Translation {
     pub dialect: Dialect,
     /// The loose uniforms that a param could fill.
     pub params: Vec<Param>,
+    /// The loose uniforms that the picture depends on and that have no initial value, with their declarations.
+    pub uninitialized: Vec<(String, Site)>,
     preamble: String,
     epilogue: String,
     expanded: Expanded,
@@ -74,20 +80,31 @@ pub struct Texture {
 
 impl DialectShader {
     /// `None` for Vulkan's GLSL. Without a `dialect`, the code decides.
-    pub fn read(compiler: &Compiler, glsl: &Glsl, dialect: Option<Dialect>) -> Result<Option<Self>> {
+    pub fn read(
+        compiler: &Compiler,
+        glsl: &Glsl,
+        dialect: Option<Dialect>,
+        varyings: Varyings,
+    ) -> Result<Option<Self>> {
         if dialect == Some(Dialect::Vulkan) {
             return Ok(None);
         }
-        let (version_line, body) = split_version(&glsl.source.text);
-        let stated = body.len() != glsl.source.text.len();
-        let version = version_line.split_whitespace().find_map(|word| word.parse().ok()).filter(|_| stated);
-        let expanded = expand_alone(compiler, glsl)?;
-        let mut tokens = Tokens::new(&expanded.text);
-        let states_precision = tokens.has("precision");
-        names::drop_precision(&mut tokens);
-        let dialect = dialect.unwrap_or_else(|| detect(&tokens, version, states_precision));
+        let Preprocessed { expanded, mut tokens, version, directives, detection } =
+            preprocess(compiler, glsl, dialect, varyings)?;
+        let has_1d_samplers = names::widen_1d_samplers(&mut tokens);
         names::rename_conflicts(&mut tokens, version.unwrap_or(100));
-        Ok((dialect != Dialect::Vulkan).then_some(Self { dialect, version, tokens, expanded }))
+        let detect::Detection { dialect, deciding_uniform } = detection;
+        let shader = Self { dialect, deciding_uniform, directives, version, has_1d_samplers, tokens, expanded };
+        Ok((dialect != Dialect::Vulkan).then_some(shader))
+    }
+
+    /// Where the uniform or texture `name` is declared, or failing that, first named.
+    pub fn site_of(&self, name: &str) -> Option<Site> {
+        let mut sources: Vec<_> = self.expanded.sources.values().collect();
+        sources.sort_by_key(|source| &source.path);
+        let mentions = sources.into_iter().flat_map(|source| source.mentions(name));
+        let is_declaration = |site: &Site| site.source.line(site.line).is_some_and(|line| line.contains("uniform"));
+        mentions.min_by_key(|site| !is_declaration(site))
     }
 
     pub fn textures(&self) -> Vec<Texture> {
@@ -102,16 +119,62 @@ impl DialectShader {
                 used: tokens.find(name).count() > 1,
             }));
         }
-        let channels = self.implied(&globals, CHANNELS.into_iter());
+        let channels = self.implied_channels(&globals).into_iter();
         textures.extend(channels.map(|name| Texture { name: name.into(), shape: Shape::Flat, used: tokens.has(name) }));
         textures
     }
 
-    /// Of Shadertoy's `names`, those that the shader leaves for the host to declare.
-    fn implied<'a>(&self, globals: &[Global], names: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
-        let is_declared = |name: &str| globals.iter().any(|global| global.names(&self.tokens).any(|own| own == name));
-        let expects_them = self.dialect == Dialect::Shadertoy || self.tokens.has("mainImage");
-        names.filter(|name| expects_them && !is_declared(name)).collect::<Vec<_>>().into_iter()
+    /// Whether the shader leaves it to the host to declare Shadertoy's `name`. One with a `main` of its own may do
+    /// so too, as it can in VS Code.
+    fn implies(&self, globals: &[Global], name: &str) -> bool {
+        let tokens = &self.tokens;
+        let is_global = globals.iter().any(|global| global.names(tokens).any(|own| own == name));
+        let is_undeclared = || tokens.has(name) && tokens.find(name).all(|at| !tokens.is_declared_at(at));
+        let expects_all = self.dialect == Dialect::Shadertoy || tokens.has("mainImage");
+        !is_global && !tokens.defines_function(name) && (expects_all || is_undeclared())
+    }
+
+    /// The site's channels are always there, and the further ones only where they are named.
+    fn implied_channels(&self, globals: &[Global]) -> Vec<&'static str> {
+        let is_named = |name: &str| self.tokens.has(name) || self.directives.channels.contains_key(name);
+        let present = CHANNELS.into_iter().enumerate().filter(|&(at, name)| at < SITE_CHANNELS || is_named(name));
+        present.map(|(_, name)| name).filter(|name| self.implies(globals, name)).collect()
+    }
+
+    /// The members for Shadertoy's uniforms. One that changes makes the pass run again, so only those that the shader
+    /// names are there.
+    fn implied_members(&self, globals: &[Global]) -> Vec<String> {
+        let has_more_channels =
+            self.directives.is_any || CHANNELS[SITE_CHANNELS..].iter().any(|name| self.tokens.has(name));
+        let named = SHADERTOY_UNIFORMS.iter().filter(|(name, _)| self.tokens.has(name) && self.implies(globals, name));
+        let member = |&(name, member): &(&str, &str)| match name {
+            "iChannelResolution" if has_more_channels => format!("vec3 {name}[{}]", CHANNELS.len()),
+            _ => member.into(),
+        };
+        named.map(member).collect()
+    }
+
+    /// What must be declared in front of the user's code, but for the uniform block.
+    fn declarations(&self, globals: &[Global], setting: &TranslateOptions) -> String {
+        let channel = |name: &str| format!("uniform {} {name};\n", (setting.shape_of)(name).sampler());
+        let mut code: String = self.implied_channels(globals).into_iter().map(channel).collect();
+        if self.directives.keyboard.is_some() {
+            code += &keyboard::glsl();
+        }
+        if self.has_1d_samplers {
+            code += ONE_DIMENSIONAL;
+        }
+        code
+    }
+
+    fn uninitialized(&self, globals: &[Global]) -> Vec<(String, Site)> {
+        let used = Outline::of(&self.expanded).mentioned_by(&["main", "mainImage", "mainCubemap"]);
+        let loose = globals.iter().filter(|global| global.is_loose_uniform()).flat_map(|global| &global.variables);
+        let names =
+            loose.filter(|variable| variable.value.is_none()).map(|variable| as_written(self.tokens.at(variable.name)));
+        let is_directed = |name: &str| self.directives.params.iter().any(|param| param.name == name);
+        let unset = names.filter(|name| used.contains(*name) && !is_directed(name));
+        unset.filter_map(|name| Some((name.to_owned(), self.site_of(name)?))).collect()
     }
 
     pub fn translate(self, setting: &TranslateOptions) -> Result<Translation, String> {
@@ -120,13 +183,9 @@ impl DialectShader {
         let mut globals = globals::find(&self.tokens);
         let members = vec!["vec2 pupil_size".into(), format!("float {}", undefined::HIDDEN_ZERO)];
         let mut uniforms = UniformBlock { members, ..UniformBlock::default() };
-        // A uniform that changes makes the pass run again, so the block has only those that the shader names.
-        let implied: Vec<&str> = self.implied(&globals, SHADERTOY_UNIFORMS.iter().map(|(name, _)| *name)).collect();
-        let named = SHADERTOY_UNIFORMS.iter().filter(|(name, _)| implied.contains(name) && tokens.has(name));
-        uniforms.members.extend(named.map(|(_, member)| (*member).into()));
-        let channels = self.implied(&globals, CHANNELS.into_iter());
-        let mut preamble: String =
-            channels.map(|name| format!("uniform {} {name};\n", (setting.shape_of)(name).sampler())).collect();
+        uniforms.members.extend(self.implied_members(&globals));
+        let mut preamble = self.declarations(&globals, setting);
+        let uninitialized = self.uninitialized(&globals);
         let output = globals.iter().position(|global| global.storage == "out").map(|at| globals.remove(at));
         let (colour, is_vec4) = match &output {
             Some(output) => (output.names(&tokens).next().unwrap_or(COLOUR).to_owned(), output.ty == "vec4"),
@@ -138,7 +197,7 @@ impl DialectShader {
                 uniforms.take(&mut tokens, global, |_, name| {
                     (setting.is_filled)(name) && self.tokens.find(name).count() == 1
                 });
-            } else if setting.full_screen && ["varying", "in"].contains(&&*global.storage) {
+            } else if setting.varyings == Varyings::FullScreen && ["varying", "in"].contains(&&*global.storage) {
                 globals::fill_varyings(&mut tokens, global);
             }
         }
@@ -161,9 +220,13 @@ impl DialectShader {
         // The next compile adds these directives again, so they are blanked here.
         let text = tokens.text();
         let is_repeated = |line: &str| line.starts_with("#version") || line.contains("GL_GOOGLE_include_directive");
-        let lines = text.split('\n').map(|line| if is_repeated(line) || is_for_the_host(line) { "" } else { line });
+        let lines = text.split('\n').map(|line| if is_repeated(line) { "" } else { line });
         let expanded = Expanded { text: lines.collect::<Vec<_>>().join("\n"), ..self.expanded };
-        Ok(Translation { dialect: self.dialect, params: uniforms.params, preamble, epilogue, expanded })
+        let mut params = uniforms.params;
+        for param in &mut params {
+            *param = self.directives.params.iter().rfind(|own| own.name == param.name).unwrap_or(param).clone();
+        }
+        Ok(Translation { dialect: self.dialect, params, uninitialized, preamble, epilogue, expanded })
     }
 
     fn entry_call(&self, setting: &TranslateOptions) -> Result<String, String> {
@@ -202,6 +265,7 @@ impl Translation {
         let (mut module, warnings) = whole.compile(compiler)?;
         zero::at_start(&mut module);
         undefined::ignore_nans(&mut module);
+        indices::clamp(&mut module);
         for operand in module.spirv.debug_names.iter_mut().flat_map(|line| &mut line.operands) {
             if let Operand::LiteralString(name) = operand {
                 *name = as_written(name).into();
@@ -218,51 +282,10 @@ impl Module {
     }
 }
 
-/// Preprocesses the user's code by itself, as any of the dialects' hosts would.
-pub(super) fn expand_alone(compiler: &Compiler, glsl: &Glsl) -> Result<Expanded> {
-    let (_, body) = split_version(&glsl.source.text);
-    let lines: Vec<&str> = body.split('\n').map(|line| if is_for_the_host(line) { "" } else { line }).collect();
-    let mut plain =
-        Glsl::new(SourceFile::new(glsl.source.path.clone(), lines.join("\n") + "\n"), glsl.stage, glsl.files);
-    plain.defines = glsl.defines.clone();
-    for name in ["HW_PERFORMANCE", PLATFORM] {
-        // A shader that defines the name itself may mean something else by it, so its definition stands.
-        let defined = lines.iter().any(|line| line.split_whitespace().take(2).eq(["#define", name]));
-        if !defined && glsl.defines.iter().all(|(known, _)| known != name) {
-            plain.defines.push((name.into(), "1".into()));
-        }
-    }
-    plain.expand(compiler)
-}
-
 /// The global variables that are no uniforms, inputs or outputs.
 pub(super) fn plain_globals(tokens: &Tokens) -> Vec<Declarator> {
     let plain = globals::find(tokens).into_iter().filter(|global| global.storage.is_empty());
     plain.flat_map(|global| global.variables).collect()
-}
-
-/// A directive that the compiler would refuse, and that has no bearing on the code.
-fn is_for_the_host(line: &str) -> bool {
-    let Some(directive) = line.trim_start().strip_prefix('#').map(str::trim_start) else { return false };
-    directive.starts_with("iChannel")
-        || directive.starts_with("extension") && CORE_EXTENSIONS.iter().any(|name| directive.contains(name))
-}
-
-fn detect(tokens: &Tokens, version: Option<u32>, states_precision: bool) -> Dialect {
-    let is_shadertoy = ["mainImage", "mainCubemap", "mainSound"].iter().any(|name| tokens.defines_function(name));
-    let only_in_opengl = ["gl_FragColor", "gl_FragData", "varying"].iter().any(|word| tokens.has(word))
-        || globals::find(tokens).iter().any(Global::is_loose_uniform);
-    let only_in_vulkan = tokens.has("push_constant")
-        || tokens.find("set").any(|at| ["(", ","].contains(&tokens.before(at)) && tokens.at(at + 1) == "=");
-    let looks_old = version.map_or(states_precision, |version| version < 450)
-        || tokens.find("texture2D").any(|at| tokens.at(at + 1) == "(");
-    if is_shadertoy && !tokens.defines_function("main") {
-        Dialect::Shadertoy
-    } else if only_in_opengl || looks_old && !only_in_vulkan {
-        Dialect::WebGl
-    } else {
-        Dialect::Vulkan
-    }
 }
 
 fn replace_built_ins(tokens: &mut Tokens, colour: &str, rows_run_down: bool) {
@@ -272,7 +295,7 @@ fn replace_built_ins(tokens: &mut Tokens, colour: &str, rows_run_down: bool) {
             "varying" => tokens.set(index, "in"),
             "gl_FragCoord" => tokens.set(index, "pupil_frag_coord()"),
             "gl_FragDepthEXT" => tokens.set(index, "gl_FragDepth"),
-            "gl_FragColor" => tokens.set(index, colour),
+            "gl_FragColor" | "GLSL_FRAGCOLOR" => tokens.set(index, colour),
             "gl_FragData" if tokens.join(index + 1..tokens.skip_sizes(index + 1)).replace(' ', "") == "[0]" => {
                 tokens.replace(index..index + 4, colour);
             }

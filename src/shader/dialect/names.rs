@@ -17,6 +17,10 @@ const SINCE_WEBGL_2: &str = "fma frexp ldexp bitCount bitfieldExtract bitfieldIn
     packUnorm4x8 packSnorm4x8 unpackUnorm4x8 unpackSnorm4x8 uaddCarry usubBorrow umulExtended imulExtended \
     textureGather noise1 noise2 noise3 noise4";
 
+/// Those of extensions, which the compiler knows even where they are off.
+const OF_EXTENSIONS: &str = "min3 mid3 max3 average averageRounded addSaturate subtractSaturate absoluteDifference \
+    countLeadingZeros countTrailingZeros pack16 pack32 pack64 unpack8 unpack16 unpack32";
+
 const OLD_FUNCTIONS: [(&str, &str); 4] = [
     ("texture", "texture2D texture3D textureCube"),
     ("textureLod", "texture2DLod texture3DLod textureCubeLod texture2DLodEXT textureCubeLodEXT"),
@@ -29,7 +33,9 @@ const OLD_FUNCTIONS: [(&str, &str); 4] = [
 pub fn rename_conflicts(tokens: &mut Tokens, version: u32) {
     let old = || OLD_FUNCTIONS.iter().flat_map(|(new, old)| old.split(' ').map(move |old| (old, *new)));
     let keywords = KEYWORDS.split(' ').chain(old().map(|(old, _)| old));
-    let functions = [(SINCE_WEBGL_1, 130), (SINCE_WEBGL_2, 400)].into_iter().filter(|(_, since)| version < *since);
+    let functions = [(SINCE_WEBGL_1, 130), (SINCE_WEBGL_2, 400), (OF_EXTENSIONS, u32::MAX)]
+        .into_iter()
+        .filter(|(_, since)| version < *since);
     let functions = functions.flat_map(|(names, _)| names.split(' ')).filter(|name| tokens.defines_function(name));
     let taken: Vec<&str> = keywords.filter(|word| is_used_as_name(tokens, word)).chain(functions).collect();
     for index in tokens.all() {
@@ -61,4 +67,23 @@ pub fn drop_precision(tokens: &mut Tokens) {
         }
     }
     tokens.remove(|word| word.is_empty() || is_qualifier(word));
+}
+
+/// Makes each `sampler1D` a `sampler2D`, which `one_dimensional.glsl` reads. Gives whether there is any.
+pub fn widen_1d_samplers(tokens: &mut Tokens) -> bool {
+    let types: Vec<usize> = tokens.find("sampler1D").collect();
+    let declared = types.iter().flat_map(|&at| tokens.declarators(at + 1));
+    let names: Vec<String> = declared.map(|variable| tokens.at(variable.name).into()).collect();
+    for index in tokens.all() {
+        let function = match tokens.at(index) {
+            _ if tokens.at(index + 1) != "(" || !names.iter().any(|name| name == tokens.at(index + 2)) => continue,
+            "texture1D" => "texture",
+            "texture1DLod" => "textureLod",
+            known @ ("texture" | "textureLod" | "texelFetch" | "textureSize") => known,
+            _ => continue,
+        };
+        tokens.set(index, format!("pupil_1d_{function}"));
+    }
+    types.iter().for_each(|&at| tokens.set(at, "sampler2D"));
+    !types.is_empty()
 }

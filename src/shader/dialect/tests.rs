@@ -20,10 +20,10 @@ static COMPILER: LazyLock<std::sync::Arc<Compiler>> = LazyLock::new(Compiler::st
 
 fn translated(text: &str) -> Result<Option<Module>> {
     let glsl = Glsl::built_in("a.frag", text, Stage::Fragment);
-    let Some(foreign) = DialectShader::read(&COMPILER, &glsl, None)? else { return Ok(None) };
+    let Some(foreign) = DialectShader::read(&COMPILER, &glsl, None, Varyings::FullScreen)? else { return Ok(None) };
     let setting = TranslateOptions {
         target: Shape::Flat,
-        full_screen: true,
+        varyings: Varyings::FullScreen,
         is_library: false,
         clamps: true,
         shape_of: &|_| Shape::Flat,

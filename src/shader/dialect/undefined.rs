@@ -6,7 +6,6 @@ use rspirv::spirv::{GlslStd450Op, Op};
 
 use super::tokens::{Tokens, is_word};
 use crate::shader::Module;
-use crate::shader::operands::text_at;
 
 /// A uniform that is always zero.
 pub const HIDDEN_ZERO: &str = "pupil_hidden_zero";
@@ -60,8 +59,7 @@ pub fn ignore_nans(module: &mut Module) {
         (GlslStd450Op::FMax, GlslStd450Op::NMax),
         (GlslStd450Op::FClamp, GlslStd450Op::NClamp),
     ];
-    let set = module.spirv.ext_inst_imports.iter().find(|line| text_at(line, 0) == "GLSL.std.450");
-    let set = set.and_then(|line| line.result_id);
+    let set = module.standard_functions();
     for line in module.spirv.all_inst_iter_mut().filter(|line| line.class.opcode == Op::ExtInst) {
         if let [Operand::IdRef(from), Operand::LiteralExtInstInteger(op), ..] = &mut line.operands[..]
             && set == Some(*from)

@@ -28,7 +28,7 @@ pub fn subject(
     }
     let mut glsl = Glsl::new(files.source(file).map_err(|error| error.or_at(own_site))?, Stage::Fragment, Some(files));
     glsl.defines = inputs.defines.clone().into_iter().collect();
-    let outline = Outline::read(compiler, &glsl)?;
+    let outline = Outline::read(compiler, &glsl, *dialect)?;
     let definition = outline.only(name).map_err(|why| {
         // A missing brace hides the functions after it, and the compiler's message says more about that.
         outline.syntax_error(compiler, &glsl).unwrap_or_else(|| own_site.error(format!("{}: {why}", shown(file))))

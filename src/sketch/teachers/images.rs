@@ -11,7 +11,7 @@ use crate::plan::{Bound, Extent, Kind, Parameter, Plan, Range, Resource, Samplin
 pub fn subject(plan: &Plan, images: &[(Option<&str>, Bound)], mips: bool, site: &Site) -> Subject {
     let file = |bound: &Bound| if let Resource::Image(id) = bound.resource { plan.images.get(id) } else { None };
     let size = images.iter().find_map(|(_, bound)| file(bound)).map_or([1, 1], |image| image.picture.size);
-    let wrap = images.first().map_or(Wrap::Repeat, |(_, bound)| bound.sampling.wrap);
+    let wrap = images.first().map_or(Wrap::Repeat, |(_, bound)| bound.sampling.wraps[0]);
     let uv = Parameter::input("uv", 2, Range::Box { low: vec![0.0; 2], high: vec![1.0; 2] });
     let mut signature =
         Signature { kind: Kind::Textures { size, wrap }, name: "image".into(), returns: 0, parameters: vec![uv] };
@@ -37,7 +37,7 @@ pub fn subject(plan: &Plan, images: &[(Option<&str>, Bound)], mips: bool, site: 
         subject
             .inputs
             .bind
-            .insert(name, Bound { sampling: Sampling { mipmaps: mips, wrap, ..bound.sampling }, ..*bound });
+            .insert(name, Bound { sampling: Sampling { mipmaps: mips, wraps: [wrap; 2], ..bound.sampling }, ..*bound });
     }
     let [inputs, outputs] = [subject.signature.inputs(), subject.signature.outputs()];
     subject.code += &format!("void pupil_call(float x[{inputs}], out float y[{outputs}]) {{\n{body}}}\n");

@@ -12,7 +12,7 @@ use crate::plan::{Contents, Kind, Parameter, Plan, Range, Resource, Rows, Signat
 const MARGIN: f32 = 0.06;
 
 pub fn subject(plan: &mut Plan, id: usize, rows: &Rows, site: &Site) -> Result<Subject> {
-    let mesh = plan.meshes[id].clone();
+    let mesh = plan.meshes[id].mesh.clone();
     let tree = mesh.tree().map_err(|why| site.error(why))?;
     let side = (tree.high - tree.low).max_element();
     let around = Range::Box {

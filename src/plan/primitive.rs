@@ -1,0 +1,194 @@
+//! The parts of a mesh: triangles, lines or points with one material.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use glam::{Mat3, Mat4, Vec3};
+
+use super::{Picture, Sampling, Topology, face_normal, smooth_normals};
+use crate::diagnostic::{Result, bail};
+
+/// Laid out so that a shader can also read it from a buffer, as `struct { vec3 position, normal; vec4 color; vec2 uv; }`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+pub struct Vertex {
+    pub position: [f32; 3],
+    after_position: f32,
+    pub normal: [f32; 3],
+    after_normal: f32,
+    pub color: [f32; 4],
+    pub uv: [f32; 2],
+    after_uv: [f32; 2],
+}
+
+/// Attributes that a `Vertex` has no room for, by their `extra_name`. Each has a value for every vertex.
+pub type Extras = BTreeMap<String, Vec<[f32; 4]>>;
+
+/// glTF's `_HEAT` is the same attribute as a shader's `_HEAT` or `heat`.
+pub fn extra_name(name: &str) -> String {
+    name.trim_start_matches('_').to_lowercase()
+}
+
+/// What a file or script gives. All but the positions may be empty.
+#[derive(Default)]
+pub struct Attributes {
+    pub positions: Vec<[f32; 3]>,
+    pub normals: Vec<[f32; 3]>,
+    pub uvs: Vec<[f32; 2]>,
+    pub colors: Vec<[f32; 4]>,
+    pub extras: Extras,
+    pub indices: Option<Vec<u32>>,
+}
+
+/// What a material's alpha means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Alpha {
+    Unused,
+    /// What lies below this cutoff is a hole.
+    Mask(f32),
+    Blend,
+}
+
+#[derive(Clone, Debug)]
+pub struct Material {
+    pub base_color: [f32; 4],
+    pub texture: Option<Arc<Picture>>,
+    pub sampling: Sampling,
+    pub alpha: Alpha,
+}
+
+impl Default for Material {
+    fn default() -> Self {
+        Self { base_color: [1.0; 4], texture: None, sampling: Sampling::IMAGE, alpha: Alpha::Unused }
+    }
+}
+
+impl Material {
+    /// The members of a shader's blocks that a material fills.
+    pub const MEMBERS: [&str; 2] = ["base_color", "alpha_cutoff"];
+
+    pub fn alpha_cutoff(&self) -> f32 {
+        if let Alpha::Mask(cutoff) = self.alpha { cutoff } else { 0.0 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Primitive {
+    pub topology: Topology,
+    pub vertices: Vec<Vertex>,
+    pub extras: Extras,
+    pub indices: Vec<u32>,
+    pub material: Material,
+}
+
+impl Primitive {
+    /// The memory that a primitive of this size takes, plus the overhead of its two buffers on the device.
+    pub fn bytes(vertices: usize, indices: usize) -> u64 {
+        let of = |count: usize, each: usize| (count as u64).saturating_mul(each as u64);
+        of(vertices, size_of::<Vertex>()).saturating_add(of(indices, size_of::<u32>())).saturating_add(512)
+    }
+
+    /// Triangles with no normals get smooth ones, and lines and points face +z.
+    pub fn new(topology: Topology, given: Attributes) -> Result<Self> {
+        let count = given.positions.len();
+        for (name, len) in [("normals", given.normals.len()), ("uvs", given.uvs.len()), ("colors", given.colors.len())]
+        {
+            if len != 0 && len != count {
+                bail!("there are {count} positions but {len} {name}");
+            }
+        }
+        let indices = given.indices.unwrap_or_else(|| (0..count as u32).collect());
+        if let Some(index) = indices.iter().find(|&&index| index as usize >= count) {
+            bail!("index {index} is past the last of the {count} positions");
+        }
+        let needs_normals = given.normals.is_empty() && topology == Topology::Triangles;
+        let normals = if needs_normals { smooth_normals(&given.positions, &indices) } else { given.normals };
+        let vertices = given.positions.iter().enumerate().map(|(n, &position)| {
+            let normal = normals.get(n).copied().unwrap_or(Vec3::Z.into());
+            let uv = given.uvs.get(n).copied().unwrap_or_default();
+            let color = given.colors.get(n).copied().unwrap_or([1.0; 4]);
+            Vertex { position, normal, color, uv, ..bytemuck::Zeroable::zeroed() }
+        });
+        let vertices = vertices.collect();
+        Ok(Self { topology, vertices, extras: given.extras, indices, material: Material::default() })
+    }
+
+    /// The number of its triangles, lines or points.
+    pub fn count(&self) -> usize {
+        self.indices.len() / self.topology.corners()
+    }
+
+    /// Gives each triangle vertices of its own, with its face's normal.
+    pub fn shade_flat(&mut self) {
+        self.vertices = gather(&self.vertices, &self.indices);
+        for values in self.extras.values_mut() {
+            *values = gather(values, &self.indices);
+        }
+        self.indices = (0..self.vertices.len() as u32).collect();
+        for triangle in self.vertices.as_chunks_mut::<3>().0 {
+            let normal = face_normal(triangle.map(|vertex| vertex.position)).normalize_or(Vec3::Z);
+            triangle.iter_mut().for_each(|vertex| vertex.normal = normal.into());
+        }
+    }
+
+    pub fn transform(&mut self, matrix: Mat4) {
+        let normals = normal_matrix(matrix);
+        self.vertices.iter_mut().for_each(|vertex| vertex.transform(matrix, normals));
+        if matrix.determinant() < 0.0 {
+            self.turn_over(|_| true);
+        }
+    }
+
+    /// A mirror image turns front faces into back faces. This turns back those whose first vertex `is_mirrored`.
+    pub fn turn_over(&mut self, is_mirrored: impl Fn(usize) -> bool) {
+        if self.topology == Topology::Triangles {
+            let mirrored = self.indices.chunks_exact_mut(3).filter(|triangle| is_mirrored(triangle[0] as usize));
+            mirrored.for_each(|triangle| triangle.swap(1, 2));
+        }
+    }
+
+    /// `other` has the same topology and extras.
+    pub fn append(&mut self, other: Self) {
+        let first = self.vertices.len() as u32;
+        self.indices.extend(other.indices.iter().map(|index| first + index));
+        self.vertices.extend(other.vertices);
+        for (name, values) in other.extras {
+            self.extras.entry(name).or_default().extend(values);
+        }
+    }
+
+    /// Each `Vertex`, followed by the extras with these names. One that it lacks is zero.
+    pub fn interleaved(&self, names: &[String]) -> Vec<u8> {
+        let extras: Vec<_> = names.iter().map(|name| self.extras.get(name)).collect();
+        let mut bytes = Vec::with_capacity(self.vertices.len() * Vertex::stride(names.len()));
+        for (index, vertex) in self.vertices.iter().enumerate() {
+            bytes.extend_from_slice(bytemuck::bytes_of(vertex));
+            for values in &extras {
+                bytes.extend_from_slice(bytemuck::bytes_of(&values.map_or([0.0; 4], |values| values[index])));
+            }
+        }
+        bytes
+    }
+}
+
+impl Vertex {
+    /// The bytes of a vertex that is followed by this many extras.
+    pub fn stride(extras: usize) -> usize {
+        size_of::<Self>() + extras * size_of::<[f32; 4]>()
+    }
+
+    /// `normals` is the `normal_matrix` of `matrix`.
+    pub fn transform(&mut self, matrix: Mat4, normals: Mat3) {
+        self.position = (matrix * Vec3::from(self.position).extend(1.0)).truncate().into();
+        self.normal = (normals * Vec3::from(self.normal)).normalize_or(Vec3::Z).into();
+    }
+}
+
+fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
+    indices.iter().map(|&index| values[index as usize]).collect()
+}
+
+pub fn normal_matrix(model: Mat4) -> Mat3 {
+    let linear = Mat3::from_mat4(model);
+    if linear.determinant() == 0.0 { linear } else { linear.inverse().transpose() }
+}
