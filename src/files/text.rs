@@ -1,9 +1,17 @@
 //! Text as editors save it.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use memchr::memmem;
 
 /// Decodes UTF-8, UTF-16 or Latin-1, drops a byte-order mark, and ends every line with `\n`.
 pub fn decode_text(bytes: &[u8]) -> String {
+    borrow_text(bytes).into_owned()
+}
+
+/// The same with no copy of text that is clean, since a mesh's may be large.
+pub fn borrow_text(bytes: &[u8]) -> Cow<'_, str> {
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| match bytes {
         [1..=127, 0, ..] => (UTF_16LE, 0),
         [0, 1..=127, ..] => (UTF_16BE, 0),
@@ -11,9 +19,17 @@ pub fn decode_text(bytes: &[u8]) -> String {
         _ => (WINDOWS_1252, 0),
     });
     let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    // Code pasted from a web page has no-break spaces; old Windows tools end a file with Ctrl-Z.
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0']);
-    replace_all(text.into(), &[("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " ")])
+    let text = match text {
+        Cow::Borrowed(text) => trimmed(text).into(),
+        Cow::Owned(text) => trimmed(&text).to_owned().into(),
+    };
+    // Code pasted from a web page has no-break spaces.
+    [("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n"), ("\u{a0}", " ")].into_iter().fold(text, replaced)
+}
+
+/// Old Windows tools end a file with Ctrl-Z.
+fn trimmed(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}').trim_end_matches(['\u{1a}', '\0'])
 }
 
 /// Whether decoded bytes were no text. A ninth of random bytes are control characters, and a stray one in a comment
@@ -24,9 +40,9 @@ pub fn is_binary(text: &str) -> bool {
     controls > 1 && controls * 40 > start.len()
 }
 
-/// Searches before it replaces, because `replace` copies the text even with no match, which is slow for a large mesh.
-fn replace_all(text: String, pairs: &[(&str, &str)]) -> String {
-    pairs.iter().fold(text, |text, (from, to)| if text.contains(from) { text.replace(from, to) } else { text })
+/// Searches first, because `replace` copies the text even with no match.
+fn replaced<'a>(text: Cow<'a, str>, (from, to): (&str, &str)) -> Cow<'a, str> {
+    if memmem::find(text.as_bytes(), from.as_bytes()).is_some() { text.replace(from, to).into() } else { text }
 }
 
 #[cfg(test)]

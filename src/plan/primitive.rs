@@ -103,14 +103,17 @@ impl Primitive {
         }
         let needs_normals = given.normals.is_empty() && topology == Topology::Triangles;
         let normals = if needs_normals { smooth_normals(&given.positions, &indices) } else { given.normals };
-        let vertices = given.positions.iter().enumerate().map(|(n, &position)| {
-            let normal = normals.get(n).copied().unwrap_or(Vec3::Z.into());
-            let uv = given.uvs.get(n).copied().unwrap_or_default();
-            let color = given.colors.get(n).copied().unwrap_or([1.0; 4]);
-            Vertex { position, normal, color, uv, ..bytemuck::Zeroable::zeroed() }
-        });
-        let vertices = vertices.collect();
+        let vertex = |(n, &position): (usize, _)| {
+            Vertex::new(position, normals.get(n), given.colors.get(n), given.uvs.get(n).copied())
+        };
+        let vertices = given.positions.iter().enumerate().map(vertex).collect();
         Ok(Self { topology, vertices, extras: given.extras, indices, material: Material::default() })
+    }
+
+    /// One in which no vertex is shared.
+    pub fn of_corners(topology: Topology, vertices: Vec<Vertex>) -> Self {
+        let indices = (0..vertices.len() as u32).collect();
+        Self { topology, vertices, extras: Extras::new(), indices, material: Material::default() }
     }
 
     /// The number of its triangles, lines or points.
@@ -172,6 +175,13 @@ impl Primitive {
 }
 
 impl Vertex {
+    /// With no normal it faces +z, and with no colour it is white.
+    pub fn new(position: [f32; 3], normal: Option<&[f32; 3]>, color: Option<&[f32; 4]>, uv: Option<[f32; 2]>) -> Self {
+        let normal = normal.copied().unwrap_or(Vec3::Z.into());
+        let color = color.copied().unwrap_or([1.0; 4]);
+        Self { position, normal, color, uv: uv.unwrap_or_default(), ..bytemuck::Zeroable::zeroed() }
+    }
+
     /// The bytes of a vertex that is followed by this many extras.
     pub fn stride(extras: usize) -> usize {
         size_of::<Self>() + extras * size_of::<[f32; 4]>()

@@ -1,5 +1,6 @@
 //! Wavefront OBJ, with the diffuse colour and texture of its materials.
 
+mod colors;
 mod libraries;
 mod mtl;
 mod parse;
@@ -8,12 +9,13 @@ mod shapes;
 mod statements;
 #[cfg(test)]
 mod tests;
+mod vertices;
 
 use std::path::Path;
 
+use super::Files;
 use super::omissions::Omissions;
-use super::text::is_binary;
-use super::{Files, decode_text};
+use super::text::{borrow_text, is_binary};
 use crate::diagnostic::{Diagnostic, Result, Severity, bail};
 use crate::plan::Primitive;
 
@@ -21,7 +23,7 @@ use libraries::Libraries;
 use statements::Faults;
 
 pub fn decode(files: &Files, path: &Path, bytes: &[u8], omissions: &mut Omissions) -> Result<Vec<Primitive>> {
-    let text = decode_text(bytes);
+    let text = borrow_text(bytes);
     if is_binary(&text) {
         bail!("this is not an OBJ mesh, but a binary file");
     }
@@ -38,10 +40,10 @@ pub fn decode(files: &Files, path: &Path, bytes: &[u8], omissions: &mut Omission
     let mut primitives = Vec::new();
     for shape in shapes {
         let surface = libraries.surface(&obj.parts[shape.part].material, &mut faults, omissions);
-        let attributes = shape.attributes(&obj, |uv| surface.uv(uv));
-        let bytes = Primitive::bytes(attributes.positions.len(), shape.corners.len());
+        let primitive = shape.primitive(&obj, |uv| surface.uv(uv))?;
+        let bytes = Primitive::bytes(primitive.vertices.len(), primitive.indices.len());
         files.memory_budget.take(bytes).map_err(Diagnostic::error)?;
-        primitives.push(Primitive { material: surface.material, ..Primitive::new(shape.topology, attributes)? });
+        primitives.push(Primitive { material: surface.material, ..primitive });
     }
     faults.warnings(path, &text).into_iter().chain(libraries.warnings()).for_each(|warning| files.warn(warning));
     Ok(primitives)

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::statements::{Faults, numbers, statements, words};
+use super::statements::{Faults, statements, words};
+use super::vertices::Vertices;
 use crate::files::omissions::quote;
 use crate::plan::{Topology, limits};
 
@@ -54,15 +55,9 @@ pub struct Part {
     pub elements: Vec<Element>,
 }
 
-/// A vertex, coordinate or normal that could not be read is NaN, and keeps the later ones in their places.
 #[derive(Default)]
 pub struct Obj {
-    pub positions: Vec<[f32; 3]>,
-    /// Empty, or one for each position.
-    pub colors: Vec<[f32; 4]>,
-    /// With v running up.
-    pub uvs: Vec<[f32; 2]>,
-    pub normals: Vec<[f32; 3]>,
+    pub vertices: Vertices,
     pub corners: Vec<Corner>,
     pub parts: Vec<Part>,
     pub libraries: Vec<Name>,
@@ -74,28 +69,45 @@ struct Parser<'a> {
     line: u32,
     part: Part,
     smoothing: Smoothing,
+    /// Positions, coordinates and normals so far.
+    listed: [usize; 3],
     /// Triangles, lines and points so far.
     count: usize,
     /// Whether any line has tried to draw something.
     has_elements: bool,
 }
 
+/// The vertices and the elements take about as long, so they are read side by side.
 pub fn parse(text: &str, faults: &mut Faults) -> Result<Obj, String> {
-    let obj = Obj::default();
-    let part = Part::default();
-    let mut parser =
-        Parser { obj, faults, line: 0, part, smoothing: Smoothing::Unstated, count: 0, has_elements: false };
-    for statement in statements(text) {
-        parser.line = statement.line;
-        let (keyword, rest) = statement.parts();
-        if !parser.read(keyword, rest)? && !parser.read(&keyword.to_lowercase(), rest)? {
-            parser.fault(&format!("Pupil does not read the statement {}", quote(keyword)));
-        }
-    }
+    let mut parser = Parser {
+        obj: Obj::default(),
+        faults,
+        line: 0,
+        part: Part::default(),
+        smoothing: Smoothing::Unstated,
+        listed: [0; 3],
+        count: 0,
+        has_elements: false,
+    };
+    let (outcome, (vertices, vertex_faults)) = rayon::join(|| parser.read_all(text), || Vertices::read(text));
+    outcome?;
+    parser.obj.vertices = vertices;
+    parser.faults.append(vertex_faults);
     parser.finish()
 }
 
 impl Parser<'_> {
+    fn read_all(&mut self, text: &str) -> Result<(), String> {
+        for statement in statements(text) {
+            self.line = statement.line;
+            let (keyword, rest) = statement.parts();
+            if !self.read(keyword, rest)? && !self.read(&keyword.to_ascii_lowercase(), rest)? {
+                self.fault(&format!("Pupil does not read the statement {}", quote(keyword)));
+            }
+        }
+        Ok(())
+    }
+
     fn fault(&mut self, message: &str) {
         self.faults.add(self.line, message);
     }
@@ -103,15 +115,9 @@ impl Parser<'_> {
     /// Gives whether it knows the keyword.
     fn read(&mut self, keyword: &str, rest: &str) -> Result<bool, String> {
         match keyword {
-            "v" => self.position(rest),
-            "vt" => {
-                let uv = self.vector(rest, 1, "`vt` needs 1 to 3 numbers, so this coordinate is left out");
-                self.obj.uvs.push([uv[0], uv[1]]);
-            }
-            "vn" => {
-                let normal = self.vector(rest, 3, "`vn` needs 3 numbers, so this normal is made up");
-                self.obj.normals.push(normal);
-            }
+            "v" => self.listed[0] += 1,
+            "vt" => self.listed[1] += 1,
+            "vn" => self.listed[2] += 1,
             "f" | "fo" => self.element(Topology::Triangles, rest)?,
             "l" => self.element(Topology::Lines, rest)?,
             "p" => self.element(Topology::Points, rest)?,
@@ -127,32 +133,6 @@ impl Parser<'_> {
             _ => return Ok(false),
         }
         Ok(true)
-    }
-
-    fn vector(&mut self, text: &str, fewest: usize, fault: &str) -> [f32; 3] {
-        let read = numbers(text).filter(|&(_, count)| count >= fewest);
-        if read.is_none() {
-            self.fault(fault);
-        }
-        read.map_or([f32::NAN; 3], |(vector, _)| vector)
-    }
-
-    /// A fourth number is a weight that only free-form surfaces use. Scanners add a colour, with or without alpha.
-    fn position(&mut self, text: &str) {
-        let (position, color) = match numbers::<7>(text) {
-            Some(([x, y, z, ..], 2..=4)) => ([x, y, z], None),
-            Some(([x, y, z, red, green, blue, _], 6)) => ([x, y, z], Some([red, green, blue, 1.0])),
-            Some(([x, y, z, color @ ..], 7)) => ([x, y, z], Some(color)),
-            _ => {
-                self.fault("`v` needs x, y and z, and perhaps a weight or a colour; what uses this vertex is left out");
-                ([f32::NAN; 3], None)
-            }
-        };
-        if let Some(color) = color {
-            self.obj.colors.resize(self.obj.positions.len(), [1.0; 4]);
-            self.obj.colors.push(color);
-        }
-        self.obj.positions.push(position);
     }
 
     fn smoothing(&mut self, text: &str) {
@@ -174,16 +154,11 @@ impl Parser<'_> {
 
     /// `v`, `v/vt`, `v//vn` or `v/vt/vn`. A negative index counts back from the last so far.
     fn corner(&self, word: &str) -> Option<Corner> {
-        let mut fields = word.as_bytes().split(|&byte| byte == b'/');
-        let mut index = |count: usize| match fields.next().unwrap_or_default() {
-            [] => Some(NONE),
-            [b'-', digits @ ..] => {
-                Some((count as u32).checked_sub(whole(digits)?).filter(|&at| at < count as u32).unwrap_or(INVALID))
-            }
-            [b'+', digits @ ..] | digits => Some(whole(digits)?.checked_sub(1).unwrap_or(INVALID)),
-        };
-        let position = index(self.obj.positions.len())?;
-        Some(Corner { position, uv: index(self.obj.uvs.len())?, normal: index(self.obj.normals.len())? })
+        let mut rest = word.as_bytes();
+        let position = take_index(&mut rest, self.listed[0])?;
+        let uv = take_index(&mut rest, self.listed[1])?;
+        let normal = take_index(&mut rest, self.listed[2])?;
+        Some(Corner { position, uv, normal })
     }
 
     fn element(&mut self, topology: Topology, text: &str) -> Result<(), String> {
@@ -224,9 +199,10 @@ impl Parser<'_> {
                 let corners = &mut obj.corners[element.corners.start as usize..element.corners.end as usize];
                 let mut is_whole = true;
                 for corner in corners.iter_mut() {
-                    is_whole &= keep_if(&mut corner.uv, &obj.uvs, |uv| !uv[0].is_nan());
-                    is_whole &=
-                        keep_if(&mut corner.normal, &obj.normals, |normal| !normal[0].is_nan() && *normal != [0.0; 3]);
+                    is_whole &= keep_if(&mut corner.uv, &obj.vertices.uvs, |uv| !uv[0].is_nan());
+                    is_whole &= keep_if(&mut corner.normal, &obj.vertices.normals, |normal| {
+                        !normal[0].is_nan() && *normal != [0.0; 3]
+                    });
                 }
                 if !is_whole {
                     faults.add(
@@ -234,16 +210,12 @@ impl Parser<'_> {
                         "this names a `vt` or `vn` that the file does not have, and goes without it",
                     );
                 }
-                let position = |corner: &Corner| obj.positions.get(corner.position as usize);
+                let position = |corner: &Corner| obj.vertices.positions.get(corner.position as usize);
                 if corners.iter().any(|corner| position(corner).is_none()) {
                     faults.add(element.line, "this names a vertex that the file does not have, so it is left out");
                 }
                 corners.iter().all(|corner| position(corner).is_some_and(|position| !position[0].is_nan()))
             });
-        }
-        scale_colors(&mut obj.colors);
-        if !obj.colors.is_empty() {
-            obj.colors.resize(obj.positions.len(), [1.0; 4]);
         }
         Ok(obj)
     }
@@ -251,9 +223,10 @@ impl Parser<'_> {
     /// Scanners write vertices alone, perhaps with a normal for each.
     fn add_point_cloud(&mut self) -> Result<(), String> {
         let obj = &mut self.obj;
-        limits::check_triangles(obj.positions.len())?;
-        let has_normals = obj.normals.len() == obj.positions.len();
-        let readable = (0..obj.positions.len() as u32).filter(|&at| !obj.positions[at as usize][0].is_nan());
+        limits::check_triangles(obj.vertices.positions.len())?;
+        let has_normals = obj.vertices.normals.len() == obj.vertices.positions.len();
+        let readable =
+            (0..obj.vertices.positions.len() as u32).filter(|&at| !obj.vertices.positions[at as usize][0].is_nan());
         obj.corners =
             readable.map(|at| Corner { position: at, uv: NONE, normal: if has_normals { at } else { NONE } }).collect();
         let corners = 0..obj.corners.len() as u32;
@@ -262,12 +235,24 @@ impl Parser<'_> {
     }
 }
 
-/// Digits alone. A number that is too large becomes one that no index has.
-fn whole(digits: &[u8]) -> Option<u32> {
-    let append = |sum: u32, digit: &u8| {
-        digit.is_ascii_digit().then(|| sum.saturating_mul(10).saturating_add(u32::from(digit - b'0')))
-    };
-    digits.iter().try_fold(0, append)
+/// Takes an index into `count` values, and the slash after it, from the start of `rest`.
+fn take_index(rest: &mut &[u8], count: usize) -> Option<u32> {
+    let is_relative = rest.first() == Some(&b'-');
+    if is_relative || rest.first() == Some(&b'+') {
+        *rest = &rest[1..];
+    }
+    let mut number = None;
+    while let Some(&byte) = rest.split_off_first().filter(|&&byte| byte != b'/') {
+        let digit = char::from(byte).to_digit(10)?;
+        // A number that is too large becomes one that no index has.
+        number = Some((number.unwrap_or(0) * 10 + u64::from(digit)).min(INVALID.into()));
+    }
+    Some(match number {
+        None if !is_relative => NONE,
+        None | Some(0) => INVALID,
+        Some(back) if is_relative => (count as u32).checked_sub(back as u32).unwrap_or(INVALID),
+        Some(from_one) => from_one as u32 - 1,
+    })
 }
 
 /// Drops an index unless it leads to a usable value. Gives false if it leads past the list.
@@ -278,18 +263,4 @@ fn keep_if<T>(index: &mut u32, list: &[T], is_usable: impl Fn(&T) -> bool) -> bo
         *index = NONE;
     }
     is_sound
-}
-
-/// Some scanners count colours up to 255.
-fn scale_colors(colors: &mut [[f32; 4]]) {
-    let channels = || colors.as_flattened().iter();
-    if channels().all(|&channel| channel.fract() == 0.0 && (0.0..=255.0).contains(&channel))
-        && channels().any(|&channel| channel > 1.0)
-    {
-        // A colour or an alpha of exactly 1 is one that was left out.
-        for color in colors.iter_mut().filter(|color| **color != [1.0; 4]) {
-            let stated = if color[3] == 1.0 { 3 } else { 4 };
-            color[..stated].iter_mut().for_each(|channel| *channel /= 255.0);
-        }
-    }
 }

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt};
 use glam::Vec3;
+use rayon::prelude::*;
 
 use super::parse::{Corner, NONE, Obj, Part, Smoothing};
 use super::polygon;
 use super::statements::Faults;
-use crate::plan::{Attributes, Topology, creased_normals, smooth_normals};
+use crate::diagnostic::Result;
+use crate::plan::{Attributes, Primitive, Topology, Vertex, creased_normals, smooth_normals};
 
 /// What one part has of one topology.
 pub struct Shape {
@@ -61,7 +63,7 @@ fn triangles(
             all.extend_from_slice(corners);
         } else {
             positions.clear();
-            positions.extend(corners.iter().map(|corner| Vec3::from(obj.positions[corner.position as usize])));
+            positions.extend(corners.iter().map(|corner| Vec3::from(obj.vertices.positions[corner.position as usize])));
             if let Err(why) = polygon::triangulate(&positions, |places| all.extend(places.map(|at| corners[at]))) {
                 faults.add(face.line, &why);
             }
@@ -69,8 +71,8 @@ fn triangles(
         match face.smoothing {
             Smoothing::Flat if lacks_normals => {
                 let lacking = all[first..].iter_mut().filter(|corner| corner.normal == NONE);
-                lacking.for_each(|corner| corner.normal = obj.normals.len() as u32);
-                obj.normals.push(polygon::normal(&positions).normalize_or(Vec3::Z).into());
+                lacking.for_each(|corner| corner.normal = obj.vertices.normals.len() as u32);
+                obj.vertices.normals.push(polygon::normal(&positions).normalize_or(Vec3::Z).into());
             }
             Smoothing::Group(group) if lacks_normals => {
                 groups.entry(group).or_default().extend((first..all.len()).map(|at| (shape, at as u32)));
@@ -99,9 +101,9 @@ fn renumber(keys: impl Iterator<Item = u32>) -> (Vec<u32>, Vec<u32>) {
 fn smooth(obj: &mut Obj, shapes: &mut [Shape], group: &Group) {
     let (used, indices) =
         renumber(group.iter().map(|&(shape, at)| shapes[shape as usize].corners[at as usize].position));
-    let positions: Vec<[f32; 3]> = used.iter().map(|&at| obj.positions[at as usize]).collect();
-    let first = obj.normals.len() as u32;
-    obj.normals.extend(smooth_normals(&positions, &indices));
+    let positions: Vec<[f32; 3]> = used.iter().map(|&at| obj.vertices.positions[at as usize]).collect();
+    let first = obj.vertices.normals.len() as u32;
+    obj.vertices.normals.extend(smooth_normals(&positions, &indices));
     for (&(shape, at), index) in group.iter().zip(indices) {
         let corner = &mut shapes[shape as usize].corners[at as usize];
         if corner.normal == NONE {
@@ -117,34 +119,30 @@ fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
 impl Shape {
     /// OBJ indexes each attribute apart, so every corner becomes a vertex unless its position tells all.
     /// `uv` turns the file's coordinates into a picture's.
-    pub fn attributes(&self, obj: &Obj, uv: impl Fn([f32; 2]) -> [f32; 2]) -> Attributes {
-        let at = |used: &[u32]| Attributes {
-            positions: gather(&obj.positions, used),
-            colors: gather(&obj.colors, used),
-            ..Attributes::default()
-        };
-        let of_corners: Vec<u32> = self.corners.iter().map(|corner| corner.position).collect();
-        let has_uvs = self.corners.iter().any(|corner| corner.uv != NONE);
+    pub fn primitive(&self, obj: &Obj, uv: impl Fn([f32; 2]) -> [f32; 2] + Sync) -> Result<Primitive> {
         let mut guessed = Vec::new();
         // By the specification a file with no `s` is flat, but scans and sculptures come without it.
         if self.topology == Topology::Triangles && self.corners.iter().any(|corner| corner.normal == NONE) {
-            let (used, indices) = renumber(of_corners.iter().copied());
-            let shared = at(&used);
-            let smooth = smooth_normals(&shared.positions, &indices);
-            let creased = creased_normals(&shared.positions, &indices, &smooth);
-            if creased.is_none() && !has_uvs && self.corners.iter().all(|corner| corner.normal == NONE) {
-                return Attributes { normals: smooth, indices: Some(indices), ..shared };
+            let (used, indices) = renumber(self.corners.iter().map(|corner| corner.position));
+            let positions = gather(&obj.vertices.positions, &used);
+            let normals = smooth_normals(&positions, &indices);
+            let creased = creased_normals(&positions, &indices, &normals);
+            if creased.is_none() && self.corners.iter().all(|corner| corner.normal == NONE && corner.uv == NONE) {
+                let colors = gather(&obj.vertices.colors, &used);
+                let shared = Attributes { positions, normals, colors, indices: Some(indices), ..Attributes::default() };
+                return Primitive::new(self.topology, shared);
             }
-            guessed = creased.unwrap_or_else(|| gather(&smooth, &indices));
+            guessed = creased.unwrap_or_else(|| gather(&normals, &indices));
         }
-        let normal = |(at, corner): (usize, &Corner)| {
-            obj.normals.get(corner.normal as usize).or(guessed.get(at)).copied().unwrap_or(Vec3::Z.into())
+        let vertex = |(at, corner): (usize, &Corner)| {
+            let position = corner.position as usize;
+            let normal = obj.vertices.normals.get(corner.normal as usize).or(guessed.get(at));
+            let coordinates = obj.vertices.uvs.get(corner.uv as usize).copied().map(&uv);
+            Vertex::new(obj.vertices.positions[position], normal, obj.vertices.colors.get(position), coordinates)
         };
-        let coordinates = |corner: &Corner| obj.uvs.get(corner.uv as usize).copied().map_or([0.0; 2], &uv);
-        Attributes {
-            normals: self.corners.iter().enumerate().map(normal).collect(),
-            uvs: if has_uvs { self.corners.iter().map(coordinates).collect() } else { Vec::new() },
-            ..at(&of_corners)
-        }
+        Ok(Primitive::of_corners(
+            self.topology,
+            self.corners.par_iter().with_min_len(1 << 16).enumerate().map(vertex).collect(),
+        ))
     }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use memchr::{memchr, memchr_iter};
+
 use crate::diagnostic::{Diagnostic, Place};
 
 /// A damaged file has faults of any number of kinds.
@@ -15,17 +17,29 @@ pub struct Statement<'a> {
 }
 
 pub fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
-    let mut lines = text.split('\n').map(str::trim_ascii).zip(1..);
+    let mut lines = lines(text).map(str::trim_ascii).zip(1..);
     std::iter::from_fn(move || {
         let (first, line) = lines.find(|(text, _)| !text.is_empty() && !text.starts_with('#'))?;
         let mut text = Cow::Borrowed(first);
-        while text.ends_with('\\') {
+        while is_continued(&text) {
             let joined = text.to_mut();
             joined.pop();
             joined.extend([" ", lines.next().map_or("", |(next, _)| next)]);
         }
         Some(Statement { line, text })
     })
+}
+
+/// A folder's name may end in a backslash too, as in `map_Ka C:\maps\` or `map_Kd .\`.
+fn is_continued(line: &str) -> bool {
+    let last_word = line.strip_suffix('\\').and_then(|rest| rest.rsplit([' ', '\t']).next());
+    last_word.is_some_and(|word| word != "." && !word.contains(['\\', ':']))
+}
+
+/// As `split('\n')`, which is slower.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]))
 }
 
 impl Statement<'_> {
@@ -39,9 +53,9 @@ impl Statement<'_> {
 
 /// The words before any comment.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    let code = match text.split_once('#') {
+    let code = match memchr(b'#', text.as_bytes()).map(|at| text.split_at(at)) {
         // Old Windows programs print NaN and infinity as `1.#IND` and `1.#INF`.
-        Some((before, after)) if !(before.ends_with("1.") && after.starts_with(['I', 'Q', 'S'])) => before,
+        Some((before, after)) if !(before.ends_with("1.") && after[1..].starts_with(['I', 'Q', 'S'])) => before,
         _ => text,
     };
     code.split_ascii_whitespace()
@@ -93,6 +107,11 @@ impl Faults {
         let known = self.kinds.iter_mut().find(|fault| fault.message == message);
         known.unwrap_or_else(|| self.others.get_or_insert_with(|| new("there are other faults from here on"))).count +=
             1;
+    }
+
+    /// `other` has only a few kinds, and none of these.
+    pub fn append(&mut self, other: Self) {
+        self.kinds.extend(other.kinds);
     }
 
     /// `text` is that of the file at `path`.

@@ -108,6 +108,20 @@ fn lines_points_and_point_clouds_are_kept() {
 }
 
 #[test]
+fn vertex_colours_come_in_any_range_or_as_polypaint() {
+    for (text, wanted) in [
+        ("v 0 0 0 1 1 1\nv 1 0 0 2 2 2 51", [[1.0 / 255.0, 1.0], [2.0 / 255.0, 0.2]]),
+        ("v 0 0 0 127.5 0 0\nv 1 0 0", [[0.5, 1.0], [1.0, 1.0]]),
+        ("v 0 0 0 1.5 0 0\nv 1 0 0 1 1 1", [[1.5, 1.0], [1.0, 1.0]]),
+        ("v 0 0 0\nv 1 0 0\n#MRGB 00330000\r\n#MRGB ffff0000", [[0.2, 1.0], [1.0, 1.0]]),
+    ] {
+        let cloud = clean(text, &[]);
+        let red_and_alpha: Vec<f32> = cloud.vertices.iter().flat_map(|one| [one.color[0], one.color[3]]).collect();
+        assert_near(&red_and_alpha, wanted.as_flattened());
+    }
+}
+
+#[test]
 fn an_odd_line_costs_only_what_depends_on_it_and_is_named() {
     let text = format!(
         "v 1 1.#QNAN 0\n{SQUARE}f 1 2 3\nf 2 3 9\nf 2 3 0\nf 2 x 4\nf 2 3\ncurv 0 1 2 3\nlod 5\nvn up\nf 2/7 3//1 4\nusemtl red\nf 3 4 5"
@@ -139,6 +153,7 @@ fn a_materials_colour_has_all_its_forms() {
         ("Kd xyz 0.9505 1 1.089\nd 0.5\nTr 0.25", [1.0, 1.0, 1.0, 0.5]),
         ("Kd 0 0 0\nTr 1", [0.0, 0.0, 0.0, 1.0]),
         ("Kd 0 0 0\nmap_Kd a.png", [1.0; 4]),
+        ("Ks C:\\maps\\\nKd 1 \\\n0 0", [1.0, 0.0, 0.0, 1.0]),
     ] {
         let mtl = format!("newmtl Material #1\nKd 0 0 1\nnewmtl Material #2\n{statements}");
         let others: [(&str, &[u8]); 2] = [("m.mtl", mtl.as_bytes()), ("a.png", &encoded("png", &[[255; 4]]))];
