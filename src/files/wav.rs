@@ -1,8 +1,12 @@
 //! Mends the sizes in a WAV file's header. Recorders that stream or crash leave them wrong, and players pass over that.
 
+use memchr::memmem;
+
 const HEADER_BYTES: usize = 12;
 /// The format tags of integer and float samples, and of the form that can hold either.
 const UNCOMPRESSED: [[u8; 2]; 3] = [[1, 0], [3, 0], [0xfe, 0xff]];
+/// The chunks that editors put after the samples.
+const TRAILERS: [&[u8]; 7] = [b"LIST", b"id3 ", b"ID3 ", b"cue ", b"smpl", b"bext", b"iXML"];
 
 /// Whether a chunk could start here.
 fn starts_chunk(bytes: &[u8]) -> bool {
@@ -20,6 +24,17 @@ fn stated_size(chunk: &[u8]) -> usize {
 
 fn chunk(name: &[u8], body: &[u8]) -> Vec<u8> {
     [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
+}
+
+fn is_tag_or_padding(after: &[u8]) -> bool {
+    after.starts_with(b"ID3") || after.starts_with(b"TAG") || after.iter().all(|&byte| byte == 0)
+}
+
+/// The samples at the start of `bytes`, which are more than the `stated` size if that was last written too early.
+fn all_samples(bytes: &[u8], stated: usize) -> &[u8] {
+    let is_trailer =
+        |&at: &usize| TRAILERS.iter().any(|name| bytes[at..].starts_with(name)) && starts_chunk(&bytes[at..]);
+    &bytes[..(stated..bytes.len()).find(is_trailer).unwrap_or(bytes.len())]
 }
 
 /// The format chunk with its sizes worked out from its channels and bits.
@@ -51,12 +66,14 @@ pub fn mended(bytes: &[u8]) -> Option<Vec<u8>> {
         let after = if size % 2 == 1 && !holds_chunk(after) { after.get(1..).unwrap_or_default() } else { after };
         match &rest[..4] {
             b"fmt " => format = Some(body),
-            // A size that was never filled in leaves samples where the next chunk should be.
-            b"data" if size == 0 && !holds_chunk(after) => samples = Some(after),
-            b"data" => samples = Some(body),
+            b"data" if holds_chunk(after) || size > 0 && is_tag_or_padding(after) => samples = Some(body),
+            b"data" => samples = Some(all_samples(&rest[8..], size)),
             _ => {}
         }
-        rest = after;
+        // After a chunk with a wrong size, only its name tells where the samples are.
+        let by_name = || memmem::find(&rest[8..], b"data").map(|at| &rest[8 + at..]);
+        let is_sound = holds_chunk(after) || after.starts_with(b"data");
+        rest = if is_sound { after } else { by_name().unwrap_or(after) };
     }
     let chunks = [b"WAVE".into(), chunk(b"fmt ", &mended_format(format?)), chunk(b"data", samples?)];
     Some(chunk(b"RIFF", &chunks.concat()))

@@ -1,6 +1,6 @@
 //! Where glTF's nodes put things: the tree's transforms, a skin's joints, and instances.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use glam::{Mat4, Quat, Vec3, Vec4};
 
@@ -43,11 +43,12 @@ pub fn walk(document: &Document, roots: &[usize]) -> Result<Vec<Placed>> {
 
 /// The nodes that are no other's child.
 pub fn roots(document: &Document) -> Vec<usize> {
-    let children: std::collections::HashSet<_> = document.nodes.iter().flat_map(|node| &node.children).collect();
+    let children: HashSet<_> = document.nodes.iter().flat_map(|node| &node.children).collect();
     (0..document.nodes.len()).filter(|node| !children.contains(node)).collect()
 }
 
-/// For each skin, and each of its joints, the matrix from the mesh's space to the world's.
+/// For each skin, and each of its joints, the matrix from the mesh's space to the world's. A skin that no node uses
+/// is not read.
 pub fn skins(data: &Data) -> Result<Vec<Vec<Mat4>>> {
     let document = data.document;
     if document.skins.is_empty() {
@@ -56,8 +57,9 @@ pub fn skins(data: &Data) -> Result<Vec<Vec<Mat4>>> {
     // Joints need not be in the scene that is shown.
     let worlds: HashMap<usize, Mat4> =
         walk(document, &roots(document))?.into_iter().map(|placed| (placed.node, placed.world)).collect();
-    let mut skins = Vec::new();
-    for (index, skin) in document.skins.iter().enumerate() {
+    let used: HashSet<usize> = document.nodes.iter().filter_map(|node| node.skin).collect();
+    let mut skins = vec![Vec::new(); document.skins.len()];
+    for (index, skin) in document.skins.iter().enumerate().filter(|(index, _)| used.contains(index)) {
         let binds = match skin.inverse_bind_matrices {
             Some(accessor) => data.floats(accessor, &Shape::<16>::EXACT)?,
             None => vec![Mat4::IDENTITY.to_cols_array(); skin.joints.len()],
@@ -66,7 +68,7 @@ pub fn skins(data: &Data) -> Result<Vec<Vec<Mat4>>> {
         let Some(joints) = skin.joints.iter().enumerate().map(joint).collect() else {
             bail!("skin {index} has a joint with no node or no inverse bind matrix");
         };
-        skins.push(joints);
+        skins[index] = joints;
     }
     Ok(skins)
 }

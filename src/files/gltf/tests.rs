@@ -177,7 +177,10 @@ fn skinned() -> Model {
 
 #[test]
 fn a_skin_is_at_rest_where_its_joints_are_and_not_where_its_node_is() {
-    let part = skinned().load();
+    let mut model = skinned();
+    let unused = json!({ "joints": [99] });
+    model.0["skins"].as_array_mut().unwrap().push(unused);
+    let part = model.load();
     assert_near(&positions(&part), &[0.0, 0.0, 5.0, 0.0, 0.0, 5.0, -0.5, 0.0, 5.0]);
     assert_near(&[part.vertices[0].normal, part.vertices[1].normal].concat(), &[1.0, 0.0, 0.0, 0.0, 1.0, 0.0]);
 }

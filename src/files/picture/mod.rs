@@ -12,6 +12,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder};
+use image::metadata::Orientation;
 use image::{AnimationDecoder, ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
 use super::omissions::Omissions;
@@ -74,21 +75,27 @@ fn decode_common(bytes: &[u8], format: ImageFormat, memory_budget: &MemoryBudget
     allowed.max_alloc = Some(limits::IMAGE_PIXELS * 16);
     reader.limits(allowed);
     let mut decoder = reader.into_decoder().map_err(damaged)?;
-    let color = decoder.color_type();
-    let is_bytes = matches!(color, ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8);
-    reserve(decoder.dimensions().into(), if is_bytes { 4 } else { 16 }, memory_budget)?;
+    reserve(decoder.dimensions().into(), if holds_bytes(decoder.color_type()) { 4 } else { 16 }, memory_budget)?;
     let orientation = decoder.orientation().map_err(damaged)?;
-    let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
+    Ok(upright(DynamicImage::from_decoder(decoder).map_err(damaged)?, orientation))
+}
+
+fn holds_bytes(color: ColorType) -> bool {
+    matches!(color, ColorType::L8 | ColorType::La8 | ColorType::Rgb8 | ColorType::Rgba8)
+}
+
+fn upright(mut image: DynamicImage, orientation: Orientation) -> Picture {
     image.apply_orientation(orientation);
+    let color = image.color();
     let size = [image.width(), image.height()];
     let channels = if color.has_alpha() { 4 } else { color.channel_count().into() };
     let is_linear = matches!(color, ColorType::Rgb32F | ColorType::Rgba32F);
-    let texels = if is_bytes {
+    let texels = if holds_bytes(color) {
         Texels::Bytes(image.into_rgba8().into_raw())
     } else {
         Texels::Floats(image.into_rgba32f().into_raw())
     };
-    Ok(Picture { channels, is_linear, ..Picture::new(size, texels) })
+    Picture { channels, is_linear, ..Picture::new(size, texels) }
 }
 
 fn is_animated(bytes: &[u8], format: ImageFormat) -> bool {

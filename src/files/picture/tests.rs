@@ -96,6 +96,24 @@ fn further_frames_and_pages_are_named() {
 }
 
 #[test]
+fn a_grey_tiff_has_its_orientation_and_its_alpha() {
+    use tiff::encoder::{TiffEncoder, colortype};
+    let mut file = Cursor::new(Vec::new());
+    let mut encoder = TiffEncoder::new(&mut file).unwrap();
+    let mut page = encoder.new_image::<colortype::Gray32Float>(1, 2).unwrap();
+    page.encoder().write_tag(tiff::tags::Tag::Orientation, 4_u16).unwrap();
+    page.write_data(&[2.0, 3.0]).unwrap();
+    assert_eq!(values(&load(file.get_ref()).0), [3.0, 3.0, 3.0, 1.0, 2.0, 2.0, 2.0, 1.0]);
+
+    let mut file = Cursor::new(Vec::new());
+    let mut encoder = TiffEncoder::new(&mut file).unwrap();
+    let mut page = encoder.new_image::<colortype::Gray8>(1, 1).unwrap();
+    page.extra_samples(&[tiff::tags::ExtraSamples::UnassociatedAlpha]).unwrap();
+    page.write_data(&[10, 20]).unwrap();
+    assert_eq!(load(file.get_ref()).0.bytes(), [10, 10, 10, 20]);
+}
+
+#[test]
 fn any_channels_of_an_exr_file_make_a_picture() {
     let cases: [(&[&str], [f32; 4], usize, &str); 9] = [
         (&["R", "G", "B", "A"], [1.0, 2.0, 3.0, 4.0], 4, ""),
