@@ -95,6 +95,11 @@ pub fn install(engine: &mut Engine) {
         }
     }
     engine.register_fn("-", |vector: Vector| combine(&[-1.0], &vector.0, |a, b| a * b));
+    engine.register_fn("mix", |a: Vector, b: Vector, share: Dynamic| -> RhaiResult<Vector> {
+        let span = combine(&b.0, &a.0, |b, a| b - a)?;
+        let step = combine(&span.0, &numbers(&share)?, |span, share| span * share)?;
+        combine(&a.0, &step.0, |a, step| a + step)
+    });
     engine.register_fn("==", |a: Vector, b: Vector| a == b).register_fn("!=", |a: Vector, b: Vector| a != b);
     engine.register_fn("*", |matrix: Mat4, vector: Vector| -> RhaiResult<Vector> {
         let product = super::maths::transformed(matrix, &Dynamic::from(vector))?;

@@ -29,9 +29,10 @@ impl Translator<'_> {
     /// The translation of each pass that needs one.
     pub fn translate_all(mut self, plan: &mut Plan) -> Result<BTreeMap<usize, Translation>> {
         let mut translations = BTreeMap::new();
+        let shared = self.shared_params(plan)?;
         for index in 0..plan.passes.len() {
             let mut pass = plan.passes[index].clone();
-            if let Some(translation) = self.translate(plan, &mut pass)? {
+            if let Some(translation) = self.translate(plan, &mut pass, &shared)? {
                 plan.passes[index] = pass;
                 translations.insert(index, translation);
             }
@@ -39,7 +40,19 @@ impl Translator<'_> {
         Ok(translations)
     }
 
-    fn translate(&mut self, plan: &mut Plan, pass: &mut Pass) -> Result<Option<Translation>> {
+    /// In VS Code, the `#iUniform` lines of a shader and of its channels' shaders hold for all of them.
+    fn shared_params(&mut self, plan: &Plan) -> Result<Vec<Param>> {
+        let fragments = plan.passes.iter().filter_map(|pass| match &pass.kind {
+            PassKind::Draw(draw) if self.is_lone && extension(&draw.fragment) != "spv" => Some(&draw.fragment),
+            _ => None,
+        });
+        let sources: Vec<_> = fragments.filter_map(|path| self.files.source(path).ok()).collect();
+        let directives = Directives::read(sources.iter())?;
+        directives.warnings.into_iter().for_each(|warning| self.warn(warning));
+        Ok(directives.params)
+    }
+
+    fn translate(&mut self, plan: &mut Plan, pass: &mut Pass, shared: &[Param]) -> Result<Option<Translation>> {
         let PassKind::Draw(mut draw) = pass.kind.clone() else { return Ok(None) };
         let harness = pass.inputs.harness.clone();
         if harness.as_ref().is_some_and(|harness| harness.callee.is_none()) {
@@ -82,8 +95,10 @@ impl Translator<'_> {
         let opaque = *draw.opaque.get_or_insert(is_picture);
         let inputs = FrameInputs::default();
         let sizes = Sizes::new(plan, [1, 1]);
+        let directed: Vec<String> = shader.directives.params.iter().map(|param| param.name.clone()).collect();
         let is_filled = |name: &str| {
             with_host(plan, pass, &inputs, &sizes, |host| host.uniform(name).is_some())
+                && directed.iter().all(|own| own != name)
                 || pass.inputs.camera.is_some() && Camera::MEMBERS.contains(&name)
                 || draw.mesh.is_some() && Material::MEMBERS.contains(&name)
         };
@@ -95,6 +110,7 @@ impl Translator<'_> {
             is_library: harness.is_some(),
             shape_of: &|name| pass.inputs.bind.get(name).map_or(Shape::Flat, |bound| plan.shape_of(bound.resource)),
             is_filled: &is_filled,
+            shared,
         };
         let translation = shader.translate(&options).map_err(|why| Diagnostic::error(why).at(source.place(1, 1)))?;
         let is_open = |name: &str| !is_filled(name) && harness.as_ref().is_none_or(|harness| harness.may_read(name));

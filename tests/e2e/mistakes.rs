@@ -42,7 +42,7 @@ fn vectors_work_as_in_glsl_wherever_a_list_does() {
     need!("vulkan");
     let folder = pushing(
         r#"param("shift", vec2(1, 2));
-        let size = vec2(2) * 2; size.y += 1; size[0] = 3;
+        let size = mix(vec2(1), vec2(5), 0.25) * 2; size.y += 1; size[0] = 3;
         print(size); print([-size == vec2(-3, -5), (translate(vec3(1)) * vec3(size, 0)).x]);
         draw(target("t", #{ size: size }), #{ fragment: "a.frag", push: |f| #{
             tint: vec4(1 - vec2(f.params.shift) / 4, cached(|v| v.g, vec3(7)), (vec2(1) + f.params.shift).y + f.mouse.x) } });"#,

@@ -110,9 +110,17 @@ impl Directives {
         Ok(all)
     }
 
+    fn add_param(&mut self, param: Param, site: &Site) {
+        if self.params.iter().any(|known| known.name == param.name && known.default != param.default) {
+            let message = format!("`{}` has another value elsewhere, but all passes share one", param.name);
+            self.warnings.push(site.warning(message));
+        }
+        self.params.push(param);
+    }
+
     fn add(&mut self, name: &str, rest: &str, site: &Site) -> Result<(), String> {
         match name {
-            "iUniform" => self.params.push(uniform(rest)?.1),
+            "iUniform" => self.add_param(uniform(rest)?.1, site),
             "iKeyboard" => self.keyboard = Some(site.clone()),
             "iVertex" => self.vertex = Some((file_name(rest)?, site.clone())).filter(|(name, _)| name != "default"),
             "StrictCompatibility" => self.is_strict = true,
@@ -174,6 +182,17 @@ fn components(ty: &str) -> Option<usize> {
         "vec3" | "ivec3" | "color3" => Some(3),
         "vec4" | "ivec4" => Some(4),
         _ => None,
+    }
+}
+
+/// The member of a uniform block that holds the param of an `#iUniform`.
+pub fn member(param: &Param) -> String {
+    let name = &param.name;
+    match (&param.default, param.integer) {
+        (Value::List(items), true) => format!("ivec{} {name}", items.len()),
+        (Value::List(items), false) => format!("vec{} {name}", items.len()),
+        (_, true) => format!("int {name}"),
+        (_, false) => format!("float {name}"),
     }
 }
 

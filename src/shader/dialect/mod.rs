@@ -15,6 +15,8 @@ mod undefined;
 mod vertex;
 mod zero;
 
+use std::collections::BTreeMap;
+
 use rspirv::dr::Operand;
 
 use super::glsl::Expanded;
@@ -58,6 +60,8 @@ pub struct TranslateOptions<'a> {
     pub shape_of: &'a dyn Fn(&str) -> Shape,
     /// Whether the host gives the uniform of this name a value.
     pub is_filled: &'a dyn Fn(&str) -> bool,
+    /// The params of `#iUniform` lines in any pass, which the shader may use without declaring them.
+    pub shared: &'a [Param],
 }
 
 pub struct Translation {
@@ -154,6 +158,12 @@ impl DialectShader {
         named.map(member).collect()
     }
 
+    fn shared_members(&self, globals: &[Global], shared: &[Param]) -> Vec<String> {
+        let used = shared.iter().filter(|param| self.tokens.has(&param.name) && self.implies(globals, &param.name));
+        let by_name: BTreeMap<&String, &Param> = used.map(|param| (&param.name, param)).collect();
+        by_name.into_values().map(directives::member).collect()
+    }
+
     /// What must be declared in front of the user's code, but for the uniform block.
     fn declarations(&self, globals: &[Global], setting: &TranslateOptions) -> String {
         let channel = |name: &str| format!("uniform {} {name};\n", (setting.shape_of)(name).sampler());
@@ -184,6 +194,7 @@ impl DialectShader {
         let members = vec!["vec2 pupil_size".into(), format!("float {}", undefined::HIDDEN_ZERO)];
         let mut uniforms = UniformBlock { members, ..UniformBlock::default() };
         uniforms.members.extend(self.implied_members(&globals));
+        uniforms.members.extend(self.shared_members(&globals, setting.shared));
         let mut preamble = self.declarations(&globals, setting);
         let uninitialized = self.uninitialized(&globals);
         let output = globals.iter().position(|global| global.storage == "out").map(|at| globals.remove(at));

@@ -21,11 +21,13 @@ const SINCE_WEBGL_2: &str = "fma frexp ldexp bitCount bitfieldExtract bitfieldIn
 const OF_EXTENSIONS: &str = "min3 mid3 max3 average averageRounded addSaturate subtractSaturate absoluteDifference \
     countLeadingZeros countTrailingZeros pack16 pack32 pack64 unpack8 unpack16 unpack32";
 
-const OLD_FUNCTIONS: [(&str, &str); 4] = [
+const OLD_FUNCTIONS: [(&str, &str); 6] = [
     ("texture", "texture2D texture3D textureCube"),
     ("textureLod", "texture2DLod texture3DLod textureCubeLod texture2DLodEXT textureCubeLodEXT"),
     ("textureGrad", "texture2DGrad texture2DGradEXT textureCubeGradEXT"),
     ("textureProj", "texture2DProj"),
+    ("textureProjLod", "texture2DProjLod texture2DProjLodEXT"),
+    ("textureProjGrad", "texture2DProjGradEXT"),
 ];
 
 /// Prefixes the user's names that Vulkan's GLSL reserves, and updates calls to old functions. `version` is the one

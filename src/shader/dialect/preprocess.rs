@@ -16,6 +16,8 @@ const CORE_EXTENSIONS: [&str; 4] =
 /// Macros that the compiler owns, and that a browser has otherwise. The code is given stand-ins for them.
 const RESERVED: [&str; 6] =
     ["__VERSION__", "GL_ES", "GL_FRAGMENT_PRECISION_HIGH", "GL_core_profile", "GL_SPIRV", "VULKAN"];
+/// How the macros of the compiler's extensions start. A browser has none of them.
+const VENDORS: [&str; 6] = ["GL_AMD_", "GL_ARB_", "GL_EXT_", "GL_KHR_", "GL_NV_", "GL_OES_"];
 /// The macro that glslViewer defines to name the operating system.
 const PLATFORM: &str = if cfg!(windows) {
     "PLATFORM_WIN"
@@ -85,18 +87,35 @@ fn stand_in(name: &str) -> String {
     if is_reserved { format!("{RENAMED}{name}") } else { name.into() }
 }
 
-fn with_stand_ins(text: &str) -> String {
+fn replace_words(text: &str, replacement: impl Fn(&str) -> String) -> String {
     let replace = |piece: &str| {
         let word = piece.trim_end_matches(|c| !is_word_character(c));
-        stand_in(word) + &piece[word.len()..]
+        replacement(word) + &piece[word.len()..]
     };
-    without_directives(text).split_inclusive(|c| !is_word_character(c)).map(replace).collect()
+    text.split_inclusive(|c| !is_word_character(c)).map(replace).collect()
+}
+
+fn with_stand_ins(text: &str) -> String {
+    replace_words(&without_directives(text), stand_in)
+}
+
+/// Also hides the macros of extensions from `#if`. An `#extension` line still works.
+fn as_in_browser(text: &str) -> String {
+    let hidden = |word: &str| {
+        if VENDORS.iter().any(|vendor| word.starts_with(vendor)) { format!("{RENAMED}{word}") } else { word.into() }
+    };
+    let text = with_stand_ins(text);
+    let lines = directives::lines(&text).map(|(line, directive)| match directive {
+        Some(test) if test.starts_with("if") || test.starts_with("elif") => replace_words(line, hidden),
+        _ => line.into(),
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// Whether the text has a macro that differs from host to host.
 fn asks_about_host(text: &str) -> bool {
     let of_hosts = VERTEX_MACROS.into_iter().chain([VIEWER_MACRO, EXTENSION_MACRO]).map(|(name, _)| name);
-    RESERVED.into_iter().chain(CORE_EXTENSIONS).chain(of_hosts).any(|name| text.contains(name))
+    RESERVED.into_iter().chain(VENDORS).chain(of_hosts).any(|name| text.contains(name))
 }
 
 struct Preprocessor<'a> {
@@ -127,7 +146,11 @@ pub fn preprocess(
     let first = preprocessor.run(&COMMON_MACROS, without_directives, &[&glsl.source.text]);
     let texts: Vec<&str> = match &first {
         Ok(first) => first.expanded.sources.values().map(|source| source.text.as_str()).collect(),
-        Err(_) => vec![&glsl.source.text],
+        Err(_) => {
+            // A faulty directive may be the cause, and its own error says more.
+            Directives::read([&glsl.source].into_iter())?;
+            vec![&glsl.source.text]
+        }
     };
     if stated == Some(Dialect::Vulkan) || !texts.iter().any(|text| asks_about_host(text)) {
         return first;
@@ -182,7 +205,7 @@ impl Preprocessor<'_> {
                 Varyings::Other => &[],
             });
         }
-        self.run(&macros, with_stand_ins, texts)
+        self.run(&macros, if self.is_es { as_in_browser } else { with_stand_ins }, texts)
     }
 
     /// A macro that one of `texts` defines is left to it, since it may mean something else there.

@@ -28,6 +28,7 @@ fn translated(text: &str) -> Result<Option<Module>> {
         clamps: true,
         shape_of: &|_| Shape::Flat,
         is_filled: &|_| false,
+        shared: &[],
     };
     let translation = foreign.translate(&setting).map_err(Diagnostic::error)?;
     translation.compile(&COMPILER, &glsl).map(|(module, _)| Some(module))

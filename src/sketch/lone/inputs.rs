@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Result, Site};
+use crate::diagnostic::{Diagnostic, Result, Severity, Site};
 use crate::files::{Files, extension, is_image, is_sound};
 use crate::plan::{Named, Wrap};
 use crate::script::quoted;
@@ -15,6 +15,8 @@ const FACE_NAMES: [[&str; 6]; 4] = [
     ["px", "nx", "py", "ny", "pz", "nz"],
     ["posx", "negx", "posy", "negy", "posz", "negz"],
 ];
+
+const USUAL_FORMATS: [&str; 6] = ["png", "jpg", "jpeg", "exr", "hdr", "wav"];
 
 pub enum Input {
     /// A declaration.
@@ -48,7 +50,7 @@ impl Inputs<'_> {
     }
 
     /// `None` unless `name` is the keyboard, or is named as a picture or a sound.
-    pub fn by_name(&self, name: &str, site: &Site) -> Result<Option<String>> {
+    fn by_name(&self, name: &str, site: &Site) -> Result<Option<String>> {
         let path = Path::new(name);
         Ok(Some(match name {
             "keyboard" => "keyboard()".into(),
@@ -60,6 +62,17 @@ impl Inputs<'_> {
             _ if is_image(path) => format!("image({}, #{{ mipmaps: true }})", self.picture(name, site)?),
             _ => return Ok(None),
         }))
+    }
+
+    /// The same for a comment. One that ends like a rarer format may be a remark, as in `// was clip.gif`.
+    pub fn by_comment(&self, comment: &str, site: &Site) -> Result<Option<String>> {
+        match self.by_name(comment, site) {
+            Err(error) if !USUAL_FORMATS.contains(&extension(Path::new(comment)).as_str()) => {
+                self.files.warn(Diagnostic { severity: Severity::Warning, ..error });
+                Ok(None)
+            }
+            found => found,
+        }
     }
 
     fn cube(&self, pattern: &str, site: &Site) -> Result<String> {

@@ -100,6 +100,25 @@ impl Writer<'_> {
         Ok(bind)
     }
 
+    /// What the names of a shader's samplers, and the comments after them, bind.
+    fn samplers(&mut self, shader: &Arc<SourceFile>, depth: usize) -> Result<Bind> {
+        let buffers = viewer::buffers(&shader.text);
+        let mut bind = Bind::new();
+        for (text, line) in shader.text.split('\n').zip(1..) {
+            let Some((name, comment)) = viewer::sampler_line(text) else { continue };
+            let site = Site { source: shader.clone(), line, column: 1 };
+            if buffers.iter().any(|(_, buffer)| buffer == name) {
+                continue;
+            }
+            if comment == "self" || ["backbuffer", "u_backbuffer"].contains(&name) {
+                bind.insert(name.into(), self.picture_of(&shader.path, &site, depth)?);
+            } else if let Some(resource) = self.inputs.by_comment(comment, &site)? {
+                bind.insert(name.into(), self.variable(resource));
+            }
+        }
+        Ok(bind)
+    }
+
     /// The picture of the shader at `path`: this frame's if it can be drawn first, and otherwise the last one's.
     fn picture_of(&mut self, path: &Path, site: &Site, depth: usize) -> Result<String> {
         if path == self.inputs.main {
@@ -112,8 +131,10 @@ impl Writer<'_> {
             let target = format!("buffer_{}", self.buffers.len());
             self.buffers.insert(path.into(), target.clone());
             self.declare(&target, "format: \"rgba32f\"");
-            let shader = self.read(&self.inputs.files.source(path).map_err(|error| error.or_at(site))?, None)?;
+            let source = self.inputs.files.source(path).map_err(|error| error.or_at(site))?;
+            let shader = self.read(&source, None)?;
             let mut bind = self.channels(path, shader.as_ref(), depth + 1)?;
+            bind.extend(self.samplers(&source, depth + 1)?);
             keep_declared(&mut bind, shader.as_ref());
             self.draw(&target, path, &bind, "opaque: false");
             self.drawn.insert(path.into());
@@ -125,28 +146,16 @@ impl Writer<'_> {
         let path = &shader.path;
         let buffers = viewer::buffers(&shader.text);
         let mut bind = self.channels(path, self.read(shader, None)?.as_ref(), 0)?;
-        let mut sizes = BTreeMap::new();
-        for (text, line) in shader.text.split('\n').zip(1..) {
-            let Some((name, comment)) = viewer::sampler_line(text) else { continue };
-            let site = Site { source: shader.clone(), line, column: 1 };
-            if buffers.iter().any(|(_, buffer)| buffer == name) {
-                sizes.insert(name, viewer::size_option(comment).unwrap_or_default());
-            } else if comment == "self" || ["backbuffer", "u_backbuffer"].contains(&name) {
-                bind.insert(name.into(), self.picture_of(path, &site, 0)?);
-            } else if let Some(resource) = self.inputs.by_name(comment, &site)? {
-                bind.insert(name.into(), self.variable(resource));
-            }
-        }
+        bind.extend(self.samplers(shader, 0)?);
+        let comments: BTreeMap<&str, &str> = shader.text.split('\n').filter_map(viewer::sampler_line).collect();
         let mut draws: Vec<OwnDraw> =
             buffers.into_iter().map(|(define, target)| OwnDraw { target, define: Some(define) }).collect();
         if self.buffers.contains_key(path) {
             draws.push(OwnDraw { target: STATE.into(), define: Some("PUPIL_STATE".into()) });
         }
         for OwnDraw { target, .. } in &draws {
-            self.declare(
-                target,
-                &format!("format: \"rgba32f\", {}", sizes.get(target.as_str()).map_or("", String::as_str)),
-            );
+            let size = comments.get(target.as_str()).and_then(|comment| viewer::size_option(comment));
+            self.declare(target, &format!("format: \"rgba32f\", {}", size.unwrap_or_default()));
         }
         let is_postprocessed = viewer::has_postprocessing(&shader.text);
         if is_postprocessed {

@@ -68,6 +68,19 @@ fn custom_uniforms_are_params_with_ranges() {
 }
 
 #[test]
+fn a_custom_uniform_holds_in_every_pass_whatever_its_name() {
+    need!("vulkan");
+    let head = "#iUniform float time = 0.25\n#iUniform ivec2 cell = ivec2(2, 3)\n#iChannel0 \"b.glsl\"";
+    let folder = lone(&toy(head, "O = texelFetch(iChannel0, ivec2(U), 0); O.r += time;"));
+    let textures = "uniform sampler2D picture; // p.png\nuniform sampler2D unused; // was clip.gif";
+    folder.write("b.glsl", toy(textures, "O.rgb = vec3(time, cell.y, texture(picture, U).r);"));
+    folder.write("p.png", png(1, &[RED]));
+    assert_eq!(picture(&folder, "--time 9").pixel(0, 0), [0.5, 3.0, 1.0, 1.0]);
+    folder.edit("b.glsl", "uniform sampler2D picture", "#iUniform float time = 2\nuniform sampler2D picture");
+    folder.run("check a.glsl").ok().says(&["`time` has another value elsewhere", "b.glsl:3:1: warning", "clip.gif"]);
+}
+
+#[test]
 fn a_vertex_shader_is_webgls_and_strict_compatibility_passes_over_main() {
     need!("vulkan");
     let head =

@@ -36,6 +36,7 @@ fn each_dialect_has_the_macros_of_its_host_in_includes_too() {
             format!("#ifndef GL_OES_standard_derivatives\n#error no browser\n#endif\n{include}\n{old}"),
             [100.0, 1.0, 1.0],
         ),
+        (format!("#ifdef GL_ARB_gpu_shader5\n#error no browser\n#endif\n{include}\n{old}"), [100.0, 1.0, 1.0]),
         (format!("#ifdef GL_ES\n{include}\n{old}\n#endif"), [100.0, 1.0, 1.0]),
         (format!("#define GLSLVIEWER 2\n{include}\n{old}"), [100.0, 1.0, 1.0]),
     ];
