@@ -22,8 +22,10 @@ fn stated_size(chunk: &[u8]) -> usize {
     u32::from_le_bytes([chunk[4], chunk[5], chunk[6], chunk[7]]) as usize
 }
 
-fn chunk(name: &[u8], body: &[u8]) -> Vec<u8> {
-    [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]].concat()
+fn add_chunk(file: &mut Vec<u8>, name: &[u8], body: &[u8]) {
+    for part in [name, &(body.len() as u32).to_le_bytes(), body, &[0][..body.len() % 2]] {
+        file.extend_from_slice(part);
+    }
 }
 
 fn is_tag_or_padding(after: &[u8]) -> bool {
@@ -75,6 +77,10 @@ pub fn mended(bytes: &[u8]) -> Option<Vec<u8>> {
         let is_sound = holds_chunk(after) || after.starts_with(b"data");
         rest = if is_sound { after } else { by_name().unwrap_or(after) };
     }
-    let chunks = [b"WAVE".into(), chunk(b"fmt ", &mended_format(format?)), chunk(b"data", samples?)];
-    Some(chunk(b"RIFF", &chunks.concat()))
+    let mut file = b"RIFF\0\0\0\0WAVE".to_vec();
+    add_chunk(&mut file, b"fmt ", &mended_format(format?));
+    add_chunk(&mut file, b"data", samples?);
+    let size = (file.len() - 8) as u32;
+    file[4..8].copy_from_slice(&size.to_le_bytes());
+    Some(file)
 }

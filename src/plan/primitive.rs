@@ -194,7 +194,7 @@ impl Vertex {
     }
 }
 
-fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
+pub fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
     indices.iter().map(|&index| values[index as usize]).collect()
 }
 

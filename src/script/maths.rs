@@ -8,7 +8,7 @@ use super::values::{describe, from_dynamic, to_dynamic};
 use crate::diagnostic::Result;
 use crate::plan::Value;
 
-type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
+pub type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
 

@@ -4,11 +4,11 @@ use std::any::TypeId;
 use std::fmt;
 
 use glam::Mat4;
-use rhai::{Array, Dynamic, Engine, EvalAltResult, NativeCallContext};
+use rhai::{Array, Dynamic, Engine, NativeCallContext};
 
+use super::maths::{RhaiResult, transformed};
 use super::values::from_dynamic;
 
-type RhaiResult<T> = Result<T, Box<EvalAltResult>>;
 type Operator = fn(f64, f64) -> f64;
 
 const OPERATORS: [(&str, Operator); 4] =
@@ -102,7 +102,7 @@ pub fn install(engine: &mut Engine) {
     });
     engine.register_fn("==", |a: Vector, b: Vector| a == b).register_fn("!=", |a: Vector, b: Vector| a != b);
     engine.register_fn("*", |matrix: Mat4, vector: Vector| -> RhaiResult<Vector> {
-        let product = super::maths::transformed(matrix, &Dynamic::from(vector))?;
+        let product = transformed(matrix, &Dynamic::from(vector))?;
         Ok(Vector(product.flatten()?))
     });
     for name in ["to_string", "to_debug", "print", "debug"] {

@@ -30,6 +30,7 @@ mod worker;
 pub use compiler::Compiler;
 pub use dialect::{
     Channel, DialectShader, Directives, Texture, TranslateOptions, Translation, Varyings, adapt_webgl_vertex,
+    zero_variables,
 };
 pub use foreign::{compile_hlsl, compile_wgsl};
 pub use glsl::{ADDED, Glsl, compiler_name};

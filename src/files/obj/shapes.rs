@@ -10,7 +10,7 @@ use super::parse::{Corner, NONE, Obj, Part, Smoothing};
 use super::polygon;
 use super::statements::Faults;
 use crate::diagnostic::Result;
-use crate::plan::{Attributes, Primitive, Topology, Vertex, creased_normals, smooth_normals};
+use crate::plan::{Attributes, Primitive, Topology, Vertex, creased_normals, gather, smooth_normals};
 
 /// What one part has of one topology.
 pub struct Shape {
@@ -101,7 +101,7 @@ fn renumber(keys: impl Iterator<Item = u32>) -> (Vec<u32>, Vec<u32>) {
 fn smooth(obj: &mut Obj, shapes: &mut [Shape], group: &Group) {
     let (used, indices) =
         renumber(group.iter().map(|&(shape, at)| shapes[shape as usize].corners[at as usize].position));
-    let positions: Vec<[f32; 3]> = used.iter().map(|&at| obj.vertices.positions[at as usize]).collect();
+    let positions = gather(&obj.vertices.positions, &used);
     let first = obj.vertices.normals.len() as u32;
     obj.vertices.normals.extend(smooth_normals(&positions, &indices));
     for (&(shape, at), index) in group.iter().zip(indices) {
@@ -110,10 +110,6 @@ fn smooth(obj: &mut Obj, shapes: &mut [Shape], group: &Group) {
             corner.normal = first + index;
         }
     }
-}
-
-fn gather<T: Copy>(values: &[T], indices: &[u32]) -> Vec<T> {
-    indices.iter().filter_map(|&at| values.get(at as usize).copied()).collect()
 }
 
 impl Shape {
@@ -128,7 +124,8 @@ impl Shape {
             let normals = smooth_normals(&positions, &indices);
             let creased = creased_normals(&positions, &indices, &normals);
             if creased.is_none() && self.corners.iter().all(|corner| corner.normal == NONE && corner.uv == NONE) {
-                let colors = gather(&obj.vertices.colors, &used);
+                let stated = &obj.vertices.colors;
+                let colors = if stated.is_empty() { Vec::new() } else { gather(stated, &used) };
                 let shared = Attributes { positions, normals, colors, indices: Some(indices), ..Attributes::default() };
                 return Primitive::new(self.topology, shared);
             }

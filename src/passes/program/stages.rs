@@ -9,7 +9,7 @@ use crate::nn::Function;
 use crate::passes::context::LoadContext;
 use crate::passes::{fits, replace};
 use crate::plan::{Pass, limits};
-use crate::shader::{Edit, Glsl, Module, Stage, compile_slang};
+use crate::shader::{Edit, Glsl, Module, Stage, compile_slang, zero_variables};
 
 /// No shader of a user's has this binding, and all are renumbered afterwards.
 const FIT_BINDING: u32 = 1000;
@@ -74,7 +74,7 @@ pub fn compile(context: &mut LoadContext, glsl: &Glsl) -> Result<Module> {
     };
     // A file of functions alone does not show its dialect.
     if translation.is_none() && glsl.edits.iter().any(|edit| matches!(edit, Edit::GiveUpMain)) {
-        module.zero_variables();
+        zero_variables(&mut module);
     }
     warnings.into_iter().for_each(|warning| context.warn(warning));
     Ok(module)

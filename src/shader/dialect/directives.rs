@@ -61,11 +61,16 @@ pub fn lines(text: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
     })
 }
 
+/// Whether it is one of the extension's.
+pub fn is_own(directive: &str) -> bool {
+    NAMES.iter().any(|name| directive.starts_with(name))
+}
+
 /// The GLSL that takes a directive's place. `None` for a directive that is not the extension's.
 pub fn replacement(directive: &str) -> Option<String> {
     let uniform = directive.strip_prefix("iUniform").and_then(|rest| uniform(rest).ok());
     let declaration = uniform.map(|(ty, param)| format!("uniform {ty} {};", param.name));
-    NAMES.iter().any(|name| directive.starts_with(name)).then(|| declaration.unwrap_or_default())
+    is_own(directive).then(|| declaration.unwrap_or_default())
 }
 
 fn quoted(text: &str) -> Result<&str, String> {
@@ -96,7 +101,7 @@ impl Directives {
         let mut all = Self::default();
         for source in sources {
             for ((_, directive), line) in lines(&source.text).zip(1..) {
-                let Some(directive) = directive.filter(|directive| replacement(directive).is_some()) else { continue };
+                let Some(directive) = directive.filter(|directive| is_own(directive)) else { continue };
                 let site = Site { source: source.clone(), line, column: 1 };
                 let (name, rest) = split_word(directive);
                 all.is_any = true;

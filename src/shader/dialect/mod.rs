@@ -286,11 +286,9 @@ impl Translation {
     }
 }
 
-impl Module {
-    /// Starts every variable at zero, as browsers do. Much code that is passed around counts on it.
-    pub fn zero_variables(&mut self) {
-        zero::at_start(self);
-    }
+/// Starts every variable at zero, as browsers do. Much code that is passed around counts on it.
+pub fn zero_variables(module: &mut Module) {
+    zero::at_start(module);
 }
 
 /// The global variables that are no uniforms, inputs or outputs.

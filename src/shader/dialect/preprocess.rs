@@ -195,7 +195,7 @@ impl Preprocessor<'_> {
         macros.extend(flags.into_iter().chain(extensions).filter(|(_, is_set)| *is_set).map(|(name, _)| (name, "1")));
         let mut own_lines =
             texts.iter().flat_map(|text| directives::lines(text)).filter_map(|(_, directive)| directive);
-        if own_lines.any(|directive| directives::replacement(directive).is_some()) {
+        if own_lines.any(directives::is_own) {
             macros.push(EXTENSION_MACRO);
         } else if dialect == Dialect::WebGl {
             macros.push(VIEWER_MACRO);

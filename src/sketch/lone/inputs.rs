@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, Result, Severity, Site};
+use crate::diagnostic::{Result, Site};
 use crate::files::{Files, extension, is_image, is_sound};
 use crate::plan::{Named, Wrap};
 use crate::script::quoted;
@@ -16,6 +16,7 @@ const FACE_NAMES: [[&str; 6]; 4] = [
     ["posx", "negx", "posy", "negy", "posz", "negz"],
 ];
 
+/// A comment that ends like one of these is always a file's name.
 const USUAL_FORMATS: [&str; 6] = ["png", "jpg", "jpeg", "exr", "hdr", "wav"];
 
 pub enum Input {
@@ -27,7 +28,7 @@ pub enum Input {
 
 pub struct Inputs<'a> {
     pub files: &'a Files,
-    /// The lone shader, beside which the script stands.
+    /// The lone file, beside which the script stands.
     pub main: &'a Path,
 }
 
@@ -68,7 +69,7 @@ impl Inputs<'_> {
     pub fn by_comment(&self, comment: &str, site: &Site) -> Result<Option<String>> {
         match self.by_name(comment, site) {
             Err(error) if !USUAL_FORMATS.contains(&extension(Path::new(comment)).as_str()) => {
-                self.files.warn(Diagnostic { severity: Severity::Warning, ..error });
+                self.files.warn(error.into_warning());
                 Ok(None)
             }
             found => found,

@@ -12,8 +12,9 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
 use crate::files::{Files, extension, is_image, is_mesh};
 use crate::plan::identifier_for;
-use crate::script::quoted;
 use crate::shader::Compiler;
+
+use inputs::Inputs;
 
 /// The made-up script's name is the shader's between these.
 const SCRIPT_NAME: (&str, &str) = ("<script for ", ">");
@@ -39,20 +40,20 @@ pub fn script_for_assets(files: &Files, entry: &Path, more: &[PathBuf]) -> Resul
     if let Some(other) = all().find(|path| !is_image(path)).filter(|_| !more.is_empty()) {
         return Err(Diagnostic::in_file(other, "only images can be learned together, and this is none"));
     }
-    let named = |path: &Path| quoted(&path.strip_prefix(entry.with_file_name("")).unwrap_or(path).to_string_lossy());
+    let inputs = Inputs { files, main: entry };
     let teacher = if is_mesh(entry) {
-        format!("sdf(mesh({}))", named(entry))
+        format!("sdf(mesh({}))", inputs.written(entry))
     } else if !is_image(entry) {
         return Ok(None);
     } else if more.is_empty() {
         // A photograph does not tile.
-        format!("image({}, #{{ wrap: \"clamp\" }})", named(entry))
+        format!("image({}, #{{ wrap: \"clamp\" }})", inputs.written(entry))
     } else {
         let mut images = BTreeMap::new();
         for path in all() {
             files.picture(path)?;
             let key = identifier_for(&path.file_stem().unwrap_or_default().to_string_lossy());
-            if images.insert(key.clone(), format!("\"{key}\": image({}), ", named(path))).is_some() {
+            if images.insert(key.clone(), format!("\"{key}\": image({}), ", inputs.written(path))).is_some() {
                 return Err(Diagnostic::in_file(path, format!("two of the images would be named `{key}`; rename one")));
             }
         }

@@ -145,7 +145,8 @@ impl Writer<'_> {
     fn add_main(&mut self, shader: &Arc<SourceFile>) -> Result<()> {
         let path = &shader.path;
         let buffers = viewer::buffers(&shader.text);
-        let mut bind = self.channels(path, self.read(shader, None)?.as_ref(), 0)?;
+        let plain = self.read(shader, None)?;
+        let mut bind = self.channels(path, plain.as_ref(), 0)?;
         bind.extend(self.samplers(shader, 0)?);
         let comments: BTreeMap<&str, &str> = shader.text.split('\n').filter_map(viewer::sampler_line).collect();
         let mut draws: Vec<OwnDraw> =
@@ -164,13 +165,15 @@ impl Writer<'_> {
         }
         self.declare(SHOWN, "");
         draws.push(OwnDraw { target: SHOWN.into(), define: is_postprocessed.then(|| "POSTPROCESSING".into()) });
-        (0..draws.len()).try_for_each(|index| self.add_own_draw(shader, &draws, index, bind.clone()))
+        (0..draws.len()).try_for_each(|index| self.add_own_draw(shader, plain.as_ref(), &draws, index, bind.clone()))
     }
 
-    /// It reads the earlier ones of `draws` from this frame, and itself and later ones from the last.
+    /// It reads the earlier ones of `draws` from this frame, and itself and later ones from the last. `plain` is the
+    /// shader as read with no define.
     fn add_own_draw(
         &mut self,
         shader: &Arc<SourceFile>,
+        plain: Option<&DialectShader>,
         draws: &[OwnDraw],
         index: usize,
         mut bind: Bind,
@@ -182,8 +185,9 @@ impl Writer<'_> {
             let name = &other.target;
             bind.insert(name.clone(), format!("{name}{}", if at < index { "" } else { ".previous" }));
         }
-        let read = self.read(shader, define.as_ref())?;
-        keep_declared(&mut bind, read.as_ref());
+        let with_define = define.as_ref().map(|define| self.read(shader, Some(define))).transpose()?;
+        let read = with_define.as_ref().map_or(plain, Option::as_ref);
+        keep_declared(&mut bind, read);
         let mut options = match target.as_str() {
             SHOWN => format!("opaque: {}", read.is_some()),
             _ => format!("name: \"{target}\", opaque: false"),
