@@ -8,6 +8,7 @@ mod child;
 mod cli;
 mod console;
 mod control;
+mod cuda;
 mod diagnostic;
 mod engine;
 mod export;

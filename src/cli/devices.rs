@@ -1,6 +1,7 @@
 //! `pupil devices`.
 
 use crate::console::lines::say;
+use crate::cuda::Runtime;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{DeviceInfo, Gpu, Instance};
 use crate::kernel::KernelContext;
@@ -40,6 +41,7 @@ pub fn devices(arguments: &Arguments) -> Result<()> {
             continue;
         }
         describe(device);
+        row("CUDA", &describe_cuda(device));
         let request = standard_request(device);
         if !arguments.test {
             describe_auto(device, request.cached(device));
@@ -87,6 +89,16 @@ fn describe(device: &DeviceInfo) {
         "bytes",
         &format!("push {}, uniform {}, shared {}", limits.push_bytes, limits.uniform_bytes, limits.shared_bytes),
     );
+}
+
+fn describe_cuda(device: &DeviceInfo) -> String {
+    if !device.is_nvidia() {
+        return "no".into();
+    }
+    match Gpu::open_listed(device.clone().serving_cuda(true)).and_then(|gpu| Runtime::new(gpu).limits()) {
+        Ok(limits) => format!("sm_{}, with {} bytes of shared memory", limits.architecture, limits.shared_bytes),
+        Err(error) => format!("no: {}", error.message),
+    }
 }
 
 /// What a live session asks for a learner with every default.

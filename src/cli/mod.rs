@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::console::lines::{Printer, say};
+use crate::cuda;
 use crate::diagnostic::Result;
 use crate::engine;
 use crate::live::Event;
@@ -65,6 +66,9 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == shader::WORKER_ARGUMENT) {
         shader::serve();
         return ExitCode::SUCCESS;
+    }
+    if arguments.get(1).is_some_and(|first| first == cuda::WORKER_ARGUMENT) {
+        cuda::serve();
     }
     if arguments.get(1).is_some_and(|first| first == engine::probe::ARGUMENT) {
         return probe::serve(&arguments[1..]);

@@ -8,6 +8,7 @@ use include_dir::{Dir, include_dir};
 use crate::console::lines::say;
 use crate::diagnostic::{Result, bail, printable, shown};
 use crate::files::output;
+use crate::plan::CudaFile;
 use crate::sketch::SCRIPT_NAME;
 
 pub const DEFINITIONS_NAME: &str = "pupil.d.rhai";
@@ -43,6 +44,7 @@ pub fn new(arguments: &Arguments) -> Result<()> {
     let mut files = vec![(Path::new(DEFINITIONS_NAME), &include_bytes!("pupil.d.rhai")[..])];
     gather(starter, starter.path(), &mut files);
     output::write_folder(&arguments.folder, &files)?;
-    say(&printable(&format!("made {0}; run it with `pupil {0}`", shown(&arguments.folder))));
+    let flag = if files.iter().any(|(path, _)| CudaFile::of(path).is_some()) { " --cuda" } else { "" };
+    say(&printable(&format!("made {0}; run it with `pupil {0}{flag}`", shown(&arguments.folder))));
     Ok(())
 }

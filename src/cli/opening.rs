@@ -55,11 +55,11 @@ pub enum RiskyPasses {
 
 /// The sketch on a device, not yet started.
 pub fn open(options: &SketchOptions, request: &Request, risky: RiskyPasses) -> Result<(Engine, FrameInputs)> {
-    let kernels = options.device.kernel_context()?;
-    let (sketch, inputs) = load(options, request, kernels.compiler.clone(), ShaderTarget::of(kernels.gpu.info()))?;
+    let context = Context::new(options.kernel_context()?);
+    let (sketch, inputs) = load(options, request, context.kernels.compiler.clone(), context.shader_target())?;
     if risky == RiskyPasses::InAProbe {
         let probe = Probe {
-            gpu: &kernels.gpu,
+            gpu: context.gpu(),
             request,
             sketch: &sketch,
             params: &inputs.params,
@@ -70,7 +70,7 @@ pub fn open(options: &SketchOptions, request: &Request, risky: RiskyPasses) -> R
         };
         probe.run(drop)?;
     }
-    Ok((Engine::new(&Context::new(kernels), sketch, options.size)?, inputs))
+    Ok((Engine::new(&context, sketch, options.size)?, inputs))
 }
 
 /// The sketch on a device, with the feedback and `once` passes of its first frame run.

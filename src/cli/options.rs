@@ -37,6 +37,9 @@ pub struct SketchOptions {
     /// The size of the window, and of targets that follow it
     #[arg(long, value_name = "WxH", default_value = DEFAULT_SIZE, value_parser = size)]
     pub size: Size,
+    /// Let the sketch run CUDA kernels, which cannot be confined as shaders are
+    #[arg(long)]
+    pub cuda: bool,
     #[command(flatten)]
     pub device: DeviceOptions,
 }
@@ -63,9 +66,13 @@ pub fn size(text: &str) -> Result<Size, String> {
 
 impl DeviceOptions {
     pub fn kernel_context(&self) -> Result<KernelContext> {
+        self.open(false)
+    }
+
+    fn open(&self, serves_cuda: bool) -> Result<KernelContext> {
         // The compiler warms up while the device starts.
         let compiler = Compiler::start();
-        Ok(KernelContext { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref())?, compiler })
+        Ok(KernelContext { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref(), serves_cuda)?, compiler })
     }
 
     /// `None` for the CPU: where it is asked for, or where `auto` finds no device.
@@ -79,11 +86,16 @@ impl DeviceOptions {
 }
 
 impl SketchOptions {
+    pub fn kernel_context(&self) -> Result<KernelContext> {
+        self.device.open(self.cuda)
+    }
+
     pub fn request(&self) -> Request {
         Request {
             path: crate::files::absolute(&self.sketch),
             more_images: Vec::new(),
             include_folders: self.include.iter().map(|folder| crate::files::absolute(folder)).collect(),
+            allows_cuda: self.cuda,
             learn: self.learn,
             loop_seconds: self.loop_seconds,
             overrides: Overrides::default(),

@@ -159,6 +159,7 @@ pub fn pack(Arguments { sketch: options, out, fits: takes_fits }: &Arguments) ->
     }
     let count = contents.len();
     let outside = contents.keys().filter(|path| path.starts_with(OUTSIDE)).count();
-    say(&printable(&format!("packed {count} files, {outside} from outside; run it with `pupil {}`", shown(out))));
+    let flag = if sketch.flow.passes.iter().any(|usage| usage.is_cuda) { " --cuda" } else { "" };
+    say(&printable(&format!("packed {count} files, {outside} from outside; run it with `pupil {}{flag}`", shown(out))));
     Ok(())
 }

@@ -59,8 +59,12 @@ fn scene(meshes: Array) -> Declaration;
 /// Every pass also takes `name`, `bind`, `push`, `fits`, `replace`, `once`, `loop_budget`, `defines` and `constants`.
 fn draw(target: Declaration, options: Map) -> ();
 
-/// Runs a compute shader. Options: `shader`, `entry`, `block`, `grid`, `over`, `partial`, and those of every pass.
+/// Runs a compute shader or a CUDA kernel. Options: `shader`, `entry`, `block`, `grid`, `over`, `partial`, and those of
+/// every pass. For CUDA also `shared_bytes`, `args`, `time_limit`, `isolate`.
 fn dispatch(options: Map) -> ();
+
+/// An item of `args`: numbers of a type such as "u64" or "f64", or a resource as "texture", "read", "write" or "read_write".
+fn arg(value: ?, kind: String) -> ?;
 
 /// Traces a ray for each element. Options: `raygen`, `miss`, `closest_hit`, `over`, `partial`, and those of every pass.
 fn trace(options: Map) -> ();

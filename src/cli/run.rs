@@ -55,8 +55,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Some(Ok((instance, display))) => (instance, Some(display), None),
         other => (Instance::new(None)?, None, other.and_then(Result::err)),
     };
-    let context =
-        Context::live(KernelContext { gpu: Gpu::open(&instance, options.device.device.as_deref())?, compiler });
+    let context = Context::live(KernelContext {
+        gpu: Gpu::open(&instance, options.device.device.as_deref(), options.cuda)?,
+        compiler,
+    });
 
     // Only a window may hold on to the instance, so that it can be destroyed with a lost device.
     let display = display.zip(Some(instance));

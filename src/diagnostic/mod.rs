@@ -23,6 +23,8 @@ pub enum ErrorKind {
     General,
     /// Nothing on the device can be used again.
     DeviceLost,
+    /// A CUDA kernel faulted or was stopped. It will do so again with the same inputs.
+    KernelFailed,
 }
 
 /// The one error type: everything that can go wrong is told to the user in the same way.
@@ -61,8 +63,16 @@ impl Diagnostic {
         Self { kind: ErrorKind::DeviceLost, ..Self::error(message) }
     }
 
+    pub fn kernel_failed(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::KernelFailed, ..Self::error(message) }
+    }
+
     pub fn is_device_lost(&self) -> bool {
         self.kind == ErrorKind::DeviceLost
+    }
+
+    pub fn is_kernel_failure(&self) -> bool {
+        self.kind == ErrorKind::KernelFailed
     }
 
     pub fn into_warning(self) -> Self {

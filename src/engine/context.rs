@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::cuda::Runtime;
 use crate::gpu::{Gpu, Tuning};
 use crate::kernel::KernelContext;
+use crate::nn::ShaderTarget;
 use crate::nn::autotune::Autotuner;
 use crate::resources::Assets;
 
@@ -11,6 +13,7 @@ use crate::resources::Assets;
 pub struct Context {
     pub kernels: KernelContext,
     pub(super) assets: Arc<Assets>,
+    pub(super) cuda: Arc<Runtime>,
     pub(super) autotuner: Arc<Autotuner>,
     /// Whether it serves a live session, where a learner may take another batch.
     pub(super) is_live: bool,
@@ -18,7 +21,13 @@ pub struct Context {
 
 impl Context {
     pub fn new(kernels: KernelContext) -> Self {
-        Self { autotuner: Arc::new(Autotuner::new(kernels.clone())), kernels, assets: Arc::default(), is_live: false }
+        Self {
+            cuda: Arc::new(Runtime::new(kernels.gpu.clone())),
+            autotuner: Arc::new(Autotuner::new(kernels.clone())),
+            kernels,
+            assets: Arc::default(),
+            is_live: false,
+        }
     }
 
     pub fn live(kernels: KernelContext) -> Self {
@@ -27,6 +36,12 @@ impl Context {
 
     pub fn gpu(&self) -> &Gpu {
         &self.kernels.gpu
+    }
+
+    /// What sketches are compiled for. Where CUDA does not start, building a kernel's pass says why.
+    pub fn shader_target(&self) -> ShaderTarget {
+        let target = ShaderTarget::of(self.gpu().info());
+        ShaderTarget { cuda: self.cuda.limits().unwrap_or(target.cuda), ..target }
     }
 
     pub fn tuning(&self) -> Tuning {

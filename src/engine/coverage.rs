@@ -6,10 +6,10 @@ use super::request::FrameRequest;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::Commands;
 use crate::graph::PassArguments;
-use crate::passes::{Invocation, Recorder};
+use crate::passes::{Evidence, Invocation, Output, Recorder};
 use crate::plan::launch::{self, Triple};
 use crate::plan::{FrameInputs, Resource, Size};
-use crate::resources::Object;
+use crate::resources::{Object, Store};
 
 /// The part of one output that one pass does not write.
 #[derive(Clone, Debug)]
@@ -29,12 +29,13 @@ struct Tally {
     reached: Triple,
 }
 
-/// One output of one pass, with a pipeline that marks its stores in a shadow of that output.
+/// One output of one pass, with a recorder that shows its stores.
 struct Marker<'a> {
     pass: usize,
     arguments: &'a PassArguments,
     block: Triple,
     output: Resource,
+    evidence: Evidence,
     size: Size,
     recorder: Recorder,
 }
@@ -47,13 +48,14 @@ pub fn find_gaps(engine: &mut Engine, inputs: &FrameInputs) -> Result<Vec<Gap>> 
         let Some(coverage) = loaded.coverage() else { continue };
         engine.run(FrameRequest::still(inputs, &sketch.flow.passes[pass].reads))?;
         let arguments = loaded.arguments(&sketch.call(pass, inputs, &engine.renderer.builder.sizes))?;
-        for (binding, output) in coverage.outputs {
+        for Output { binding, resource: output, evidence } in coverage.outputs {
             let recorder = build_pass(&engine.context, &sketch, pass, Some(binding))?;
             let marker = Marker {
                 pass,
                 arguments: &arguments,
                 block: coverage.block,
                 output,
+                evidence,
                 size: engine.size_of(output),
                 recorder,
             };
@@ -88,9 +90,10 @@ impl Marker<'_> {
             }
             None => "a larger grid does not help, so look at the shader's indexing, or say `partial: true`".into(),
         };
+        let how = if self.evidence == Evidence::Changes { "unchanged" } else { "unwritten" };
         let total = self.elements();
         let message = format!(
-            "`{}` leaves {unwritten} of the {total} elements of `{output}` unwritten, {bounds}; {advice}",
+            "`{}` leaves {unwritten} of the {total} elements of `{output}` {how}, {bounds}; {advice}",
             pass.name
         );
         let fields = serde_json::json!({
@@ -132,16 +135,19 @@ impl Marker<'_> {
     }
 
     fn tally(&self, commands: &mut Commands, renderer: &Renderer, grid: Triple) -> Result<Tally> {
-        let marks = self.marks(commands, renderer, grid)?;
-        // A store to any part of a buffer's element counts, and a texel is stored whole.
-        let is_written = |element: &[u8]| match self.output {
-            Resource::Buffer(_) => element.contains(&0),
-            _ => element.iter().all(|&byte| byte == 0),
+        let written = match self.evidence {
+            Evidence::Marks => self.marked(commands, renderer, grid)?,
+            Evidence::Changes => self.changed(commands, renderer, grid, None)?,
+            Evidence::Fills => {
+                let zeros = self.changed(commands, renderer, grid, Some(false))?;
+                let ones = self.changed(commands, renderer, grid, Some(true))?;
+                zeros.into_iter().zip(ones).map(|(one, other)| one || other).collect()
+            }
         };
         let mut tally = Tally { unwritten: 0, least: [u32::MAX; 2], most: [0; 2], reached: [0, 0, 1] };
-        for (element, index) in marks.chunks(marks.len() / self.elements() as usize).zip(0_u32..) {
+        for (is_written, index) in written.into_iter().zip(0_u32..) {
             let place = [index % self.size[0], index / self.size[0]];
-            if is_written(element) {
+            if is_written {
                 tally.reached = [tally.reached[0].max(place[0] + 1), tally.reached[1].max(place[1] + 1), 1];
             } else {
                 tally.unwritten += 1;
@@ -152,27 +158,79 @@ impl Marker<'_> {
         Ok(tally)
     }
 
-    /// The bytes of the shadow after a run with `grid`. They are zero where the shader stored.
-    fn marks(&self, commands: &mut Commands, renderer: &Renderer, grid: Triple) -> Result<Vec<u8>> {
+    /// For each element, whether a run with `grid` marks it in the shadow.
+    fn marked(&self, commands: &mut Commands, renderer: &Renderer, grid: Triple) -> Result<Vec<bool>> {
+        let store = self.copies(commands, renderer)?;
+        let shadow = store.object(self.output)?.blank_like(commands.gpu())?;
+        fill(commands, &shadow, true)?;
+        self.run(commands, renderer, &store, grid, Some(&shadow))?;
+        let marks = self.read(commands, &shadow)?;
+        // A store to any part of a buffer's element counts, and a texel is stored whole.
+        let is_written = |element: &[u8]| match self.output {
+            Resource::Buffer(_) => element.contains(&0),
+            _ => element.iter().all(|&byte| byte == 0),
+        };
+        Ok(self.split(&marks).map(is_written).collect())
+    }
+
+    /// For each element, whether a run with `grid` changes it from ones, from zeros, or with `None` from what it holds.
+    fn changed(
+        &self,
+        commands: &mut Commands,
+        renderer: &Renderer,
+        grid: Triple,
+        ones: Option<bool>,
+    ) -> Result<Vec<bool>> {
+        let store = self.copies(commands, renderer)?;
+        let output = store.object(self.output)?;
+        ones.map_or(Ok(()), |ones| fill(commands, output, ones))?;
+        let before = self.read(commands, output)?;
+        self.run(commands, renderer, &store, grid, None)?;
+        let after = self.read(commands, output)?;
+        Ok(self.split(&before).zip(self.split(&after)).map(|(before, after)| before != after).collect())
+    }
+
+    /// The live resources, with a copy of each that the pass writes.
+    fn copies(&self, commands: &mut Commands, renderer: &Renderer) -> Result<Store> {
         let mut store = renderer.store.clone();
         for &output in &renderer.sketch.flow.passes[self.pass].writes {
             store.detach(commands, output)?;
         }
-        let shadow = store.object(self.output)?.blank_like(commands.gpu())?;
-        match &shadow {
-            Object::Buffer(buffer) => commands.fill_buffer(buffer, 0..buffer.bytes, u32::MAX),
-            image => commands.clear_image(image.image()?, 1.0),
-        }
+        Ok(store)
+    }
+
+    fn run(
+        &self,
+        commands: &mut Commands,
+        renderer: &Renderer,
+        store: &Store,
+        grid: Triple,
+        shadow: Option<&Object>,
+    ) -> Result<()> {
         let pass = &renderer.sketch.plan.passes[self.pass];
         let arguments = &PassArguments { counts: grid, ..self.arguments.clone() };
-        let invocation =
-            Invocation { pass, arguments, store: &store, fit: None, is_first_draw: false, shadow: Some(&shadow) };
-        (self.recorder)(commands, &invocation).map_err(|error| error.or_at(&pass.site))?;
-        let copy = match &shadow {
+        let invocation = Invocation { pass, arguments, store, fit: None, is_first_draw: false, shadow };
+        (self.recorder)(commands, &invocation).map_err(|error| error.or_at(&pass.site))
+    }
+
+    fn read(&self, commands: &mut Commands, object: &Object) -> Result<Vec<u8>> {
+        let copy = match object {
             Object::Buffer(buffer) => commands.read_buffer(buffer, 0..buffer.bytes)?,
             image => commands.read_image(image.image()?, [0, 0], self.size)?,
         };
         commands.flush()?;
         Ok(copy.read())
     }
+
+    fn split<'b>(&self, bytes: &'b [u8]) -> std::slice::Chunks<'b, u8> {
+        bytes.chunks(bytes.len() / self.elements() as usize)
+    }
+}
+
+fn fill(commands: &mut Commands, object: &Object, ones: bool) -> Result<()> {
+    match object {
+        Object::Buffer(buffer) => commands.fill_buffer(buffer, 0..buffer.bytes, if ones { u32::MAX } else { 0 }),
+        image => commands.clear_image(image.image()?, ones.into()),
+    }
+    Ok(())
 }

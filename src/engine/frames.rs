@@ -11,6 +11,7 @@ use super::learner::{FrameReport, Learner};
 use super::pacing::{self, ViewDivisor};
 use super::renderer::{Renderer, build_pass};
 use super::request::{FrameRequest, Notice, Pace};
+use super::stoppage::Stoppage;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Buffer, Commands, Image, Span, Submission, Timings};
 use crate::graph::Mode;
@@ -41,6 +42,7 @@ pub struct Engine {
     pub learners: Vec<Learner>,
     autotuning: Autotuning,
     pub(super) loop_flags: Flags,
+    pub(super) stoppage: Stoppage,
     view_divisor: ViewDivisor,
     /// Oldest first.
     in_flight: VecDeque<Frame>,
@@ -76,6 +78,7 @@ impl Engine {
             renderer,
             learners,
             autotuning: Autotuning::default(),
+            stoppage: Stoppage::default(),
             view_divisor: ViewDivisor::WHOLE,
             in_flight: VecDeque::new(),
             retired: 0,
@@ -91,6 +94,8 @@ impl Engine {
 
     /// Records a frame and submits it, without waiting. Gives false if there was nothing to do.
     pub fn submit(&mut self, request: FrameRequest) -> Result<bool> {
+        self.stoppage.check(&request.inputs.params)?;
+        self.context.cuda.release_unused();
         let began = Instant::now();
         let mut commands = self.context.gpu().commands()?;
         let mut reports = Vec::new();
@@ -101,6 +106,9 @@ impl Engine {
             (is_passing && request.preview.is_some() && self.fit_views().next().is_some()).then_some(self.view_divisor);
         let preview = request.preview.map(|size| view_divisor.unwrap_or(ViewDivisor::WHOLE).apply(size));
         let recorded = self.record(&mut commands, FrameRequest { preview, ..request }, &mut reports);
+        if let Some(failure) = recorded.as_ref().err().filter(|error| error.is_kernel_failure()) {
+            self.notices.extend(self.stoppage.begin(failure, &request.inputs.params));
+        }
         if commands.is_empty() {
             return recorded.map(|()| false);
         }
@@ -286,6 +294,7 @@ impl Engine {
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let mut notices: Vec<Notice> = self.sketch().take_printed().into_iter().map(Notice::Note).collect();
+        notices.extend(self.context.cuda.take_printed().into_iter().map(Notice::Note));
         notices.append(&mut self.notices);
         notices.extend(self.renderer.builder.take_errors().into_iter().map(Notice::Problem));
         notices

@@ -17,6 +17,7 @@ mod request;
 mod sampler;
 mod scratch;
 pub mod snapshots;
+mod stoppage;
 #[cfg(test)]
 mod tests;
 mod training;

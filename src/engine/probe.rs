@@ -70,6 +70,7 @@ impl Probe<'_> {
         command.args([format!("--size={width}x{height}"), format!("--device={}", self.gpu.info().name)]);
         command.args(self.params.iter().map(|(name, value)| format!("--set={name}={value}")));
         command.args(request.include_folders.iter().flat_map(|folder| ["-I".as_ref(), folder.as_os_str()]));
+        command.args(request.allows_cuda.then_some("--cuda"));
         command.args(request.learn.then_some("--learn"));
         command.args(request.loop_seconds.map(|seconds| format!("--loop={seconds}")));
         // The child ends when this pipe closes, however its parent ends.

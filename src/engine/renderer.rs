@@ -40,8 +40,14 @@ pub fn build_pass(
     shadowed_binding: Option<usize>,
 ) -> Result<Recorder> {
     let pass = &sketch.plan.passes[index];
-    let context =
-        BuildContext { gpu: context.gpu(), assets: &context.assets, plan: &sketch.plan, pass, shadowed_binding };
+    let context = BuildContext {
+        gpu: context.gpu(),
+        cuda: &context.cuda,
+        assets: &context.assets,
+        plan: &sketch.plan,
+        pass,
+        shadowed_binding,
+    };
     sketch.passes[index].build(&context).map_err(|error| error.or_at(&pass.site))
 }
 
@@ -74,8 +80,8 @@ impl Renderer {
             }
         }
         allocate::targets(&mut store, gpu, &sketch.plan, &sketch.flow, window)?;
-        allocate::buffers(&mut store, gpu, &sketch.plan)?;
-        allocate::images(&mut store, gpu, &context.assets, &sketch.plan)?;
+        allocate::buffers(&mut store, gpu, &sketch.plan, &sketch.flow)?;
+        allocate::images(&mut store, gpu, &context.assets, &sketch.plan, &sketch.flow)?;
         let pass_count = sketch.passes.len();
         if sketch.flow.is_read(Resource::Flags) || (0..pass_count).any(|pass| sketch.is_guarded(pass)) {
             store.insert(Resource::Flags, Object::Buffer(gpu.buffer(8 * pass_count as u64)?), UNWRITTEN);
@@ -144,7 +150,7 @@ impl Renderer {
         let mut store = self.store.clone();
         store.remove_targets();
         allocate::targets(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow, self.builder.sizes.window)?;
-        allocate::buffers(&mut store, context.gpu(), &self.sketch.plan)?;
+        allocate::buffers(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow)?;
         self.store = store;
         Ok(())
     }
@@ -174,7 +180,11 @@ impl Renderer {
         let plan = FramePlan::new(nodes, &self.store.states, &flow.carried, mode);
         let schedule = Schedule::for_frame(&plan, &self.store.states, wanted.iter().chain(&flow.persistent).copied());
         let mut store = self.store.clone();
-        self.execute(commands, &plan, &schedule, &mut store, true)?;
+        if let Err(error) = self.execute(commands, &plan, &schedule, &mut store, true) {
+            // The passes before the failure have run, and a kernel that failed may have written anything.
+            schedule.stale.iter().for_each(|&resource| self.store.invalidate(resource));
+            return Err(error);
+        }
         self.store = store;
         for node in schedule.steps.iter().map(|step| &plan.nodes[step.node]) {
             if let Work::Pass { arguments, .. } = &node.work {
@@ -265,9 +275,6 @@ impl Renderer {
         times_passes: bool,
     ) -> Result<()> {
         for step in &schedule.steps {
-            if step.splits {
-                commands.flush()?;
-            }
             let node = &plan.nodes[step.node];
             match &node.work {
                 Work::Upload(bytes) => self.upload(commands, store.object_mut(node.usage.writes[0])?, bytes)?,
@@ -292,9 +299,7 @@ impl Renderer {
         if let Object::Image { color, .. } = object {
             return commands.write_image(color, color.size, bytes);
         }
-        if object.buffer()?.bytes != bytes.len() as u64 {
-            *object = Object::Buffer(commands.gpu().buffer(bytes.len() as u64)?);
-        }
+        object.resize(commands.gpu(), bytes.len() as u64)?;
         self.uploads += 1;
         commands.write_buffer(object.buffer()?, 0, bytes)
     }

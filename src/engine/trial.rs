@@ -40,6 +40,7 @@ pub fn start_live(
     try_idle_passes(engine, earlier, request.inputs, should_cancel)?;
     engine.renderer.builder.tolerate_errors();
     engine.loop_flags.tolerate_errors();
+    engine.stoppage.report_failures();
     Ok(())
 }
 
@@ -91,8 +92,8 @@ fn try_hooks(engine: &Engine, commands: &mut Commands, pass: usize) -> Result<()
     Ok(())
 }
 
-/// Runs, on copies, the new passes with loops that the first frame had no need of, so that an endless loop
-/// fails the load even in a simulation that is paused or a picture that is not in view.
+/// Runs, on copies, the new kernels and passes with loops that the first frame had no need of, so that a fault or an
+/// endless loop fails the load even in a simulation that is paused or a picture that is not in view.
 fn try_idle_passes(
     engine: &mut Engine,
     earlier: Option<&Engine>,
@@ -101,7 +102,8 @@ fn try_idle_passes(
 ) -> Result<()> {
     let sketch = engine.sketch().clone();
     let is_idle = |&pass: &usize| {
-        sketch.is_guarded(pass) && sketch.passes[pass].network().is_none() && engine.renderer.runs[pass] == 0
+        let may_fail = sketch.is_guarded(pass) || sketch.flow.passes[pass].is_cuda;
+        may_fail && sketch.passes[pass].network().is_none() && engine.renderer.runs[pass] == 0
     };
     let idle = new_passes(engine, earlier).into_iter().filter(is_idle);
     let wanted: Vec<Resource> = idle.flat_map(|pass| sketch.flow.passes[pass].writes.clone()).collect();

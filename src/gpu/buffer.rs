@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 
 use super::device::Device;
+use super::external::{MEMORY_HANDLE, SharedMemory};
 use super::memory::{Block, Memory};
 use super::transfer::PendingUpload;
 use super::{Doing, Gpu};
@@ -19,7 +20,8 @@ pub struct Buffer {
     pub(super) raw: vk::Buffer,
     pub(super) device: Arc<Device>,
     block: Option<Block>,
-    pub(super) memory: Memory,
+    pub(super) shared: Option<Arc<SharedMemory>>,
+    pub memory: Memory,
     /// For a readback buffer, the submissions that use it and are not known to be done.
     pub(super) running_uses: Mutex<usize>,
     pub bytes: u64,
@@ -36,29 +38,35 @@ impl Buffer {
                 Usage::ACCELERATION_STRUCTURE_STORAGE_KHR | Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
         }
         // Fills work in whole words.
-        let info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(4)).usage(usage);
+        let mut info = vk::BufferCreateInfo::default().size(bytes.max(1).next_multiple_of(4)).usage(usage);
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(MEMORY_HANDLE);
+        if memory == Memory::Shared {
+            device.info.check_cuda()?;
+            info = info.usage(usage | Usage::SHADER_DEVICE_ADDRESS).push_next(&mut external);
+        }
         // SAFETY: the size is not zero, and the memory that is bound meets the buffer's requirements.
         unsafe {
             let raw = device.raw.create_buffer(&info, None).doing("create a buffer")?;
+            let running_uses = Mutex::new(0);
             let mut buffer =
-                Self { raw, device: device.clone(), block: None, memory, running_uses: Mutex::new(0), bytes };
+                Self { raw, device: device.clone(), block: None, shared: None, memory, running_uses, bytes };
             let mut requirements = device.raw.get_buffer_memory_requirements(raw);
             // Enough for any use of its address.
             requirements.alignment = requirements.alignment.max(256);
-            let block = buffer.block.insert(Block::new(device, requirements, memory, true)?);
-            let allocation = lock(&block.allocation);
-            device
-                .raw
-                .bind_buffer_memory(raw, allocation.memory(), allocation.offset())
-                .doing("bind a buffer's memory")?;
-            drop(allocation);
+            let (place, offset) = if memory == Memory::Shared {
+                let owner = vk::MemoryDedicatedAllocateInfo::default().buffer(raw);
+                (buffer.shared.insert(SharedMemory::new(device, requirements, owner)?).raw, 0)
+            } else {
+                buffer.block.insert(Block::new(device, requirements, memory, true)?).place()
+            };
+            device.raw.bind_buffer_memory(raw, place, offset).doing("bind a buffer's memory")?;
             Ok(Arc::new(buffer))
         }
     }
 
     /// What the allocator gave it.
     pub fn allocated_bytes(&self) -> u64 {
-        self.block.as_ref().map_or(0, Block::bytes)
+        self.block.as_ref().map(Block::bytes).or(self.shared.as_ref().map(|shared| shared.bytes)).unwrap_or(0)
     }
 
     /// Gives the bytes of an upload or readback buffer that no running submission uses.
@@ -101,15 +109,19 @@ impl Drop for Buffer {
 impl Gpu {
     /// A buffer of zeros on the device.
     pub fn buffer(&self, bytes: u64) -> Result<Arc<Buffer>> {
-        self.new_buffer(bytes, None)
+        self.buffer_in(Memory::Device, bytes, None)
     }
 
     pub fn buffer_with(&self, contents: &[u8]) -> Result<Arc<Buffer>> {
-        self.new_buffer(contents.len() as u64, Some(self.staged(contents)?))
+        self.buffer_in(Memory::Device, contents.len() as u64, Some(contents))
     }
 
-    fn new_buffer(&self, bytes: u64, contents: Option<Arc<Buffer>>) -> Result<Arc<Buffer>> {
-        let buffer = Buffer::new(self.device(), bytes, Memory::Device)?;
+    /// A buffer of zeros, or of `contents`, on the device.
+    pub fn buffer_in(&self, memory: Memory, bytes: u64, contents: Option<&[u8]>) -> Result<Arc<Buffer>> {
+        assert!(matches!(memory, Memory::Device | Memory::Shared), "the host's buffers have no first contents");
+        assert!(contents.is_none_or(|contents| contents.len() as u64 == bytes), "contents must fill their buffer");
+        let contents = contents.map(|contents| self.staged(contents)).transpose()?;
+        let buffer = Buffer::new(self.device(), bytes, memory)?;
         lock(&self.0.pending_uploads).push(PendingUpload::Buffer(Arc::downgrade(&buffer), contents));
         Ok(buffer)
     }

@@ -19,8 +19,8 @@ pub(super) const TIMESTAMPS: u32 = 512;
 pub(super) struct Recorder {
     pub device: Arc<Device>,
     pool: vk::CommandPool,
-    /// For the first contents of new resources, then for the commands themselves.
-    pub buffers: [vk::CommandBuffer; 2],
+    buffers: Vec<vk::CommandBuffer>,
+    buffers_used: usize,
     pub fence: vk::Fence,
     pub timestamps: vk::QueryPool,
     pub descriptor_pools: Vec<vk::DescriptorPool>,
@@ -34,7 +34,8 @@ impl Recorder {
         let mut new = Self {
             device: device.clone(),
             pool: vk::CommandPool::null(),
-            buffers: Default::default(),
+            buffers: Vec::new(),
+            buffers_used: 0,
             fence: vk::Fence::null(),
             timestamps: vk::QueryPool::null(),
             descriptor_pools: Vec::new(),
@@ -47,8 +48,6 @@ impl Recorder {
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().queue_family_index(new.device.info.family);
             new.pool = raw.create_command_pool(&info, None).doing("create a command pool")?;
-            let info = vk::CommandBufferAllocateInfo::default().command_pool(new.pool).command_buffer_count(2);
-            new.buffers.copy_from_slice(&raw.allocate_command_buffers(&info).doing("allocate command buffers")?);
             new.fence = raw.create_fence(&vk::FenceCreateInfo::default(), None).doing("create a fence")?;
             let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(TIMESTAMPS);
             new.timestamps = raw.create_query_pool(&info, None).doing("create timestamps")?;
@@ -56,11 +55,11 @@ impl Recorder {
         Ok(new)
     }
 
-    fn begin(&mut self) -> Result<()> {
+    fn reset(&mut self) -> Result<()> {
+        self.buffers_used = 0;
         self.sets_used = 0;
         self.staging_used = 0;
         let raw = &self.device.raw;
-        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: a recorder comes here new, or after the fence of its last submission.
         unsafe {
             raw.reset_fences(&[self.fence]).doing("reset a fence")?;
@@ -69,8 +68,24 @@ impl Recorder {
                 raw.reset_descriptor_pool(pool, vk::DescriptorPoolResetFlags::empty())
                     .doing("reset a descriptor pool")?;
             }
-            self.buffers.iter().try_for_each(|&buffer| raw.begin_command_buffer(buffer, &info)).doing("begin recording")
         }
+        Ok(())
+    }
+
+    /// A command buffer that has begun recording.
+    pub fn next_buffer(&mut self) -> Result<vk::CommandBuffer> {
+        let raw = &self.device.raw;
+        if self.buffers_used == self.buffers.len() {
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
+            // SAFETY: the pool is this recorder's own.
+            self.buffers.extend(unsafe { raw.allocate_command_buffers(&info) }.doing("allocate command buffers")?);
+        }
+        let buffer = self.buffers[self.buffers_used];
+        self.buffers_used += 1;
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the buffer is new, or has not been used since its pool was reset.
+        unsafe { raw.begin_command_buffer(buffer, &info) }.doing("begin recording")?;
+        Ok(buffer)
     }
 }
 
@@ -87,11 +102,13 @@ impl Drop for Recorder {
     }
 }
 
-/// Commands that run in order, each seeing all that the ones before it wrote. Dropping them runs none.
+/// Commands that run in order, each seeing all that the ones before it wrote. Dropping them runs no more of them.
 pub struct Commands {
     pub(super) gpu: Gpu,
     pub(super) recorder: Lease,
     pub(super) raw: vk::CommandBuffer,
+    /// What `raw` is to wait for. All of these have been signalled.
+    pub(super) waits: Vec<vk::SemaphoreSubmitInfo<'static>>,
     pub(super) kept: Vec<Arc<dyn Any + Send + Sync>>,
     /// The readback buffers among `kept`.
     pub(super) readbacks: Vec<Arc<Buffer>>,
@@ -161,11 +178,12 @@ impl Gpu {
     pub fn commands(&self) -> Result<Commands> {
         let spare = lock(&self.0.spare_recorders).pop();
         let mut recorder = spare.map_or_else(|| Recorder::new(self.device()), Ok)?;
-        recorder.begin()?;
+        recorder.reset()?;
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Ok(Commands {
             gpu: self.clone(),
-            raw: recorder.buffers[1],
+            raw: recorder.next_buffer()?,
+            waits: Vec::new(),
             recorder: Lease(ManuallyDrop::new(recorder), self.clone()),
             kept: Vec::new(),
             readbacks: Vec::new(),
@@ -190,6 +208,10 @@ impl Commands {
     /// Whether nothing has been recorded; every command keeps something.
     pub fn is_empty(&self) -> bool {
         self.kept.is_empty()
+    }
+
+    pub(super) fn forget_bindings(&mut self) {
+        self.bound_set = vk::DescriptorSet::null();
     }
 
     pub(super) fn device(&self) -> &ash::Device {

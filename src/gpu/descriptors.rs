@@ -86,7 +86,7 @@ fn create_pool(device: &Device) -> Result<vk::DescriptorPool> {
     unsafe { device.raw.create_descriptor_pool(&info, None) }.doing("create a descriptor pool")
 }
 
-fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
+pub(super) fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler> {
     let mut samplers = lock(&device.samplers);
     if let Some(&known) = samplers.get(&sampling) {
         return Ok(known);
@@ -175,7 +175,7 @@ impl Commands {
                     buffers[0] = buffers[0].buffer(buffer).offset(offset).range(bytes.len() as u64);
                 }
                 Binding::Image(image, sampling) => {
-                    let sampling = if image.is_filterable { sampling } else { sampling.filtered(Filter::Nearest) };
+                    let sampling = image.possible_sampling(sampling);
                     let view = self.keep(image).views[usize::from(kind == Descriptor::Image)];
                     images[0] = images[0].image_view(view).image_layout(vk::ImageLayout::GENERAL);
                     images[0].sampler = sampler(device, sampling)?;

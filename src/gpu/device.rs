@@ -38,13 +38,16 @@ pub struct DeviceInfo {
     pub lacks: Option<&'static str>,
     /// The features and extensions that shaders can use, by their names in Vulkan.
     pub features: BTreeSet<&'static str>,
+    /// Whether it is to be opened with what CUDA needs.
+    pub(super) serves_cuda: bool,
+    pub(super) vendor: u32,
     /// Lower is better.
     pub(super) rank: u8,
     /// It keeps `physical` valid.
     pub(super) instance: Arc<Instance>,
     pub(super) physical: vk::PhysicalDevice,
-    /// The same for this device on any instance.
-    pub(super) uuid: [u8; vk::UUID_SIZE],
+    /// The same for this device on any instance, and in CUDA.
+    pub uuid: [u8; vk::UUID_SIZE],
     pub(super) family: u32,
     pub(super) raw_limits: vk::PhysicalDeviceLimits,
     /// The mask of a timestamp's valid bits; 0 without timestamps.
@@ -107,6 +110,8 @@ impl DeviceInfo {
                 .then_some("Vulkan 1.3")
                 .or(family.is_none().then_some("a graphics queue")),
             features: BTreeSet::new(),
+            serves_cuda: false,
+            vendor: properties.vendor_id,
             rank,
             instance: instance.clone(),
             physical,
@@ -164,6 +169,7 @@ impl DeviceInfo {
         wanted.extend(nvidia::VECTOR_EXTENSIONS.into_iter().filter(|_| self.offers_vectors()));
         wanted.extend(instance.has_display().then_some(khr::swapchain::NAME));
         wanted.extend(RAY_EXTENSIONS.into_iter().chain([khr::ray_query::NAME]).filter(|_| self.ray_tracing));
+        wanted.extend(self.cuda_extensions());
         let mut features = Features::query(instance, &self);
         wanted.extend(features.shader_extensions());
         let extensions: Vec<_> = wanted.into_iter().filter(|name| self.offers(name)).map(CStr::as_ptr).collect();

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::device::Device;
+use super::external::{MEMORY_HANDLE, SharedMemory};
 use super::memory::{Block, Memory};
 use super::transfer::PendingUpload;
 use super::{Doing, Gpu, ImageFormat, Rect};
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::files::lock;
-use crate::plan::{Named, Shape, Size, Stack, limits};
+use crate::plan::{Filter, Named, Sampling, Shape, Size, Stack, limits};
 
 pub struct Image {
     pub(super) raw: vk::Image,
@@ -21,12 +22,13 @@ pub struct Image {
     pub(super) usage: vk::ImageUsageFlags,
     pub(super) device: Arc<Device>,
     block: Option<Block>,
+    pub(super) shared: Option<Arc<SharedMemory>>,
     pub size: Size,
     pub format: ImageFormat,
     pub levels: u32,
-    pub(super) shape: Shape,
+    pub shape: Shape,
     /// The faces of a cube, or the slices of a volume, each of `size`.
-    pub(super) slices: u32,
+    pub slices: u32,
 }
 
 pub(super) fn level_range(format: ImageFormat, levels: u32) -> vk::ImageSubresourceRange {
@@ -62,7 +64,14 @@ fn shaped_view(
 
 impl Image {
     /// `size` is that of all its slices, one under another.
-    fn new(device: &Arc<Device>, size: Size, format: ImageFormat, mipmaps: bool, stack: Stack) -> Result<Arc<Self>> {
+    fn new(
+        device: &Arc<Device>,
+        size: Size,
+        format: ImageFormat,
+        mipmaps: bool,
+        stack: Stack,
+        memory: Memory,
+    ) -> Result<Arc<Self>> {
         use vk::{FormatFeatureFlags as Feature, ImageUsageFlags as Usage};
         limits::check_image(size).map_err(Diagnostic::error)?;
         let [width, height] = size;
@@ -92,7 +101,7 @@ impl Image {
             bail!("the device does not have the format {}", format.layout().name());
         }
         let levels = if mipmaps { width.max(height).ilog2() + 1 } else { 1 };
-        let info = vk::ImageCreateInfo::default()
+        let mut info = vk::ImageCreateInfo::default()
             .flags(if shape == Shape::Cube { vk::ImageCreateFlags::CUBE_COMPATIBLE } else { Default::default() })
             .image_type(if shape == Shape::Volume { vk::ImageType::TYPE_3D } else { vk::ImageType::TYPE_2D })
             .format(format.raw())
@@ -101,6 +110,11 @@ impl Image {
             .array_layers(slices / depth)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
+        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(MEMORY_HANDLE);
+        if memory == Memory::Shared {
+            device.info.check_cuda()?;
+            info = info.push_next(&mut external);
+        }
         let is_filterable =
             features.contains(Feature::SAMPLED_IMAGE_FILTER_LINEAR) && !format.layout().scalar().is_integer();
         // SAFETY: size and usage were checked against the device, and the memory meets the image's requirements.
@@ -113,19 +127,21 @@ impl Image {
                 usage,
                 device: device.clone(),
                 block: None,
+                shared: None,
                 size,
                 format,
                 levels,
                 shape,
                 slices,
             };
-            let block = Block::new(device, device.raw.get_image_memory_requirements(raw), Memory::Device, false)?;
-            let allocation = lock(&image.block.insert(block).allocation);
-            device
-                .raw
-                .bind_image_memory(raw, allocation.memory(), allocation.offset())
-                .doing("bind an image's memory")?;
-            drop(allocation);
+            let requirements = device.raw.get_image_memory_requirements(raw);
+            let (place, offset) = if memory == Memory::Shared {
+                let owner = vk::MemoryDedicatedAllocateInfo::default().image(raw);
+                (image.shared.insert(SharedMemory::new(device, requirements, owner)?).raw, 0)
+            } else {
+                image.block.insert(Block::new(device, requirements, Memory::Device, false)?).place()
+            };
+            device.raw.bind_image_memory(raw, place, offset).doing("bind an image's memory")?;
             image
         };
         image.views[0] = shaped_view(device, image.raw, format, levels, shape)?;
@@ -145,7 +161,21 @@ impl Image {
 
     /// What the allocator gave it.
     pub fn allocated_bytes(&self) -> u64 {
-        self.block.as_ref().map_or(0, Block::bytes)
+        self.block.as_ref().map(Block::bytes).or(self.shared.as_ref().map(|shared| shared.bytes)).unwrap_or(0)
+    }
+
+    pub fn memory(&self) -> Memory {
+        if self.shared.is_some() { Memory::Shared } else { Memory::Device }
+    }
+
+    /// Whether draws can go to it, which changes how a driver lays it out.
+    pub fn is_attachment(&self) -> bool {
+        self.usage.contains(vk::ImageUsageFlags::COLOR_ATTACHMENT)
+    }
+
+    /// `wanted`, but with the nearest texel where the format cannot be filtered.
+    pub fn possible_sampling(&self, wanted: Sampling) -> Sampling {
+        if self.is_filterable { wanted } else { wanted.filtered(Filter::Nearest) }
     }
 }
 
@@ -162,7 +192,18 @@ impl Drop for Image {
 impl Gpu {
     /// An image of zeros, or of `texels`, top row first.
     pub fn image(&self, size: Size, format: ImageFormat, mipmaps: bool, texels: Option<&[u8]>) -> Result<Arc<Image>> {
-        let image = Image::new(self.device(), size, format, mipmaps, Stack::FLAT)?;
+        self.image_in(Memory::Device, size, format, mipmaps, texels)
+    }
+
+    pub fn image_in(
+        &self,
+        memory: Memory,
+        size: Size,
+        format: ImageFormat,
+        mipmaps: bool,
+        texels: Option<&[u8]>,
+    ) -> Result<Arc<Image>> {
+        let image = Image::new(self.device(), size, format, mipmaps, Stack::FLAT, memory)?;
         assert!(
             texels.is_none_or(|texels| texels.len() as u64 == image.bytes_of(size)),
             "texels must fill their image"
@@ -174,7 +215,7 @@ impl Gpu {
 
     /// An image for `Commands::arrange_image` to fill from `source`.
     pub fn image_to_arrange(&self, source: &Image, stack: Stack) -> Result<Arc<Image>> {
-        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, stack)?;
+        let image = Image::new(self.device(), source.size, source.format, source.levels > 1, stack, source.memory())?;
         lock(&self.0.pending_uploads).push(PendingUpload::Image(Arc::downgrade(&image), None));
         Ok(image)
     }

@@ -17,9 +17,11 @@ use crate::plan::limits;
 /// Smaller allocations come out of blocks that are there already, so the process's limits are not read for them.
 const LARGE_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {
     Device,
+    /// On the device too, where CUDA can import it.
+    Shared,
     Upload,
     Readback,
 }
@@ -46,7 +48,7 @@ pub(super) fn capacity(
 }
 
 /// A driver that runs out of the process's memory can crash, so the room is checked before it is asked.
-fn check_room(device: &Device, bytes: u64) -> Result<()> {
+pub(super) fn check_room(device: &Device, bytes: u64) -> Result<()> {
     let mebibytes = bytes.div_ceil(1 << 20);
     let limits = &device.info.limits;
     if device.allocated.load(Ordering::Relaxed) + bytes > limits.memory_bytes {
@@ -75,7 +77,7 @@ impl Block {
         let mebibytes = requirements.size.div_ceil(1 << 20);
         check_room(device, requirements.size)?;
         let location = match memory {
-            Memory::Device => MemoryLocation::GpuOnly,
+            Memory::Device | Memory::Shared => MemoryLocation::GpuOnly,
             Memory::Upload => MemoryLocation::CpuToGpu,
             Memory::Readback => MemoryLocation::GpuToCpu,
         };
@@ -96,6 +98,13 @@ impl Block {
         device.allocated.fetch_add(allocation.size(), Ordering::Relaxed);
         device.allocations.fetch_add(1, Ordering::Relaxed);
         Ok(Self { device: device.clone(), allocation: Mutex::new(allocation) })
+    }
+
+    /// The memory that it is a part of, and its offset there.
+    pub(super) fn place(&self) -> (vk::DeviceMemory, u64) {
+        let allocation = lock(&self.allocation);
+        // SAFETY: callers only bind the memory, at this offset.
+        (unsafe { allocation.memory() }, allocation.offset())
     }
 
     pub(super) fn bytes(&self) -> u64 {

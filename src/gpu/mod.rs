@@ -1,20 +1,24 @@
 //! Safe Vulkan. Images stay in the general layout, and a global barrier follows every command that writes.
 //! Objects clean up in `Drop`, and a submission keeps what it uses alive until its fence.
 //!
-//! Misuse of this interface is an error or a panic, and never reaches the driver. The one input that is trusted is
-//! SPIR-V: it must have passed the compiler or the validator, and must match the layout that it is given with.
+//! Misuse of this interface is an error or a panic, and never reaches the driver. One input that is trusted is
+//! SPIR-V: it must have passed the compiler or the validator, and must match the layout that it is given with. A CUDA
+//! kernel is trusted too.
 #![expect(unsafe_code, reason = "this module wraps Vulkan")]
 
 mod buffer;
 mod cache;
 mod commands;
 mod cooperative;
+mod cuda_function;
 mod descriptors;
 mod device;
 mod draw;
+mod external;
 pub mod faults;
 mod features;
 mod format;
+mod handover;
 mod image;
 mod instance;
 mod memory;
@@ -42,10 +46,13 @@ pub use buffer::Buffer;
 pub use cache::Cache;
 pub use commands::{Barrier, Commands};
 pub use cooperative::{Matrices, Vectors};
+pub use cuda_function::CudaFunction;
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
 pub use draw::{Attachment, Rect, RenderPass, Vertices};
+pub use external::{CudaLaunch, Handle, Operand, SharedMemory};
 pub use format::ImageFormat;
+pub use handover::{Turns, hand_over};
 pub use image::Image;
 pub use instance::Instance;
 pub use memory::Memory;
@@ -77,8 +84,8 @@ struct Shared {
 
 impl Gpu {
     /// `choice` is an index or part of a name, as `--device` takes it.
-    pub fn open(instance: &Arc<Instance>, choice: Option<&str>) -> Result<Self> {
-        Self::open_listed(instance.choose(choice)?)
+    pub fn open(instance: &Arc<Instance>, choice: Option<&str>, serves_cuda: bool) -> Result<Self> {
+        Self::open_listed(instance.choose(choice)?.serving_cuda(serves_cuda))
     }
 
     /// Opens one of `Instance::devices`.

@@ -13,6 +13,7 @@ use crate::diagnostic::{Result, bail};
 pub struct LostDevice {
     name: String,
     uuid: [u8; vk::UUID_SIZE],
+    serves_cuda: bool,
     surface_extensions: Vec<CString>,
     old: Weak<Device>,
 }
@@ -22,6 +23,7 @@ impl LostDevice {
         Self {
             name: gpu.info().name.clone(),
             uuid: gpu.info().uuid,
+            serves_cuda: gpu.info().serves_cuda,
             surface_extensions: gpu.instance().surface_extensions.clone(),
             old: Arc::downgrade(gpu.device()),
         }
@@ -40,6 +42,6 @@ impl LostDevice {
         // Another device, such as a software one, must not quietly take its place.
         let same = instance.devices()?.into_iter().find(|device| device.uuid == self.uuid && device.name == self.name);
         let Some(device) = same else { bail!("Vulkan does not list {}", self.name) };
-        Gpu::open_listed(device)
+        Gpu::open_listed(device.serving_cuda(self.serves_cuda))
     }
 }

@@ -16,6 +16,24 @@ pub struct Submission {
     released: Once,
 }
 
+/// Commands of which a part is running. Dropping this waits for that part, even in a panic.
+struct Running<'a>(&'a Commands);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        // Only a lost device fails the wait, and that uses nothing any more.
+        while self.0.wait_for_fence(Duration::from_secs(1)) == Ok(false) {}
+    }
+}
+
+/// A binary semaphore ignores the value.
+pub(super) fn at_value(semaphore: vk::Semaphore, value: u64) -> vk::SemaphoreSubmitInfo<'static> {
+    vk::SemaphoreSubmitInfo::default()
+        .semaphore(semaphore)
+        .value(value)
+        .stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
+}
+
 impl Commands {
     pub fn submit(self) -> Result<Submission> {
         self.submit_signalling(&[])
@@ -34,7 +52,29 @@ impl Commands {
         std::mem::replace(self, next).finish()
     }
 
+    /// As `flush`, but `work` runs meanwhile, and the same list goes on, so that its bindings and timed spans hold.
+    pub(super) fn submit_during<T>(&mut self, signal: vk::SemaphoreSubmitInfo, work: impl FnOnce() -> T) -> Result<T> {
+        let next = self.recorder.next_buffer()?;
+        self.send(&[signal])?;
+        self.raw = next;
+        self.forget_bindings();
+        let running = Running(self);
+        let outcome = work();
+        drop(running);
+        self.wait_for_fence(Duration::ZERO)?;
+        self.release_readbacks();
+        // SAFETY: the fence has been waited for.
+        let reset = unsafe { self.device().reset_fences(&[self.recorder.fence]) };
+        reset.map(|()| outcome).doing("reset a fence").map_err(|error| self.lose_device(error))
+    }
+
     pub(super) fn submit_signalling(mut self, signal: &[vk::Semaphore]) -> Result<Submission> {
+        self.send(&signal.iter().map(|&semaphore| at_value(semaphore, 0)).collect::<Vec<_>>())?;
+        Ok(Submission { commands: self, released: Once::new() })
+    }
+
+    /// Submits all that has been recorded, with the recorder's fence.
+    fn send(&mut self, signals: &[vk::SemaphoreSubmitInfo]) -> Result<()> {
         let to_host = [vk::MemoryBarrier2::default()
             .src_stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)
             .src_access_mask(vk::AccessFlags2::MEMORY_WRITE)
@@ -48,23 +88,40 @@ impl Commands {
         if self.gpu.is_lost() {
             return Err(vk::Result::ERROR_DEVICE_LOST).doing("submit commands");
         }
+        let uploads = self.recorder.next_buffer()?;
         // SAFETY: the command buffer is recording, outside a render pass.
         unsafe { device.raw.cmd_pipeline_barrier2(self.raw, &vk::DependencyInfo::default().memory_barriers(&to_host)) };
         // Pending uploads are taken under the queue's lock, so that no other submission can use one before it is ready.
         let queue = lock(&device.queue);
-        self.raw = self.recorder.buffers[0];
+        let last = std::mem::replace(&mut self.raw, uploads);
         let pending_uploads = std::mem::take(&mut *lock(&self.gpu.0.pending_uploads));
         pending_uploads.into_iter().for_each(|upload| self.initialize(upload));
+        self.raw = last;
         self.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) += 1);
-        let info = vk::SubmitInfo::default().command_buffers(&self.recorder.buffers).signal_semaphores(signal);
-        // SAFETY: the queue is locked, the fence is reset, and the submission keeps all that the commands use.
+        let buffers = [uploads, last].map(|buffer| vk::CommandBufferSubmitInfo::default().command_buffer(buffer));
+        let waits = std::mem::take(&mut self.waits);
+        let info = vk::SubmitInfo2::default().command_buffer_infos(&buffers);
+        let info = info.wait_semaphore_infos(&waits).signal_semaphore_infos(signals);
+        // SAFETY: the queue is locked, the fence is reset, and the commands keep all that they use.
         let submitted = unsafe {
-            let ended = self.recorder.buffers.iter().try_for_each(|&buffer| device.raw.end_command_buffer(buffer));
-            ended.and_then(|()| device.raw.queue_submit(*queue, &[info], self.recorder.fence))
+            let ended = [uploads, last].into_iter().try_for_each(|buffer| device.raw.end_command_buffer(buffer));
+            ended.and_then(|()| device.raw.queue_submit2(*queue, &[info], self.recorder.fence))
         };
         // After a failure the new resources stay without their layouts and contents, so none may be used.
-        submitted.doing("submit commands").map_err(|error| self.lose_device(error))?;
-        Ok(Submission { commands: self, released: Once::new() })
+        submitted.doing("submit commands").map_err(|error| self.lose_device(error))
+    }
+
+    /// Gives whether what `send` submitted is done.
+    fn wait_for_fence(&self, timeout: Duration) -> Result<bool> {
+        // SAFETY: the fence is live and was submitted.
+        match unsafe { self.device().wait_for_fences(&[self.recorder.fence], true, timeout.as_nanos() as u64) } {
+            Err(vk::Result::TIMEOUT) => Ok(false),
+            waited => waited.map(|()| true).doing("finish its work").map_err(|error| self.lose_device(error)),
+        }
+    }
+
+    fn release_readbacks(&self) {
+        self.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) -= 1);
     }
 
     fn lose_device(&self, error: Diagnostic) -> Diagnostic {
@@ -81,18 +138,11 @@ impl Submission {
 
     /// Gives whether it is done.
     pub fn wait_for(&self, timeout: Duration) -> Result<bool> {
-        let commands = &self.commands;
-        // SAFETY: the fence is live and was submitted.
-        match unsafe { commands.device().wait_for_fences(&[commands.recorder.fence], true, timeout.as_nanos() as u64) }
-        {
-            Err(vk::Result::TIMEOUT) => Ok(false),
-            waited => {
-                waited.doing("finish its work").map_err(|error| commands.lose_device(error))?;
-                self.released
-                    .call_once(|| commands.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) -= 1));
-                Ok(true)
-            }
+        let is_done = self.commands.wait_for_fence(timeout)?;
+        if is_done {
+            self.released.call_once(|| self.commands.release_readbacks());
         }
+        Ok(is_done)
     }
 
     /// The seconds that each timed span took on the device, once the submission is done.

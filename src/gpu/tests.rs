@@ -89,3 +89,24 @@ fn a_lost_device_opens_again_only_once_all_of_it_is_released() {
     lost.reopen().unwrap().commands().unwrap().finish().unwrap();
     assert_eq!(old_instance.strong_count(), 0);
 }
+
+#[test]
+fn commands_go_on_after_a_turn_that_the_other_api_never_ends() {
+    let Some(gpu) = for_tests(false) else { return };
+    let turns = gpu.turns().unwrap();
+    let pipeline = writer(&gpu);
+    let buffer = gpu.buffer(4).unwrap();
+    let mut commands = gpu.commands().unwrap();
+    let bindings = commands.bind(&pipeline, &[Binding::Buffer(&buffer)]).unwrap();
+    let mut copies = Vec::new();
+    for expected in 1..=3 {
+        commands.fill_buffer(&buffer, 0..4, 0);
+        let outcome = hand_over(&mut commands, &turns, &[], |turn| Err(Diagnostic::error(turn.to_string())));
+        assert_eq!(outcome.unwrap_err().message, expected.to_string());
+        assert!(turns.has_begun(expected) && !turns.has_begun(expected + 1));
+        commands.dispatch(&bindings, &[], [1; 3]);
+        copies.push(commands.read_buffer(&buffer, 0..4).unwrap());
+    }
+    commands.finish().unwrap();
+    assert!(copies.iter().all(|copy| copy.read::<u32>() == [7]));
+}

@@ -92,6 +92,11 @@ impl Flow {
         self.passes.iter().any(|usage| usage.reads.contains(&resource))
     }
 
+    pub fn is_shared_with_cuda(&self, resource: Resource) -> bool {
+        let is_used = |usage: &Usage| usage.reads.contains(&resource) || usage.writes.contains(&resource);
+        self.passes.iter().any(|usage| usage.is_cuda && is_used(usage))
+    }
+
     pub fn is_mipmapped(&self, resource: Resource) -> bool {
         self.passes.iter().any(|usage| usage.mipmapped.contains(&resource))
     }

@@ -3,18 +3,7 @@
 use std::sync::Arc;
 
 use crate::plan::launch::Triple;
-use crate::plan::{Coordinates, Resource, Size, fingerprint};
-
-/// What runs a node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Executor {
-    /// It records Vulkan commands.
-    #[default]
-    Vulkan,
-    /// It works on the device's memory through another API. All commands before it are finished first, and it must
-    /// finish its own work before it returns.
-    External,
-}
+use crate::plan::{Bound, Coordinates, Resource, Size, fingerprint};
 
 /// What a draw does with the content that its target has from the last frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +27,24 @@ pub struct Usage {
     pub partial: bool,
     /// For a draw, whose target is the first of `writes`.
     pub load_op: Option<LoadOp>,
-    pub executor: Executor,
+    /// It is a CUDA kernel, so all that it reads and writes must be in shared memory.
+    pub is_cuda: bool,
 }
 
 impl Usage {
+    pub fn add(&mut self, bound: Bound, reads: bool, writes: bool) {
+        // A resource that is only measured counts as read, since its size can change.
+        if reads || !writes {
+            self.reads.push(bound.resource);
+        }
+        if writes && !self.writes.contains(&bound.resource) {
+            self.writes.push(bound.resource);
+        }
+        if bound.sampling.mipmaps {
+            self.mipmapped.push(bound.resource);
+        }
+    }
+
     /// The target of a draw.
     pub fn attachment(&self) -> Option<Resource> {
         self.load_op.and(self.writes.first().copied())
@@ -71,6 +74,8 @@ pub struct PassArguments {
     pub coordinate_bits: [u32; 5],
     /// Whether a pass with `replace` runs the user's own functions.
     pub calls_originals: bool,
+    /// A CUDA kernel's dynamic shared memory.
+    pub shared_bytes: u32,
 }
 
 impl PassArguments {

@@ -1,9 +1,8 @@
-//! Picks the nodes of a frame that must run, and the places where its submission splits.
+//! Picks the nodes of a frame that must run.
 
 use std::collections::BTreeSet;
 
 use super::frame_plan::FramePlan;
-use super::node::Executor;
 use super::state::States;
 use crate::plan::Resource;
 
@@ -13,8 +12,6 @@ pub struct Step {
     pub node: usize,
     /// Whether it is a draw, and no earlier step has drawn to its target. Only that one clears.
     pub is_first_draw: bool,
-    /// Whether all commands so far must be submitted and finished before it.
-    pub splits: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,15 +77,11 @@ fn runs(plan: &FramePlan, index: usize, stale: &BTreeSet<Resource>) -> bool {
 fn steps(plan: &FramePlan, stale: &BTreeSet<Resource>) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut drawn = BTreeSet::new();
-    // Training and earlier frames have recorded commands before the first node.
-    let mut last_executor = Executor::Vulkan;
     for node in (0..plan.nodes.len()).filter(|&node| runs(plan, node, stale)) {
         let usage = &plan.nodes[node].usage;
         let is_first_draw = usage.attachment().is_some_and(|target| !drawn.contains(&target));
-        let splits = usage.executor == Executor::External && last_executor == Executor::Vulkan;
-        steps.push(Step { node, is_first_draw, splits });
+        steps.push(Step { node, is_first_draw });
         drawn.extend(usage.attachment());
-        last_executor = usage.executor;
     }
     steps
 }

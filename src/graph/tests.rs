@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
-use super::node::Executor;
 use super::*;
 use crate::plan::Resource::{self, Previous, Target};
 use crate::plan::fingerprint;
@@ -106,13 +105,18 @@ fn the_flow_finds_feedback_and_what_a_teacher_depends_on() {
 }
 
 #[test]
-fn only_the_first_draw_clears_and_a_submission_ends_before_external_work() {
+fn only_the_first_draw_clears() {
     let draw = Usage { load_op: Some(LoadOp::Clear), ..pass(&[], &[0]) };
-    let external = |usage: Usage| Usage { executor: Executor::External, ..usage };
-    let passes = vec![draw.clone(), draw, external(pass(&[0], &[1])), external(pass(&[1], &[2])), pass(&[2], &[3])];
-    let steps = Schedule::from_scratch(&Machine::new(passes).plan(Mode::Hold), Target(3)).steps;
-    assert_eq!(steps.iter().map(|step| step.is_first_draw).collect::<Vec<_>>(), [true, false, false, false, false]);
-    assert_eq!(steps.iter().map(|step| step.splits).collect::<Vec<_>>(), [false, false, true, false, false]);
+    let passes = vec![draw.clone(), draw, pass(&[0], &[1])];
+    let steps = Schedule::from_scratch(&Machine::new(passes).plan(Mode::Hold), Target(1)).steps;
+    assert_eq!(steps.iter().map(|step| step.is_first_draw).collect::<Vec<_>>(), [true, false, false]);
+}
+
+#[test]
+fn only_what_a_kernel_touches_is_shared() {
+    let kernel = Usage { is_cuda: true, ..pass(&[1], &[2]) };
+    let flow = Flow::new([pass(&[], &[0]), pass(&[0], &[1]), kernel, pass(&[2], &[3])], None);
+    assert_eq!([0, 1, 2, 3].map(|id| flow.is_shared_with_cuda(Target(id))), [false, true, true, false]);
 }
 
 const RESOURCES: usize = 5;

@@ -12,7 +12,6 @@ use crate::diagnostic::Result;
 use crate::engine::probe::Probe;
 use crate::engine::{Context, Engine};
 use crate::files::Record;
-use crate::nn::ShaderTarget;
 use crate::plan::{FrameInputs, Params, Size};
 use crate::sketch::{Loader, Request, Sketch, risk};
 use crate::threads::{Thread, guarded};
@@ -111,7 +110,7 @@ impl Builder {
     }
 
     fn build(&mut self, ticket: &Ticket, record: &mut Record) -> Result<Engine> {
-        let (sketch, read) = self.loader.load(&ticket.request, ShaderTarget::of(self.context.gpu().info()));
+        let (sketch, read) = self.loader.load(&ticket.request, self.context.shader_target());
         *record = read;
         let sketch = sketch?;
         self.probe(ticket, &sketch)?;

@@ -359,7 +359,10 @@ impl Session {
         }
         if let Err(error) = outcome {
             self.end_waits(&error.message);
-            self.events.problem(error.clone());
+            // A running engine has reported a kernel's failure, and repeats it for each frame that it refuses.
+            if !error.is_kernel_failure() || self.player.engine.is_none() {
+                self.events.problem(error.clone());
+            }
             self.halted = Some(error);
         }
     }

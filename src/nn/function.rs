@@ -9,7 +9,7 @@ use super::{Model, PackedWeights, glsl};
 use crate::diagnostic::Result;
 use crate::gpu::{Buffer, Descriptor, DeviceInfo, MatrixLayout, Vectors};
 use crate::kernel::KernelContext;
-use crate::plan::limits::DeviceLimits;
+use crate::plan::limits::{CudaLimits, DeviceLimits};
 use crate::shader::Stage;
 
 /// A larger network keeps its outer loops, or it would compile slowly and outgrow the instruction cache.
@@ -42,12 +42,19 @@ pub struct ShaderTarget {
     /// Whether f16 arithmetic is there, and faster than f32.
     pub has_fast_f16: bool,
     pub vectors: Option<Vectors>,
+    pub cuda: CudaLimits,
 }
 
 impl ShaderTarget {
     /// The target for checking a sketch without a device.
-    pub const GENEROUS: Self =
-        Self { limits: DeviceLimits::GENEROUS, unrolls: false, uniform_bytes: 0, has_fast_f16: false, vectors: None };
+    pub const GENEROUS: Self = Self {
+        limits: DeviceLimits::GENEROUS,
+        unrolls: false,
+        uniform_bytes: 0,
+        has_fast_f16: false,
+        vectors: None,
+        cuda: CudaLimits::GENEROUS,
+    };
 
     pub fn of(device: &DeviceInfo) -> Self {
         Self {
@@ -56,6 +63,8 @@ impl ShaderTarget {
             uniform_bytes: device.limits.uniform_bytes.min(device.tuning.uniform_weight_bytes),
             has_fast_f16: device.has_f16 && device.tuning.gpu_kernels,
             vectors: device.vectors,
+            // Only CUDA's own driver knows better.
+            cuda: CudaLimits::GENEROUS,
         }
     }
 }

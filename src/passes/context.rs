@@ -4,7 +4,7 @@ use super::interface::LoadedPass;
 use crate::diagnostic::Diagnostic;
 use crate::files::Files;
 use crate::nn::ShaderTarget;
-use crate::plan::{Pass, Plan};
+use crate::plan::{FrameInputs, Pass, Plan, Size};
 use crate::script::Script;
 use crate::shader::{Compiler, Translation};
 
@@ -28,6 +28,15 @@ pub struct LoadContext<'a> {
 }
 
 impl LoadContext<'_> {
+    /// What callbacks are told of the window, where a load needs the shape of their results.
+    pub const WINDOW: Size = [1280, 720];
+
+    /// The inputs for the same.
+    pub fn first_inputs(&self) -> FrameInputs {
+        let params = self.plan.params.iter().map(|param| (param.name.clone(), param.default.clone())).collect();
+        FrameInputs { params, ..FrameInputs::default() }
+    }
+
     /// The position of the pass in the plan.
     pub fn index(&self) -> usize {
         self.earlier.len()

@@ -9,8 +9,8 @@ use super::interface::{BuildContext, Code, Coverage, LoadedPass, Recorder};
 use super::program::{self, Program, launch, stages};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{PassArguments, Usage};
-use crate::plan::launch::{Dimensions, Triple, check_block, counts_threads, groups_over, show};
-use crate::plan::{Dispatch, FrameInputs, Geometry, Resource, Sizes, Supplied};
+use crate::plan::Dispatch;
+use crate::plan::launch::{Dimensions, Triple, check_block, show};
 use crate::shader::{Module, Stage};
 
 pub struct DispatchPass {
@@ -27,7 +27,7 @@ impl DispatchPass {
         let plane = Dimensions::new(&[1, 1]).default_block(&limits);
         let mut program = compile(context, dispatch, dispatch.block.unwrap_or(plane))?;
         // The default block depends on the domain, which can depend on what the shader stores to.
-        if dispatch.block.is_none() && is_linear(context, dispatch, &program)? {
+        if dispatch.block.is_none() && launch::is_linear(context, &dispatch.geometry, program.first_output())? {
             program = compile(context, dispatch, Dimensions::new(&[1]).default_block(&limits))?;
         }
         check(program.block)?;
@@ -74,25 +74,6 @@ fn compile_module(context: &mut LoadContext, dispatch: &Dispatch, [x, y, z]: Tri
     stages::compile(context, &glsl)
 }
 
-/// Whether the domain or grid has one component.
-fn is_linear(context: &LoadContext, dispatch: &Dispatch, program: &Program) -> Result<bool> {
-    let is_of_rank_one = |key: &str, supplied: &Supplied| {
-        let plan = context.plan;
-        let sizes = Sizes::new(plan, [1280, 720]);
-        let size = program.first_output().map_or(sizes.window, |output| sizes.of(plan, output));
-        let params = plan.params.iter().map(|param| (param.name.clone(), param.default.clone())).collect();
-        let value = context.script.supply(supplied, &FrameInputs { params, ..FrameInputs::default() }, size)?;
-        let parsed = Dimensions::parse(key, &value).map_err(|why| context.pass.site.key(key).error(why))?;
-        Ok(parsed.rank == 1)
-    };
-    match &dispatch.geometry {
-        Geometry::Derived => Ok(matches!(program.first_output(), Some(Resource::Buffer(_)))),
-        Geometry::OverResource(resource) => Ok(matches!(resource, Resource::Buffer(_))),
-        Geometry::Grid(grid) => is_of_rank_one("grid", grid),
-        Geometry::Over(over) => is_of_rank_one("over", over),
-    }
-}
-
 fn check_shared_memory(context: &LoadContext, program: &Program) -> Result<()> {
     let bytes = program.modules[0].interface().shared_bytes;
     let most = context.target.limits.shared_bytes;
@@ -127,15 +108,13 @@ impl LoadedPass for DispatchPass {
     }
 
     fn warning(&self, call: &PassCall, arguments: &PassArguments) -> Option<Diagnostic> {
-        let output = self.program.first_output().filter(|_| matches!(self.dispatch.geometry, Geometry::Grid(_)))?;
-        let domain = Dimensions::new(&call.sizes.of(call.plan, output)).sizes;
-        let block = self.program.block;
-        counts_threads(arguments.counts, block, domain).then(|| {
-            let [grid, block, enough] = [arguments.counts, block, groups_over(domain, block)].map(show);
-            call.pass.site.key("grid").warning(format!(
-                "`grid` counts groups, and {grid} looks like threads: with a block of {block}, {enough} covers the output; `over` takes elements"
-            ))
-        })
+        launch::warning(
+            call,
+            &self.dispatch.geometry,
+            self.program.first_output()?,
+            self.program.block,
+            arguments.counts,
+        )
     }
 
     fn launch_size(&self, call: &PassCall) -> Result<u64> {

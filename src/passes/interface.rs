@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::call::PassCall;
 use super::network::Network;
+use crate::cuda::Runtime;
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::gpu::{Commands, Gpu};
 use crate::graph::{PassArguments, Usage};
@@ -77,16 +78,35 @@ pub struct Code {
 /// What a coverage check needs to know of a launch.
 pub struct Coverage {
     pub block: Triple,
-    /// Each resource that it stores to, with its binding.
-    pub outputs: Vec<(usize, Resource)>,
+    pub outputs: Vec<Output>,
+}
+
+/// A resource that a launch stores to.
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub binding: usize,
+    pub resource: Resource,
+    pub evidence: Evidence,
+}
+
+/// How a coverage check sees which elements are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Evidence {
+    /// The code is rewritten to mark each store in `Invocation::shadow`.
+    Marks,
+    /// It runs on an output of zeros and on one of ones. No store can leave both as they were.
+    Fills,
+    /// It runs on what the output holds, so a store of the same value is missed.
+    Changes,
 }
 
 pub struct BuildContext<'a> {
     pub gpu: &'a Gpu,
+    pub cuda: &'a Arc<Runtime>,
     pub assets: &'a Assets,
     pub plan: &'a Plan,
     pub pass: &'a Pass,
-    /// For a coverage check: the binding whose stores are also marked in `Invocation::shadow`.
+    /// For a coverage check: the binding of the `Output` that is checked.
     pub shadowed_binding: Option<usize>,
 }
 

@@ -4,6 +4,7 @@
 
 mod call;
 mod context;
+mod cuda;
 mod dispatch;
 mod draw;
 pub mod fits;
@@ -22,7 +23,7 @@ use crate::plan::PassKind;
 
 pub use call::PassCall;
 pub use context::LoadContext;
-pub use interface::{BuildContext, Invocation, LoadedPass, Recorder};
+pub use interface::{BuildContext, Evidence, Invocation, LoadedPass, Output, Recorder};
 pub use network::{Hooks, LearnerSpec, Network};
 pub use program::{UNBOUND, with_host};
 
@@ -58,6 +59,7 @@ fn load_kind(context: &mut LoadContext) -> Result<Box<dyn LoadedPass>> {
     Ok(match &context.pass.kind {
         PassKind::Draw(draw) => Box::new(draw::DrawPass::load(context, draw)?),
         PassKind::Dispatch(dispatch) => Box::new(dispatch::DispatchPass::load(context, dispatch)?),
+        PassKind::Cuda(cuda) => Box::new(cuda::CudaPass::load(context, cuda)?),
         PassKind::Trace(trace) => Box::new(trace::TracePass::load(context, trace)?),
         PassKind::Learn(learn) => Box::new(inference::InferencePass::of_learner(context, learn)?),
         PassKind::Frozen(frozen) => Box::new(inference::InferencePass::of_frozen_fit(context, frozen)?),

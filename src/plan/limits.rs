@@ -90,3 +90,19 @@ impl DeviceLimits {
         format!("the limit of {} MiB of device memory{reason}", self.memory_bytes >> 20)
     }
 }
+
+/// What differs between the cards that run CUDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct CudaLimits {
+    /// The compute capability without its point, as in `sm_90`.
+    pub architecture: u32,
+    /// Static and dynamic together, for a block.
+    pub shared_bytes: u32,
+}
+
+impl CudaLimits {
+    /// For a check with no device. These are an H100's.
+    pub const GENEROUS: Self = Self { architecture: 90, shared_bytes: 227 << 10 };
+    /// Every card has these limits on blocks and grids.
+    pub const LAUNCH: DeviceLimits = DeviceLimits { block: [1024, 1024, 64], ..DeviceLimits::GENEROUS };
+}

@@ -1,5 +1,6 @@
 //! What a script declared, as plain data, and the rules that need no device.
 
+mod cuda;
 mod dialect;
 mod format;
 mod frame_inputs;
@@ -26,6 +27,7 @@ mod triangle_tree;
 mod value;
 mod viewer;
 
+pub use cuda::*;
 pub use dialect::*;
 pub use format::*;
 pub use frame_inputs::*;
@@ -85,6 +87,12 @@ impl Plan {
             Resource::Flags => "flags".into(),
             Resource::Weights(pass) | Resource::Scaling(pass) => self.passes[pass].name.clone(),
         }
+    }
+
+    /// The error for a pass that samples what it writes.
+    pub fn describe_hazard(&self, resource: Resource) -> String {
+        let name = self.name_of(resource);
+        format!("this pass writes `{name}`, so it cannot also sample it; bind its `.previous` to read the last frame")
     }
 
     /// The format that a shader sees when it reads `resource`. `None` for what is no image.

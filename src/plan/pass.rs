@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Dialect, Frozen, Harness, Learn, Resource, Sampling, Supplied, Value, named_enum};
+use super::{CudaDispatch, Dialect, Frozen, Harness, Learn, Resource, Sampling, Supplied, Value, named_enum};
 use crate::diagnostic::Site;
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,7 @@ pub struct Pass {
 pub enum PassKind {
     Draw(Draw),
     Dispatch(Dispatch),
+    Cuda(CudaDispatch),
     Trace(Trace),
     Learn(Learn),
     Frozen(Frozen),
@@ -144,6 +145,7 @@ impl Pass {
     pub fn geometry(&self) -> Option<&Geometry> {
         match &self.kind {
             PassKind::Dispatch(Dispatch { geometry, .. }) | PassKind::Trace(Trace { geometry, .. }) => Some(geometry),
+            PassKind::Cuda(cuda) => Some(&cuda.dispatch.geometry),
             _ => None,
         }
     }
@@ -151,7 +153,7 @@ impl Pass {
     pub fn shaders(&self) -> impl Iterator<Item = &PathBuf> {
         let shaders: Vec<&PathBuf> = match &self.kind {
             PassKind::Draw(draw) => draw.vertex.iter().chain([&draw.fragment]).collect(),
-            PassKind::Dispatch(dispatch) => vec![&dispatch.shader],
+            PassKind::Dispatch(dispatch) | PassKind::Cuda(CudaDispatch { dispatch, .. }) => vec![&dispatch.shader],
             PassKind::Trace(trace) => {
                 [&trace.raygen].into_iter().chain(&trace.miss).chain(&trace.closest_hit).collect()
             }

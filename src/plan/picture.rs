@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Size, Stack, fingerprint_of_bytes};
+use super::{Format, Size, Stack, fingerprint_of_bytes};
 
 #[derive(Clone, Debug)]
 pub enum Texels {
@@ -39,6 +39,10 @@ fn mirror<T>(values: &mut [T], [width, height]: Size, [in_x, in_y]: [bool; 2]) {
 impl Picture {
     pub fn new(size: Size, texels: Texels) -> Self {
         Self { size, texels, channels: 4, is_linear: false, stack: Stack::FLAT, fingerprint: 0 }.fingerprinted()
+    }
+
+    pub fn format(&self) -> Format {
+        if matches!(self.texels, Texels::Bytes(_)) { Format::Rgba8 } else { Format::Rgba32f }
     }
 
     fn fingerprinted(self) -> Self {

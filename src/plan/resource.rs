@@ -26,7 +26,7 @@ pub enum Resource {
 named_enum!(Filter { Linear = "linear", Nearest = "nearest" });
 named_enum!(Wrap { Clamp = "clamp", Repeat = "repeat", Mirror = "mirror", Border = "border" });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Sampling {
     /// Where a texel is larger than a pixel.
     pub filter: Filter,
@@ -122,6 +122,16 @@ impl Element {
 
     pub fn raw(stride: usize) -> Self {
         Self { scalar: Scalar::F32, components: stride / 4, stride, typed: false }
+    }
+
+    /// Numbers may be grouped into larger elements either way; anything else is a mistake that would show as garbage.
+    pub fn can_be_grouped_as(self, stride: usize) -> bool {
+        stride > 0 && (stride.is_multiple_of(self.stride) || self.stride.is_multiple_of(stride))
+    }
+
+    /// Pairs of halves are also read as words.
+    pub fn can_be_read_as(self, scalar: Scalar) -> bool {
+        !self.typed || scalar == self.scalar || (self.scalar, scalar) == (Scalar::F16, Scalar::U32)
     }
 
     /// Lays out `data` as whole elements.

@@ -6,9 +6,13 @@ use super::assets::{Assets, upload};
 use super::object::Object;
 use super::store::Store;
 use crate::diagnostic::Result;
-use crate::gpu::{Commands, Gpu, ImageFormat};
+use crate::gpu::{Commands, Gpu, ImageFormat, Memory};
 use crate::graph::{Flow, ResourceState, UNWRITTEN};
 use crate::plan::{Contents, Dialect, PassKind, Plan, Resource, Size, fingerprint};
+
+fn memory_for(flow: &Flow, resource: Resource) -> Memory {
+    if flow.is_shared_with_cuda(resource) { Memory::Shared } else { Memory::Device }
+}
 
 /// Makes every target that is missing, or whose size is not the one that `window` gives it.
 pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: Size) -> Result<()> {
@@ -20,11 +24,13 @@ pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: S
             if store.object(resource).and_then(Object::image).is_ok_and(|image| image.size == size) {
                 continue;
             }
-            let image =
-                |format, mipmaps| gpu.image(size, format, mipmaps, None).map_err(|error| error.or_at(&target.site));
+            let image = |memory, format, mipmaps| {
+                gpu.image_in(memory, size, format, mipmaps, None).map_err(|error| error.or_at(&target.site))
+            };
             let has_depth = resource != previous && plan.has_depth(id);
-            let color = image(ImageFormat::Color(target.format), flow.is_mipmapped(resource))?;
-            let depth = has_depth.then(|| image(ImageFormat::Depth, false)).transpose()?;
+            let color =
+                image(memory_for(flow, resource), ImageFormat::Color(target.format), flow.is_mipmapped(resource))?;
+            let depth = has_depth.then(|| image(Memory::Device, ImageFormat::Depth, false)).transpose()?;
             let identity = fingerprint((&target.name, resource == previous, size, target.format, has_depth));
             store.insert_with_identity(resource, Object::Image { color, depth }, UNWRITTEN, identity);
         }
@@ -58,13 +64,14 @@ pub fn keep_shadertoy_buffers(store: &mut Store, earlier: &Store, gpu: &Gpu, pla
 }
 
 /// Makes the buffers anew, with the contents that the script gives them.
-pub fn buffers(store: &mut Store, gpu: &Gpu, plan: &Plan) -> Result<()> {
+pub fn buffers(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow) -> Result<()> {
     for (id, buffer) in plan.buffers.iter().enumerate() {
         let stride = buffer.element.stride as u64;
+        let memory = memory_for(flow, Resource::Buffer(id));
         let (made, content) = match &buffer.contents {
-            Contents::Zeroed(len) => (gpu.buffer(u64::from(*len) * stride), fingerprint(len)),
-            Contents::Bytes(bytes) => (gpu.buffer_with(bytes), fingerprint(bytes)),
-            Contents::Callback(_) => (gpu.buffer(stride), UNWRITTEN),
+            Contents::Zeroed(len) => (gpu.buffer_in(memory, u64::from(*len) * stride, None), fingerprint(len)),
+            Contents::Bytes(bytes) => (gpu.buffer_in(memory, bytes.len() as u64, Some(bytes)), fingerprint(bytes)),
+            Contents::Callback(_) => (gpu.buffer_in(memory, stride, None), UNWRITTEN),
         };
         let object = Object::Buffer(made.map_err(|error| error.or_at(&buffer.site))?);
         let identity = fingerprint((&buffer.name, buffer.element, content));
@@ -73,12 +80,13 @@ pub fn buffers(store: &mut Store, gpu: &Gpu, plan: &Plan) -> Result<()> {
     Ok(())
 }
 
-pub fn images(store: &mut Store, gpu: &Gpu, assets: &Assets, plan: &Plan) -> Result<()> {
+pub fn images(store: &mut Store, gpu: &Gpu, assets: &Assets, plan: &Plan, flow: &Flow) -> Result<()> {
     for (id, image) in plan.images.iter().enumerate() {
-        // A live texture is written in every frame, so it cannot be shared.
+        let memory = memory_for(flow, Resource::Image(id));
+        // A live texture is written in every frame, so no two sketches can use the same one.
         let color = match image.signal {
-            Some(_) => upload(gpu, &image.picture, image.srgb),
-            None => assets.picture(gpu, &image.picture, image.srgb),
+            Some(_) => upload(gpu, memory, &image.picture, image.srgb),
+            None => assets.picture(gpu, memory, &image.picture, image.srgb),
         };
         let color = color.map_err(|error| error.or_at(&image.site))?;
         let content = fingerprint((image.picture.fingerprint, image.srgb));

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use crate::diagnostic::Result;
 use crate::files::lock;
-use crate::gpu::{Buffer, Gpu, Image, ImageFormat};
+use crate::gpu::{Buffer, Gpu, Image, ImageFormat, Memory};
 use crate::plan::{Format, Mesh, Picture, Sampling, Texels, fingerprint};
 
 /// Both lists have an item for each primitive.
@@ -41,8 +41,8 @@ impl Assets {
         Ok(made)
     }
 
-    pub fn picture(&self, gpu: &Gpu, picture: &Picture, srgb: bool) -> Result<Arc<Image>> {
-        self.shared((picture.fingerprint, srgb), || upload(gpu, picture, srgb))
+    pub fn picture(&self, gpu: &Gpu, memory: Memory, picture: &Picture, srgb: bool) -> Result<Arc<Image>> {
+        self.shared((picture.fingerprint, srgb, memory), || upload(gpu, memory, picture, srgb))
     }
 
     /// Each vertex is followed by the `extras` with these names. With `srgb`, colour textures are decoded.
@@ -60,15 +60,16 @@ impl Assets {
         })?;
         let textures = mesh.primitives.iter().map(|primitive| {
             let picture = primitive.material.texture.as_deref().unwrap_or(&white);
-            Ok((self.picture(gpu, picture, srgb && !picture.is_linear)?, primitive.material.sampling))
+            Ok((self.picture(gpu, Memory::Device, picture, srgb && !picture.is_linear)?, primitive.material.sampling))
         });
         Ok(DeviceMesh { geometry, textures: textures.collect::<Result<_>>()? })
     }
 }
 
-pub fn upload(gpu: &Gpu, picture: &Picture, srgb: bool) -> Result<Arc<Image>> {
+pub fn upload(gpu: &Gpu, memory: Memory, picture: &Picture, srgb: bool) -> Result<Arc<Image>> {
     match &picture.texels {
-        Texels::Bytes(bytes) => gpu.image(
+        Texels::Bytes(bytes) => gpu.image_in(
+            memory,
             picture.size,
             if srgb { ImageFormat::Srgb } else { ImageFormat::Color(Format::Rgba8) },
             true,
@@ -77,7 +78,13 @@ pub fn upload(gpu: &Gpu, picture: &Picture, srgb: bool) -> Result<Arc<Image>> {
         Texels::Floats(floats) => {
             let decode = |(at, &value): (usize, &f32)| if srgb && at % 4 != 3 { decode_srgb(value) } else { value };
             let linear: Vec<f32> = floats.iter().enumerate().map(decode).collect();
-            gpu.image(picture.size, ImageFormat::Color(Format::Rgba32f), true, Some(bytemuck::cast_slice(&linear)))
+            gpu.image_in(
+                memory,
+                picture.size,
+                ImageFormat::Color(Format::Rgba32f),
+                true,
+                Some(bytemuck::cast_slice(&linear)),
+            )
         }
     }
 }

@@ -32,14 +32,23 @@ impl Object {
 
     /// A new object of the same shape, holding zeros.
     pub fn blank_like(&self, gpu: &Gpu) -> Result<Self> {
-        let like = |image: &Arc<Image>| gpu.image(image.size, image.format, image.levels > 1, None);
+        let like = |image: &Arc<Image>| gpu.image_in(image.memory(), image.size, image.format, image.levels > 1, None);
         Ok(match self {
             Self::Image { color, depth } => {
                 Self::Image { color: like(color)?, depth: depth.as_ref().map(like).transpose()? }
             }
-            Self::Buffer(buffer) => Self::Buffer(gpu.buffer(buffer.bytes)?),
+            Self::Buffer(buffer) => Self::Buffer(gpu.buffer_in(buffer.memory, buffer.bytes, None)?),
             Self::Scene(_) => self.clone(),
         })
+    }
+
+    /// For a buffer: a new one of zeros in its place, unless it has these `bytes` already.
+    pub fn resize(&mut self, gpu: &Gpu, bytes: u64) -> Result<()> {
+        let buffer = self.buffer()?;
+        if buffer.bytes != bytes {
+            *self = Self::Buffer(gpu.buffer_in(buffer.memory, bytes, None)?);
+        }
+        Ok(())
     }
 
     /// A new object with the same content.

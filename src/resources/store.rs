@@ -119,8 +119,8 @@ impl Store {
             let found = earlier.entries.iter().find(|(_, old)| old.identity == entry.identity);
             let Some((&old_resource, old)) = found else { continue };
             // A callback's buffer has grown to its data since it was made.
-            if !entry.object.is_shaped_like(&old.object) {
-                entry.object = old.object.blank_like(commands.gpu())?;
+            if let Object::Buffer(old) = &old.object {
+                entry.object.resize(commands.gpu(), old.bytes)?;
             }
             entry.object.copy_from(commands, &old.object);
             entry.arranged = Arc::default();

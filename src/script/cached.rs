@@ -12,6 +12,7 @@ use super::handle::Handle;
 use super::vectors::Vector;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::lock;
+use crate::plan::Arg;
 
 pub fn cached(call: &Call) -> Result<Dynamic> {
     let first = call.argument(0, "the function");
@@ -56,6 +57,8 @@ fn digest(value: &Dynamic, hasher: &mut DefaultHasher, depth: usize) -> Result<(
         matrix.to_cols_array().map(f32::to_bits).hash(hasher);
     } else if let Some(handle) = value.read_lock::<Handle>() {
         handle.hash(hasher);
+    } else if let Some(arg) = value.read_lock::<Arg>() {
+        format!("{:?}", *arg).hash(hasher);
     } else {
         value.to_string().hash(hasher);
     }

@@ -7,10 +7,10 @@ use rhai::{Dynamic, Map};
 
 use super::hints::FRAME_FIELDS;
 use super::state::{Backoff, Callback};
-use super::{Script, budget, errors, values};
+use super::{Script, budget, cuda, errors, values};
 use crate::diagnostic::Result;
 use crate::files::lock;
-use crate::plan::{FrameInputs, Size, Supplied, Value};
+use crate::plan::{Arg, Args, FrameInputs, Size, Supplied, Value};
 
 /// What all callbacks together may leave in captured variables and in `cached`.
 const MAX_KEPT_BYTES: isize = 1 << 30;
@@ -20,10 +20,28 @@ const SLOW_FAILURE: Duration = Duration::from_millis(20);
 impl Script {
     /// The value of an option at `frame_inputs`, for a pass whose output has `size`.
     pub fn supply(&self, supplied: &Supplied, frame_inputs: &FrameInputs, size: Size) -> Result<Value> {
-        let callback = match supplied {
-            Supplied::Fixed(value) => return Ok(value.clone()),
-            Supplied::Callback(id) => &self.callbacks[*id],
-        };
+        match supplied {
+            Supplied::Fixed(value) => Ok(value.clone()),
+            Supplied::Callback(id) => self.ask(&self.callbacks[*id], frame_inputs, size, values::from_dynamic),
+        }
+    }
+
+    /// The same for `args`, which may hold resources.
+    pub fn supply_args(&self, args: &Args, frame_inputs: &FrameInputs, size: Size) -> Result<Vec<Arg>> {
+        let convert = |list: &Dynamic| cuda::args_of(list, &lock(&self.state.plan));
+        match args {
+            Args::Fixed(args) => Ok(args.clone()),
+            Args::Callback(id) => self.ask(&self.callbacks[*id], frame_inputs, size, convert),
+        }
+    }
+
+    fn ask<T>(
+        &self,
+        callback: &Callback,
+        frame_inputs: &FrameInputs,
+        size: Size,
+        convert: impl FnOnce(&Dynamic) -> Result<T, String>,
+    ) -> Result<T> {
         let mut backoff = lock(&callback.backoff);
         if let Some(backoff) =
             backoff.as_ref().filter(|it| it.params == frame_inputs.params && it.began.elapsed() < it.length)
@@ -37,7 +55,7 @@ impl Script {
         }
         let began = Instant::now();
         budget::start(budget::CALLBACK);
-        let value = self.call(callback, frame_inputs, size);
+        let value = self.call(callback, frame_inputs, size, convert);
         self.kept_bytes.fetch_add(budget::held_bytes(), Ordering::Relaxed);
         let taken = began.elapsed();
         let last_length = backoff.take().map_or(Duration::ZERO, |backoff| backoff.length);
@@ -51,7 +69,13 @@ impl Script {
     }
 
     /// Converting the result is not charged to the script, so the memory left charged is what the callback has kept.
-    fn call(&self, callback: &Callback, frame_inputs: &FrameInputs, size: Size) -> Result<Value> {
+    fn call<T>(
+        &self,
+        callback: &Callback,
+        frame_inputs: &FrameInputs,
+        size: Size,
+        convert: impl FnOnce(&Dynamic) -> Result<T, String>,
+    ) -> Result<T> {
         #[expect(deprecated, reason = "Rhai marks its advanced interfaces so")]
         let context = callback.context.create_context(&self.engine);
         let mut result = callback.function.call_raw(&context, None, [self.frame_argument(frame_inputs, size)]);
@@ -59,11 +83,11 @@ impl Script {
             // A callback that needs nothing from the frame may leave the argument out.
             result = callback.function.call_raw(&context, None, []);
         }
-        let convert = || {
+        let converted = || {
             let result = result.as_ref().map_err(|error| errors::explain(&self.state, error, &callback.site))?;
-            values::from_dynamic(result).map_err(|why| callback.site.error(format!("the callback's result: {why}")))
+            convert(result).map_err(|why| callback.site.error(format!("the callback's result: {why}")))
         };
-        budget::uncharged(convert).0
+        budget::uncharged(converted).0
     }
 
     fn frame_argument(&self, frame_inputs: &FrameInputs, size: Size) -> Dynamic {

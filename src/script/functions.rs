@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, NativeCallContext};
 
 use super::call::Call;
 use super::state::State;
-use super::{budget, cached, errors, geometry, learners, maths, passes, resources, signals, teachers};
+use super::{budget, cached, cuda, errors, geometry, learners, maths, passes, resources, signals, teachers};
 use crate::diagnostic::{Result, Site};
 use crate::files::lock;
 use crate::plan::{Mesh, limits};
@@ -65,6 +65,7 @@ pub static FUNCTIONS: &[Function] = &[
     declaration("frozen(folder, options)", 1..=2, learners::frozen),
     helper("cached(function, arguments)", 1..=9, cached::cached),
     helper("groups(n, size)", 2..=2, maths::groups),
+    helper("arg(value, kind)", 2..=2, cuda::arg),
     helper("translate(v)", 1..=1, maths::translate),
     helper("rotate(axis, degrees)", 2..=2, maths::rotate),
     helper("scale(v)", 1..=1, maths::scale),

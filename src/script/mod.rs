@@ -7,6 +7,7 @@ mod cache;
 mod cached;
 mod call;
 mod callbacks;
+mod cuda;
 mod errors;
 mod functions;
 mod geometry;

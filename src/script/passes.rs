@@ -6,24 +6,38 @@ use std::path::Path;
 use rhai::Dynamic;
 
 use super::call::{Argument, Call, Options};
+use super::cuda;
 use super::geometry::mesh_id;
 use super::handle::Handle;
 use crate::diagnostic::Result;
 use crate::plan::launch::Dimensions;
 use crate::plan::{
-    Blend, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Plan, Resource, Supplied, Topology, Trace, Value,
+    Blend, CudaDispatch, CudaFile, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Plan, Resource, Supplied,
+    Topology, Trace, Value,
 };
 
 const COMMON: &[&str] =
     &["name", "bind", "push", "fits", "replace", "once", "loop_budget", "defines", "constants", "camera", "transform"];
 
 fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Result<Dynamic> {
+    let file = shader.file_name().unwrap_or_default().to_string_lossy();
+    // One file often has several kernels.
+    let name = match &kind {
+        PassKind::Cuda(CudaDispatch { dispatch: Dispatch { entry: Some(entry), .. }, .. }) => format!("{file}:{entry}"),
+        _ => file.into(),
+    };
     let pass = Pass {
-        name: options.or("name", shader.file_name().unwrap_or_default().to_string_lossy().into(), Argument::text)?,
+        name: options.or("name", name, Argument::text)?,
         site: call.site.clone(),
         inputs: inputs(options)?,
         kind,
     };
+    if let Some(kernel) = pass.shaders().find(|path| CudaFile::of(path).is_some())
+        && !matches!(pass.kind, PassKind::Cuda(_))
+    {
+        let name = kernel.file_name().unwrap_or_default().to_string_lossy();
+        return Err(call.site.error(format!("`{name}` is a CUDA kernel, which only `dispatch` can run")));
+    }
     call.plan().passes.push(pass);
     Ok(Dynamic::UNIT)
 }
@@ -127,7 +141,8 @@ fn geometry(options: &Options) -> Result<Geometry> {
 }
 
 pub fn dispatch(call: &Call) -> Result<Dynamic> {
-    let options = call.options(0, &[&["shader", "entry", "block", "grid", "over", "partial"], COMMON])?;
+    let options =
+        call.options(0, &[&["shader", "entry", "block", "grid", "over", "partial"], COMMON, cuda::OPTIONS])?;
     let dispatch = Dispatch {
         shader: options.required("shader", call)?.path()?,
         entry: options.read("entry", |entry| entry.identifier(&entry.text()?))?,
@@ -137,7 +152,14 @@ pub fn dispatch(call: &Call) -> Result<Dynamic> {
         geometry: geometry(&options)?,
         partial: options.or("partial", false, Argument::flag)?,
     };
-    declare(call, &options, &dispatch.shader.clone(), PassKind::Dispatch(dispatch))
+    let shader = dispatch.shader.clone();
+    let file = CudaFile::of(&shader);
+    cuda::check_options(&options, file)?;
+    let kind = match file {
+        Some(file) => PassKind::Cuda(cuda::dispatch(call, &options, dispatch, file)?),
+        None => PassKind::Dispatch(dispatch),
+    };
+    declare(call, &options, &shader, kind)
 }
 
 pub fn trace(call: &Call) -> Result<Dynamic> {

@@ -7,7 +7,7 @@ use rhai::{Array, Dynamic, Map};
 
 use super::handle::Handle;
 use super::vectors::Vector;
-use crate::plan::Value;
+use crate::plan::{Arg, Value};
 
 const MAX_DEPTH: usize = 32;
 const MAX_TEXT_CHARS: usize = 2000;
@@ -64,6 +64,7 @@ pub fn describe(value: &Dynamic) -> String {
         None if value.is_map() => "a map".into(),
         None if value.is::<Vector>() => "a vector".into(),
         None if value.is::<Mat4>() => "a matrix".into(),
+        None if value.is::<Arg>() => "an `arg`, which is for the `args` of a CUDA kernel".into(),
         None => abridged(value),
     }
 }

@@ -15,8 +15,13 @@ use crate::plan::fingerprint;
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// A macro bomb can fill the memory before the deadline.
-pub(super) const MAX_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const CACHE_ENTRIES: usize = 512;
+
+/// For NVRTC and slangc, whose languages have templates and whose libraries are large.
+pub(super) fn large_compiler_limits() -> ProcessLimits {
+    ProcessLimits::new(6 * DEADLINE, 4 * MAX_BYTES)
+}
 
 struct Worker {
     process: Child,
@@ -63,6 +68,9 @@ impl Compiler {
             includes.push((request, fingerprint(&included)));
             included
         })?;
+        if matches!(answer, Answer::Unavailable(_)) {
+            return Ok(answer);
+        }
         let mut cache = lock(&self.cache);
         cache.push_back(Arc::new(CacheEntry { job: key, includes, answer: answer.clone() }));
         if cache.len() > CACHE_ENTRIES {
@@ -116,7 +124,8 @@ impl Worker {
     }
 
     fn ask(&mut self, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Result<Answer> {
-        let limits = ProcessLimits::new(DEADLINE, MAX_BYTES);
+        let limits =
+            if matches!(job, Job::Cuda(_)) { large_compiler_limits() } else { ProcessLimits::new(DEADLINE, MAX_BYTES) };
         let failed = |why: String| {
             Diagnostic::error(format!("the shader compiler {why}; look for runaway macros or deep nesting"))
         };

@@ -13,10 +13,14 @@ pub type Sources = HashMap<String, Arc<SourceFile>>;
 const MAX_SHOWN: usize = 5;
 
 pub fn failure(log: &str, sources: &Sources, main: &SourceFile) -> Diagnostic {
-    let mut errors =
-        parse(log, sources, main).into_iter().filter(|found| found.severity == Severity::Error).take(MAX_SHOWN);
-    let first = errors.next().unwrap_or_else(|| Diagnostic::in_file(&main.path, log.trim()));
-    Diagnostic { further: errors.collect(), ..first }
+    first_errors(parse(log, sources, main)).unwrap_or_else(|| Diagnostic::in_file(&main.path, log.trim()))
+}
+
+/// The first error among `found`, with the next few as its further ones.
+pub fn first_errors(found: Vec<Diagnostic>) -> Option<Diagnostic> {
+    let mut errors = found.into_iter().filter(|found| found.severity == Severity::Error).take(MAX_SHOWN);
+    let first = errors.next()?;
+    Some(Diagnostic { further: errors.collect(), ..first })
 }
 
 /// Reads lines of the form `name:line: error: 'token' : text`.

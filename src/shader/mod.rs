@@ -1,10 +1,11 @@
-//! Source → SPIR-V, and what the SPIR-V says about itself.
+//! Source → SPIR-V or a CUDA module, and what that says about itself.
 
 mod access;
 mod call_graph;
 mod compiler;
 mod complexity;
 mod coverage;
+pub mod cuda;
 mod dialect;
 mod early_depth;
 mod foreign;

@@ -1,4 +1,4 @@
-//! The child process that runs shaderc.
+//! The child process that runs shaderc and NVRTC.
 
 use std::cell::RefCell;
 use std::io::{BufRead, Write};
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use shaderc::{CompileOptions, EnvVersion, ResolvedInclude, ShaderKind, TargetEnv};
 
 use super::Stage;
+use super::cuda::nvrtc;
 use super::validate::validate;
 
 /// The first argument of a process that is to be the worker.
@@ -19,6 +20,7 @@ pub enum Job {
     CompileHlsl(Unit),
     Preprocess(Unit),
     Validate(Vec<u32>),
+    Cuda(nvrtc::Unit),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,7 +51,10 @@ pub enum Answer {
         warnings: String,
     },
     Text(String),
+    Cuda(nvrtc::Output),
     Failed(String),
+    /// A compiler is not installed. That can change, so this answer is not kept.
+    Unavailable(String),
 }
 
 /// Works until the parent closes standard input.
@@ -88,6 +93,7 @@ fn work(lines: &std::sync::mpsc::Receiver<String>) {
 pub fn run(compiler: &shaderc::Compiler, job: &Job, include: &mut dyn FnMut(IncludeRequest) -> Included) -> Answer {
     let unit = match job {
         Job::Validate(words) => return validate(words).map_or_else(Answer::Failed, |()| Answer::Text(String::new())),
+        Job::Cuda(unit) => return nvrtc::compile(unit),
         Job::Compile(unit) | Job::CompileHlsl(unit) | Job::Preprocess(unit) => unit,
     };
     let include = RefCell::new(include);

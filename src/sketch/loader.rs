@@ -13,7 +13,7 @@ use crate::files::{self, AssetCache, Files, Record, sha256};
 use crate::graph::Flow;
 use crate::nn::ShaderTarget;
 use crate::passes::{self, LoadContext, LoadedPass};
-use crate::plan::{PassKind, Plan, Resource};
+use crate::plan::{CudaFile, PassKind, Plan, Resource};
 use crate::script::{self, Script};
 use crate::shader::Compiler;
 
@@ -41,12 +41,17 @@ impl Loader {
         let compiler = &*self.compiler;
         let entry = request.entry();
         let is_lone = files::extension(&entry) != "rhai";
+        if CudaFile::of(&entry).is_some() {
+            let why = "a CUDA kernel needs a script that binds its parameters; `pupil new DIR --from cuda` makes one";
+            return Err(Diagnostic::in_file(&entry, why));
+        }
         let main = match lone::script_for_assets(files, &entry, &request.more_images)? {
             Some(script) => script,
             None if is_lone => lone::script_for(compiler, files, &lone::read_shader(files, &entry)?)?,
             None => files.source(&entry)?,
         };
         let (script, mut plan) = Script::run(files, main)?;
+        check_cuda_is_allowed(request, &plan)?;
         apply_request(request, &mut plan)?;
 
         let builder = PassBuilder { compiler, files, script: &script, target, is_lone };
@@ -125,6 +130,15 @@ impl PassBuilder<'_> {
         }
         Ok(passes)
     }
+}
+
+fn check_cuda_is_allowed(request: &Request, plan: &Plan) -> Result<()> {
+    let kernel = plan.passes.iter().find(|pass| matches!(pass.kind, PassKind::Cuda(_)));
+    let Some(pass) = kernel.filter(|_| !request.allows_cuda) else { return Ok(()) };
+    Err(pass.site.key("shader").error(format!(
+        "`{}` is CUDA code, which cannot be confined as shaders are; if you trust the sketch, add `--cuda`",
+        pass.name
+    )))
 }
 
 /// Puts the command line's choices in the place of the script's.

@@ -16,6 +16,7 @@ pub struct Request {
     /// The others of a set of images.
     pub more_images: Vec<PathBuf>,
     pub include_folders: Vec<PathBuf>,
+    pub allows_cuda: bool,
     /// Add a learner if there is none.
     pub learn: bool,
     pub loop_seconds: Option<f64>,

@@ -252,7 +252,7 @@ fn every_starter_renders_a_picture() {
     need!("vulkan");
     for entry in std::fs::read_dir(project("sketches")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
-        if name == "rays" && !have("new: ray tracing  yes") {
+        if name == "rays" && !have("new: ray tracing  yes") || name == "cuda" && !have("cuda") {
             continue;
         }
         let folder = Folder::starter(&name);
@@ -262,6 +262,7 @@ fn every_starter_renders_a_picture() {
             "tiles" => "--target material.source",
             "shape" => "--target learned.source",
             "light" => "--target picture",
+            "cuda" => "--cuda",
             _ => teacher,
         };
         folder.run(&format!("render s --size 160x90 --frames 2 {teacher} --out a.png")).ok();

@@ -226,23 +226,18 @@ fn check_buffer(plan: &Plan, slot: &Slot, members: &[Member], id: usize) -> Resu
         ));
     }
     let [Member { ty: Type::Array { element: ty, stride, .. }, .. }] = members else { return Ok(()) };
-    // Floats may be grouped into larger elements either way; anything else is a mistake that would show as garbage.
-    if *stride == 0 || !stride.is_multiple_of(element.stride) && !element.stride.is_multiple_of(*stride) {
+    if !element.can_be_grouped_as(*stride) {
         return Err(format!(
             "the shader's `{name}` has elements of {stride} bytes, but those of `{given}` have {}; give `stride: {stride}`",
             element.stride
         ));
     }
     match ty.scalar() {
-        Some(scalar)
-            if element.typed && scalar != element.scalar && (element.scalar, scalar) != (Scalar::F16, Scalar::U32) =>
-        {
-            Err(format!(
-                "the shader's `{name}` holds {}, but `{given}` holds {}; set its `dtype`",
-                scalar.glsl().0,
-                element.scalar.glsl().0
-            ))
-        }
+        Some(scalar) if !element.can_be_read_as(scalar) => Err(format!(
+            "the shader's `{name}` holds {}, but `{given}` holds {}; set its `dtype`",
+            scalar.glsl().0,
+            element.scalar.glsl().0
+        )),
         _ => Ok(()),
     }
 }
@@ -256,11 +251,7 @@ fn check_hazards(plan: &Plan, pass: &Pass, bindings: &[BindingSource]) -> Result
         if drawn == Some(resource)
             || sampled && bindings.iter().any(|other| other.writes && other.resource() == Some(resource))
         {
-            let name = plan.name_of(resource);
-            let message = format!(
-                "this pass writes `{name}`, so it cannot also sample it; bind its `.previous` to read the last frame"
-            );
-            return Err(pass.site.key(&binding.names[0]).error(message));
+            return Err(pass.site.key(&binding.names[0]).error(plan.describe_hazard(resource)));
         }
     }
     Ok(())

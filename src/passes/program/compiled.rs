@@ -4,7 +4,7 @@ use super::bindings::{BindingSource, Source};
 use crate::diagnostic::Result;
 use crate::gpu::Layout;
 use crate::graph::Usage;
-use crate::passes::interface::{BuildContext, Code, Coverage};
+use crate::passes::interface::{BuildContext, Code, Coverage, Evidence, Output};
 use crate::plan::Resource;
 use crate::plan::interface::{Member, block_bytes};
 use crate::plan::launch::Triple;
@@ -48,28 +48,26 @@ impl Program {
             || self.members().any(|member| member.name == "base_color")
     }
 
+    /// Whether a script may fill members through a map of this name.
+    pub(super) fn has_block(&self, name: &String) -> bool {
+        self.push_names.contains(name) || self.bindings.iter().any(|binding| binding.names.contains(name))
+    }
+
     pub(super) fn push_bytes(&self) -> usize {
         block_bytes(&self.push).next_multiple_of(4)
     }
 
     pub fn coverage(&self) -> Coverage {
-        Coverage { block: self.block, outputs: self.outputs().collect() }
+        let outputs = self.outputs().map(|(binding, resource)| Output { binding, resource, evidence: Evidence::Marks });
+        Coverage { block: self.block, outputs: outputs.collect() }
     }
 
     /// What the shaders read and store to through their bindings.
     pub fn usage(&self) -> Usage {
         let mut usage = Usage { once: self.once, ..Usage::default() };
         for binding in &self.bindings {
-            let Source::Bound(bound) = binding.source else { continue };
-            // A resource that is only measured counts as read, since its size can change.
-            if binding.reads || !binding.writes {
-                usage.reads.push(bound.resource);
-            }
-            if binding.writes && !usage.writes.contains(&bound.resource) {
-                usage.writes.push(bound.resource);
-            }
-            if bound.sampling.mipmaps {
-                usage.mipmapped.push(bound.resource);
+            if let Source::Bound(bound) = binding.source {
+                usage.add(bound, binding.reads, binding.writes);
             }
         }
         usage

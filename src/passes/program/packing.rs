@@ -24,7 +24,7 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
     if call.pass.inputs.harness.is_some() {
         given.extend(harness_values(call));
     }
-    given.extend(pushed(call, program, &members)?);
+    given.extend(pushed(call, &members, |name| program.has_block(name))?);
     if call.pass.is_bottom_up() {
         let is_open =
             |name: &str| !given.contains_key(name) && !call.inputs.params.contains_key(name) && !is_of_material(name);
@@ -32,7 +32,7 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
         given.extend(host_values(call, transform, open));
     }
     let pack_for = |primitive: Option<&Primitive>| {
-        let packer = Packer { call, given: &given, primitive };
+        let packer = Packer { call, given: &given, built_ins: &Values::new(), primitive };
         let push = packer.block(&program.push)?;
         let uniforms = program.bindings.iter().map(|binding| packer.block(binding.members())).collect::<Result<_>>()?;
         Ok(Packed { push, uniforms, is_mirrored })
@@ -41,6 +41,14 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
         Some(mesh) => mesh.primitives.iter().map(Some).map(pack_for).collect(),
         None => Ok(vec![pack_for(None)?]),
     }
+}
+
+/// The same for a CUDA kernel's parameters, some of which may be fields of the structs `blocks`.
+pub fn pack_parameters(call: &PassCall, members: &[Member], blocks: &[String], built_ins: Values) -> Result<Vec<u8>> {
+    let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
+    let mut given = matrices(call, transform);
+    given.extend(pushed(call, &members.iter().collect::<Vec<_>>(), |name| blocks.contains(name))?);
+    Packer { call, given: &given, built_ins: &built_ins, primitive: None }.block(members)
 }
 
 /// The members of `shaders/teachers/common.glsl`.
@@ -61,7 +69,7 @@ fn harness_values(call: &PassCall) -> Values {
 pub fn unlearned_member(call: &PassCall, program: &Program) -> Option<String> {
     let harness = call.pass.inputs.harness.as_ref().filter(|harness| harness.writes_rows)?;
     let members: Vec<&Member> = program.members().collect();
-    let pushed = pushed(call, program, &members).ok()?;
+    let pushed = pushed(call, &members, |name| program.has_block(name)).ok()?;
     let is_steady = |name: &str| ["pupil_", "iChannel", "u_tex"].iter().any(|start| name.starts_with(start));
     let is_stated = |name: &str| pushed.contains_key(name) || call.plan.params.iter().any(|param| param.name == name);
     let mut names = members.iter().map(|member| &member.name);
@@ -69,15 +77,12 @@ pub fn unlearned_member(call: &PassCall, program: &Program) -> Option<String> {
 }
 
 /// What `push` gives. A map under a block's name stands for the members in it.
-fn pushed(call: &PassCall, program: &Program, members: &[&Member]) -> Result<Values> {
+fn pushed(call: &PassCall, members: &[&Member], is_block: impl Fn(&String) -> bool) -> Result<Values> {
     let map = call.option("push", &call.pass.inputs.push, |value| match value {
         Value::Map(map) => Ok(map.clone()),
         other => Err(format!("expected a map, #{{ … }}, not {}", other.describe())),
     })?;
     let is_member = |name: &str| members.iter().any(|member| member.name == name);
-    let is_block = |name: &String| {
-        program.push_names.contains(name) || program.bindings.iter().any(|binding| binding.names.contains(name))
-    };
     let mut pushed = Values::new();
     for (name, value) in map.unwrap_or_default() {
         match value {
@@ -119,6 +124,8 @@ struct Packer<'a> {
     call: &'a PassCall<'a>,
     /// These come before the params, which come before the built-ins.
     given: &'a Values,
+    /// Beside those that every pass has.
+    built_ins: &'a Values,
     primitive: Option<&'a Primitive>,
 }
 
@@ -148,7 +155,11 @@ impl Packer<'_> {
             }
             None => Err(format!(
                 "the shader's `{name}` has no value; give it in `push`, declare a `param` of that name, or use a built-in: {}",
-                FrameInputs::BUILT_INS.join(", ")
+                FrameInputs::BUILT_INS
+                    .into_iter()
+                    .chain(self.built_ins.keys().map(String::as_str))
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )),
         }
     }
@@ -157,7 +168,9 @@ impl Packer<'_> {
         let mut value = match member.name.as_str() {
             "base_color" => Value::vector(self.primitive?.material.base_color),
             "alpha_cutoff" => Value::Number(self.primitive?.material.alpha_cutoff().into()),
-            name => self.call.inputs.built_in(name, self.call.resolution)?,
+            name => {
+                self.call.inputs.built_in(name, self.call.resolution).or_else(|| self.built_ins.get(name).cloned())?
+            }
         };
         // A shader may take just the start of a vector, such as the mouse without its buttons.
         if let (Value::List(items), Type::Vector(_, count)) = (&mut value, &member.ty) {

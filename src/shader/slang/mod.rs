@@ -4,17 +4,14 @@ mod staged;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use super::compiler::MAX_BYTES;
+use super::compiler::large_compiler_limits;
 use super::{Compiler, Module, Stage};
-use crate::child::ProcessLimits;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::Files;
 
 use staged::Staged;
 
-const DEADLINE: Duration = Duration::from_secs(60);
 const HOW_TO_GET: &str = "get it from https://shader-slang.org or the Vulkan SDK, \
     then put it on PATH or set PUPIL_SLANGC to its path";
 
@@ -56,7 +53,7 @@ pub fn compile_slang(
         }
         _ => Diagnostic::error(format!("`{}` failed: {why}", program.display())),
     })?;
-    let status = ProcessLimits::new(DEADLINE, 4 * MAX_BYTES).wait(process, |_| {});
+    let status = large_compiler_limits().wait(process, |_| {});
     let status = status.map_err(|why| Diagnostic::in_file(path, format!("slangc {why}; look for runaway macros")))?;
     staged.check_nothing_else_was_read()?;
     if !status.success() {
