@@ -75,6 +75,13 @@ install_slangc() {
     export PUPIL_SLANGC
 }
 
+# Sets PUPIL_NVRTC to NVIDIA's wheels: the compiler, its headers, and the library that makes fatbins for the tests.
+install_nvrtc() {
+    install_python python --no-deps 'nvidia-cuda-nvrtc==13.0.*' 'nvidia-cuda-runtime==13.0.*' 'nvidia-nvfatbin==13.0.*'
+    PUPIL_NVRTC=$(echo "$tools"/python/lib/python*/site-packages/nvidia/cu13)
+    export PUPIL_NVRTC
+}
+
 # Sets `new_ffmpeg` to conda-forge's build, where that can be had. Its options differ from those of Debian's.
 install_ffmpeg() {
     new_ffmpeg=$tools/ffmpeg/bin/ffmpeg

@@ -11,6 +11,7 @@ mod commands;
 mod compiling;
 mod compute;
 mod control;
+mod cuda;
 mod dialects;
 mod features;
 mod fits;

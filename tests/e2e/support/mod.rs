@@ -30,6 +30,7 @@ macro_rules! need {
 /// `what` is "vulkan", "python", "slangc", "wayland", a program on PATH, or "new: " and words that `pupil devices` must print.
 /// It is "python: " and modules for those, and "once" for a test that one of the two drivers' runs is enough for.
 /// It is "software" for what only a software driver does, such as being interrupted in a frame that would take hours.
+/// It is "nvrtc" for the compiler of `.cu` files, and "cuda" for a card that runs them.
 pub fn have(what: &str) -> bool {
     let found = match what {
         "vulkan" => devices().contains("back ends"),
@@ -50,6 +51,15 @@ pub fn have(what: &str) -> bool {
             return false;
         }
         "software" => true,
+        "cuda" if cuda_architecture().is_none() => {
+            let _ =
+                writeln!(std::io::stderr(), "\nSKIPPED, for lack of an NVIDIA GPU; `scripts/bundle` takes it to one");
+            return false;
+        }
+        "cuda" | "nvrtc" => {
+            static IS_THERE: OnceLock<bool> = OnceLock::new();
+            *IS_THERE.get_or_init(|| !Folder::starter("cuda").run("check s --cuda").stderr.contains("PUPIL_NVRTC"))
+        }
         "slangc" if std::env::var_os("PUPIL_SLANGC").is_some() => true,
         _ => match what.strip_prefix("new: ") {
             // The other run of the suite covers these.
@@ -79,6 +89,11 @@ fn can_import(modules: &str) -> bool {
 pub fn devices() -> &'static str {
     static LIST: OnceLock<String> = OnceLock::new();
     LIST.get_or_init(|| Folder::new().run("devices").stdout)
+}
+
+/// Such as "90".
+pub fn cuda_architecture() -> Option<&'static str> {
+    devices().split_once(" sm_")?.1.split(',').next()
 }
 
 pub fn has_gpu() -> bool {

@@ -1,0 +1,172 @@
+//! Kernels that fault or take too long. Every loop here ends by itself within seconds.
+
+use super::{INDICES, painter, with_compiled, with_kernel};
+use crate::support::*;
+
+const SCRIPT: &str = r#"param("trouble", 0, #{ integer: true });
+let source = target("source", #{ size: [64, 36], format: "rgba32f" });
+dispatch(#{ shader: "k.cu", time_limit: 0.5, bind: #{ out: source } });
+learn(source);"#;
+
+/// What goes wrong for each value of `trouble` from 1, and what the error says.
+const TROUBLES: [(&str, &str); 4] = [
+    ("*(volatile int*)8 = 1;", "illegal memory access"),
+    ("for (int step = 0; step < 4000; step++) __nanosleep(1000000);", "was stopped after 0.5 s"),
+    ("assert(x < 0);", "assert"),
+    ("surf2Dwrite(float4{}, out, 16 * width, y);", "faulted"),
+];
+
+fn troubled() -> Folder {
+    let cases = TROUBLES
+        .iter()
+        .zip(1..)
+        .map(|((code, _), number)| format!("if (trouble == {number} && x + y == 0) {{ {code} }}"));
+    with_kernel(SCRIPT, &painter(", int trouble", &cases.collect::<String>(), "{0.25f, float(x) / width, 0.75f, 1}"))
+}
+
+/// A paused session whose fit has 500 updates, and that fit's weights.
+fn trained(folder: &Folder) -> (Session, Vec<u8>) {
+    let mut session = folder.live("--cuda");
+    session.ask_all(&["pause", "learn off", "reset", "learn 500", "save before"]);
+    (session, folder.read("s/fits/before/weights.f16"))
+}
+
+#[track_caller]
+fn assert_blames_the_kernel(error: &Value, cause: &str) {
+    assert!(error["message"].as_str().unwrap().contains(cause) && error["line"] == 3, "{error}");
+}
+
+#[test]
+fn a_save_that_fails_in_any_way_keeps_the_old_sketch_and_its_fit() {
+    need!("cuda");
+    let folder = troubled();
+    let good = folder.text("s/k.cu");
+    let (mut session, weights) = trained(&folder);
+    folder.edit("s/k.cu", "0.25f", "oops");
+    assert_eq!(session.failed()["line"], 6);
+    for ((_, cause), number) in TROUBLES.into_iter().zip(1..) {
+        folder.write("s/k.cu", good.replace(&format!("trouble == {number}"), "trouble == 0"));
+        assert_blames_the_kernel(&session.failed(), cause);
+        // The old kernel runs again, in a new process.
+        session.ask(&format!("set trouble -{number}"));
+        assert_eq!(session.probe("32 0 source"), [0.25, 0.5, 0.75, 1.0]);
+        session.ask("set trouble 0");
+    }
+    session.ask("save after");
+    assert!(folder.read("s/fits/after/weights.f16") == weights && session.status("generation") == 1.0);
+    folder.write("s/k.cu", good.replace("0.25f", "0.125f"));
+    assert_eq!(session.loaded(), 2);
+    assert_eq!(session.probe("32 0 source")[0], 0.125);
+}
+
+#[test]
+fn a_later_failure_is_told_once_and_teaches_the_fit_nothing() {
+    need!("cuda");
+    let folder = troubled();
+    let (mut session, weights) = trained(&folder);
+    for ((_, cause), number) in TROUBLES.into_iter().zip(1..) {
+        session.ask(&format!("set trouble {number}"));
+        assert_blames_the_kernel(&session.wait(&["error"]), cause);
+        session.refuses("probe 0 0 source", cause);
+        assert_eq!(session.ask("learn 100")["completed"], false);
+        assert!(session.ask("status")["error"].as_str().unwrap().contains(cause));
+        assert_eq!(session.count("error"), number);
+        session.ask("set trouble 0");
+        assert_eq!(session.probe("0 0 source"), [0.25, 0.0, 0.75, 1.0]);
+    }
+    assert!(session.events.iter().any(|event| event.to_string().contains("k.cu:5")), "an assert names its line");
+    session.ask("save after");
+    assert!(folder.read("s/fits/after/weights.f16") == weights);
+
+    // Here only the samples fail, at a parameter that is not on the screen.
+    folder.write("s/k.cu", painter(", float parameter", "if (parameter > 0.5f) __trap();", "{}"));
+    assert_eq!(session.loaded(), 2);
+    session.ask("learn on");
+    assert_blames_the_kernel(&session.wait(&["error"]), "faulted");
+    folder.edit("s/k.cu", "__trap()", "x = 0");
+    assert_eq!(session.loaded(), 3);
+    assert_eq!(session.ask("learn 100")["completed"], true);
+}
+
+#[test]
+fn a_command_with_no_session_ends_with_the_error() {
+    need!("cuda");
+    let folder = troubled();
+    folder.run("render s --cuda --set trouble=1 --out a.png").fails(&["sketch.rhai:3:1", TROUBLES[0].1]);
+    folder.run("learn s --cuda --set trouble=2 --out fit").fails(&["sketch.rhai:3:1", TROUBLES[1].1]);
+    // A first launch is isolated, whatever the script says.
+    folder.edit("s/sketch.rhai", "time_limit", "isolate: false, time_limit");
+    folder.run("check s --cuda --coverage --set trouble=1").fails(&[TROUBLES[0].1]);
+    assert!(!folder.path("a.png").exists() && folder.names_in("fit").is_empty());
+    folder.edit("s/sketch.rhai", "0.5", "30");
+    folder.run("render s --cuda --set trouble=2 --target source --out a.png").ok();
+}
+
+#[test]
+fn a_kernel_that_nothing_shows_is_tried_at_the_load_too() {
+    need!("cuda");
+    let folder = Folder::starter("blur");
+    let mut session = folder.live("--cuda");
+    folder.write("s/k.cu", "__global__ void k(float* out) { __trap(); *out = 1; }");
+    let unseen = r#"dispatch(#{ shader: "k.cu", bind: #{ out: buffer("unseen", #{ len: 1 }) } });"#;
+    folder.write("s/sketch.rhai", folder.text("s/sketch.rhai") + unseen);
+    assert!(session.failed()["message"].to_string().contains("`k.cu`: it faulted"));
+}
+
+#[test]
+fn the_cuda_process_is_replaced_when_killed_and_ends_with_the_session() {
+    need!("cuda", "pgrep");
+    let folder = troubled().with_env("PUPIL_FAULTS", ".");
+    let (mut session, _) = trained(&folder);
+    let parent = session.process.id().to_string();
+    let child =
+        || Run::of(folder.program("pgrep").args(["-P", &parent, "-f", "cuda-process"])).stdout.trim().to_owned();
+    let first = child();
+    Run::of(folder.program("sh").args(["-c", &format!("kill -9 {first}")])).ok();
+    eventually("the process to be reaped", || (!std::path::Path::new("/proc").join(&first).exists()).then_some(()));
+    session.ask("set trouble -1");
+    assert_eq!(session.probe("0 0 source")[0], 0.25);
+
+    folder.write("device-lost", "");
+    session.ask("set trouble -2");
+    assert!(session.wait(&["warning"])["message"].to_string().contains("rebuilt, with the fit of step 500"));
+    assert_eq!(session.probe("0 0 source")[0], 0.25);
+
+    let last = std::path::Path::new("/proc").join(child()).join("cmdline");
+    assert!(last.exists() && session.count("error") == 0);
+    session.process.kill().unwrap();
+    session.end();
+    eventually("the process to end", || std::fs::read(&last).unwrap_or_default().is_empty().then_some(()));
+}
+
+#[test]
+fn what_only_the_driver_knows_is_an_error_at_its_place() {
+    need!("cuda", "python");
+    let heavy = "__global__ void heavy(unsigned* out, int n) {
+        __shared__ unsigned own[10000];
+        unsigned a[120];
+        for (int i = 0; i < 120; i++) a[i] = out[i];
+        for (int r = 0; r < n; r++) for (int i = 0; i < 120; i++) a[i] = a[i] * a[(i + 37) % 120] + own[a[i] % 10000]++;
+        for (int i = 0; i < 120; i++) out[i] = a[i];
+    }";
+    let folder = with_compiled(&format!("{INDICES}{}", heavy.replace("for (int i", "_Pragma(\"unroll\") for (int i")));
+    let render = |options: &str| {
+        let script = format!(
+            "let out = buffer(\"out\", #{{ len: 120, dtype: \"u32\" }});\ndispatch(#{{ args: [out, 1],\n{options} }});"
+        );
+        folder.write("s/sketch.rhai", script);
+        folder.run("render s --cuda --target out --out a.npy")
+    };
+    render(r#"block: 1024, shader: "k.cubin", entry: "heavy""#).fails(&["sketch.rhai:3:1:", "registers each"]);
+    let most = devices().split_once(" sm_").unwrap().1.split(' ').nth(2).unwrap();
+    render(&format!(r#"shared_bytes: {most}, shader: "k.cubin", entry: "heavy""#))
+        .fails(&["sketch.rhai:3:1:", "own 40000 bytes"]);
+    let ptx = folder.text("s/k.ptx");
+    let line = ptx.lines().position(|line| line.contains("mad.lo")).unwrap() + 1;
+    folder.write("s/k.ptx", ptx.replacen("mad.lo", "sad.oops", 1));
+    render(r#"shader: "k.ptx", entry: "line""#).fails(&[&format!("k.ptx:{line}:2: error")]);
+
+    let other = if cuda_architecture() == Some("75") { "90" } else { "75" };
+    folder.python(&[project("tests/runners/cuda_files.py").to_str().unwrap(), "s/k.cu", other]);
+    render(r#"shader: "k.cubin", entry: "line""#).fails(&["sketch.rhai:3:1:", "no code for this GPU", "-arch=sm_"]);
+}
