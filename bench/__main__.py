@@ -6,12 +6,13 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import functions, gpu, guard, live, quality, scaling, shipping, speed
-from .product import ROOT, Failure, hardware, is_software
+from . import cuda, functions, gpu, guard, live, quality, scaling, shipping, speed
+from .product import ROOT, Failure, device, hardware, is_software
 from .report import HEAD, Row, manual_table, rewrite
 
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "gpu": gpu.figures,
+    "cuda": cuda.hand_over,
     "portable": speed.portable,
     "cpu": speed.cpu,
     "live": live.waits,
@@ -31,7 +32,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "exports": shipping.size,
 }
 # These may be measured on another machine than the rest, so each names it in its own table.
-NAME_THEIR_MACHINE = {"gpu", "functions", "optimizers", "swap", "shipped", "exports"}
+NAME_THEIR_MACHINE = {"gpu", "cuda", "functions", "optimizers", "swap", "shipped", "exports"}
 NEED_A_GPU = ("gpu", "shipped")
 DOCUMENT = ROOT / "docs" / "performance.md"
 
@@ -49,9 +50,10 @@ def main() -> int:
     failed: list[str] = []
     began = time.monotonic()
     print(hardware())
-    sections = arguments.sections or [name for name in SECTIONS if name not in NEED_A_GPU or not is_software()]
-    if not arguments.sections and is_software():
-        print(f"SKIPPED, for lack of a GPU: {', '.join(NEED_A_GPU)}")
+    skipped = [*(NEED_A_GPU if is_software() else ()), *(["cuda"] if device()["CUDA"].startswith("no") else [])]
+    sections = arguments.sections or [name for name in SECTIONS if name not in skipped]
+    if not arguments.sections and skipped:
+        print(f"SKIPPED, for lack of a GPU that runs them: {', '.join(skipped)}")
     if arguments.write and set(sections) - NAME_THEIR_MACHINE:
         rewrite(DOCUMENT, "hardware", hardware())
     for name in sections:

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -152,10 +153,10 @@ def hardware() -> str:
 class Session:
     """A live session with no window."""
 
-    def __init__(self, folder: Path, variables: dict[str, str] | None = None) -> None:
+    def __init__(self, folder: Path, variables: dict[str, str] | None = None, flags: Sequence[str] = ()) -> None:
         self.events: queue.Queue[tuple[float, Event]] = queue.Queue()
         self.began = time.perf_counter()
-        command = [PROGRAM, "run", str(folder), "--headless", "--json"]
+        command = [PROGRAM, "run", str(folder), "--headless", "--json", *flags]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, env=environment(variables), stdin=pipe, stdout=pipe, encoding="utf-8")
         threading.Thread(target=self._listen, daemon=True).start()
