@@ -95,10 +95,9 @@ impl Process {
         };
         let operands: Vec<&Operand> = launch.operands.iter().map(|(_, operand)| operand).collect();
         hand_over(commands, &self.turns, &operands, |turn| {
-            // The commands in front of the kernel do not count against it.
-            let mut began = None;
+            let began = Instant::now();
             let patience = || {
-                if self.turns.has_begun(turn) && began.get_or_insert_with(Instant::now).elapsed() > time_limit {
+                if began.elapsed() > time_limit {
                     let seconds = time_limit.as_secs_f64();
                     return Err(format!(
                         "it was stopped after {seconds} s; is a loop endless? If not, give the pass a larger `time_limit`"

@@ -42,7 +42,7 @@ pub struct Engine {
     pub learners: Vec<Learner>,
     autotuning: Autotuning,
     pub(super) loop_flags: Flags,
-    pub(super) stoppage: Stoppage,
+    pub stoppage: Stoppage,
     view_divisor: ViewDivisor,
     /// Oldest first.
     in_flight: VecDeque<Frame>,

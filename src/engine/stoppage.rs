@@ -23,9 +23,13 @@ impl Stoppage {
         if self.is_reported { vec![Notice::Problem(failure.clone()), Notice::Note(cure.into())] } else { Vec::new() }
     }
 
+    pub fn failure(&self) -> Option<&Diagnostic> {
+        self.cause.as_ref().map(|(failure, _)| failure)
+    }
+
     /// Fails while `params` are those that the kernel failed with. Any others end the stoppage.
     pub fn check(&mut self, params: &Params) -> Result<()> {
         self.cause.take_if(|(_, failed_with)| failed_with != params);
-        self.cause.as_ref().map_or(Ok(()), |(failure, _)| Err(failure.clone()))
+        self.failure().cloned().map_or(Ok(()), Err)
     }
 }

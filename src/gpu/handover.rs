@@ -1,7 +1,6 @@
 //! Lets another API work on the device's memory between two commands.
 //!
-//! The commands that follow are submitted only when that work is over. NVIDIA's driver can lose the device, with a
-//! timeout of its context switch, while a queue waits for a semaphore that CUDA is slow to signal.
+//! Neither side is given its work before the other's is over, so neither is left waiting on the GPU for one that has died.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -54,11 +53,6 @@ impl Gpu {
 }
 
 impl Turns {
-    /// Whether the commands in front of `turn` are done. On a lost device nothing is waited for any more.
-    pub fn has_begun(&self, turn: u64) -> bool {
-        self.value(self.ready).is_none_or(|value| value >= turn)
-    }
-
     fn value(&self, semaphore: vk::Semaphore) -> Option<u64> {
         // SAFETY: a live timeline semaphore.
         unsafe { self.device.raw.get_semaphore_counter_value(semaphore) }.ok()
@@ -101,7 +95,7 @@ impl Drop for Turns {
     }
 }
 
-/// Submits the commands so far, and calls `work` with the number of its turn while they run.
+/// Finishes the commands so far, and calls `work` with the number of its turn.
 /// It must have the other API wait for that turn and end it, and must return only when that API is done with `operands`.
 pub fn hand_over(
     commands: &mut Commands,
@@ -119,7 +113,8 @@ pub fn hand_over(
     let mut issued = lock(&commands.keep(turns).issued);
     *issued += 1;
     let turn = *issued;
-    let outcome = commands.submit_during(at_value(turns.ready, turn), || work(turn))?;
+    commands.finish_part(at_value(turns.ready, turn))?;
+    let outcome = work(turn);
     if turns.value(turns.done).is_some_and(|done| done >= turn) {
         commands.waits.push(at_value(turns.done, turn));
     }

@@ -16,16 +16,6 @@ pub struct Submission {
     released: Once,
 }
 
-/// Commands of which a part is running. Dropping this waits for that part, even in a panic.
-struct Running<'a>(&'a Commands);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        // Only a lost device fails the wait, and that uses nothing any more.
-        while self.0.wait_for_fence(Duration::from_secs(1)) == Ok(false) {}
-    }
-}
-
 /// A binary semaphore ignores the value.
 pub(super) fn at_value(semaphore: vk::Semaphore, value: u64) -> vk::SemaphoreSubmitInfo<'static> {
     vk::SemaphoreSubmitInfo::default()
@@ -52,20 +42,17 @@ impl Commands {
         std::mem::replace(self, next).finish()
     }
 
-    /// As `flush`, but `work` runs meanwhile, and the same list goes on, so that its bindings and timed spans hold.
-    pub(super) fn submit_during<T>(&mut self, signal: vk::SemaphoreSubmitInfo, work: impl FnOnce() -> T) -> Result<T> {
+    /// As `flush`, but the same list goes on, so that its bindings and timed spans hold.
+    pub(super) fn finish_part(&mut self, signal: vk::SemaphoreSubmitInfo) -> Result<()> {
         let next = self.recorder.next_buffer()?;
         self.send(&[signal])?;
         self.raw = next;
         self.forget_bindings();
-        let running = Running(self);
-        let outcome = work();
-        drop(running);
-        self.wait_for_fence(Duration::ZERO)?;
+        while !self.wait_for_fence(Duration::from_secs(1))? {}
         self.release_readbacks();
         // SAFETY: the fence has been waited for.
         let reset = unsafe { self.device().reset_fences(&[self.recorder.fence]) };
-        reset.map(|()| outcome).doing("reset a fence").map_err(|error| self.lose_device(error))
+        reset.doing("reset a fence").map_err(|error| self.lose_device(error))
     }
 
     pub(super) fn submit_signalling(mut self, signal: &[vk::Semaphore]) -> Result<Submission> {

@@ -103,7 +103,6 @@ fn commands_go_on_after_a_turn_that_the_other_api_never_ends() {
         commands.fill_buffer(&buffer, 0..4, 0);
         let outcome = hand_over(&mut commands, &turns, &[], |turn| Err(Diagnostic::error(turn.to_string())));
         assert_eq!(outcome.unwrap_err().message, expected.to_string());
-        assert!(turns.has_begun(expected) && !turns.has_begun(expected + 1));
         commands.dispatch(&bindings, &[], [1; 3]);
         copies.push(commands.read_buffer(&buffer, 0..4).unwrap());
     }

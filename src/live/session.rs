@@ -278,7 +278,8 @@ impl Session {
     }
 
     fn error(&self) -> Option<&Diagnostic> {
-        self.halted.as_ref().or(self.device.outage()).or(self.reloader.error.as_ref())
+        let stoppage = self.player.engine.as_ref().and_then(|engine| engine.stoppage.failure());
+        self.halted.as_ref().or(self.device.outage()).or(self.reloader.error.as_ref()).or(stoppage)
     }
 
     fn status_sources(&self) -> status::Sources<'_> {

@@ -20,7 +20,7 @@ use crate::shader::cuda::{CudaModule, Entry};
 
 use named::NamedParameters;
 use ordered::OrderedParameters;
-use slots::Slot;
+use slots::{Kind, Slot};
 
 /// How a kernel's parameters get their values.
 enum Parameters {
@@ -81,7 +81,7 @@ impl CudaPass {
 
         let samplers: Vec<_> = slots.iter().map(|slot| (slot.offset, slot.kind, slot.bound.sampling)).collect();
         let fingerprint = fingerprint((module.fingerprint, &entry.symbol, block, samplers));
-        Ok(Self {
+        let pass = Self {
             cuda: cuda.clone(),
             entry: entry.clone(),
             module,
@@ -91,7 +91,18 @@ impl CudaPass {
             limits: context.target.cuda,
             once: context.pass.inputs.once,
             code: Code { fingerprint, ..Code::default() },
-        })
+        };
+        if !cuda.isolate && pass.samples() && pass.module.ptx.is_none() {
+            return Err(site
+                .key("isolate")
+                .error("with `isolate: false`, a kernel that samples a texture needs source or PTX"));
+        }
+        Ok(pass)
+    }
+
+    /// Launched by Vulkan, such a kernel gets its sampler only if that driver compiles it from PTX.
+    fn samples(&self) -> bool {
+        self.slots.iter().any(|slot| slot.kind == Kind::Texture)
     }
 
     fn shared_bytes(&self, call: &PassCall) -> Result<u32> {

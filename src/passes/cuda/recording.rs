@@ -53,7 +53,9 @@ impl Launcher {
             )));
         }
         let leaves_isolation = !cuda.isolate && context.shadowed_binding.is_none();
-        let in_vulkan = leaves_isolation.then(|| CudaFunction::new(context.gpu, &image, &entry.symbol));
+        let ptx = module.ptx.as_ref().filter(|_| pass.samples()).map(|ptx| [ptx.as_bytes(), &[0]].concat());
+        let in_vulkan =
+            leaves_isolation.then(|| CudaFunction::new(context.gpu, ptx.as_deref().unwrap_or(&image), &entry.symbol));
         Ok(Self {
             runtime: context.cuda.clone(),
             kernel,

@@ -256,6 +256,8 @@ fn args_are_checked_against_the_sizes_of_the_parameters() {
             run(entry, args).fails(&["sketch.rhai:4:", cause]);
         }
     }
+    check(&folder, r#"shader: "k.cubin", entry: "plane", isolate: false, args: [arg(out, "texture"), 1, 1], over: 1"#)
+        .fails(&["sketch.rhai:3:", "needs source or PTX"]);
     // PTX also tells what each parameter is used as.
     for file in ["k.ptx", "k.fatbin", "k-lz4.fatbin"] {
         let run = |options: &str| check(&folder, &format!("shader: \"{file}\", {options}"));

@@ -8,20 +8,13 @@ let source = target("source", #{ size: [64, 36], format: "rgba32f" });
 dispatch(#{ shader: "k.cu", time_limit: 0.5, bind: #{ out: source } });
 learn(source);"#;
 
-/// What goes wrong for each value of `trouble` from 1, and what the error says.
-const TROUBLES: [(&str, &str); 4] = [
-    ("*(volatile int*)8 = 1;", "illegal memory access"),
-    ("for (int step = 0; step < 4000; step++) __nanosleep(1000000);", "was stopped after 0.5 s"),
-    ("assert(x < 0);", "assert"),
-    ("surf2Dwrite(float4{}, out, 16 * width, y);", "faulted"),
-];
+const SLEEP: &str = "for (int step = 0; step < 2000; step++) __nanosleep(1000000);";
+const STOPPED: &str = "was stopped after 0.5 s";
 
+/// With `trouble` at 1, its kernel takes two seconds.
 fn troubled() -> Folder {
-    let cases = TROUBLES
-        .iter()
-        .zip(1..)
-        .map(|((code, _), number)| format!("if (trouble == {number} && x + y == 0) {{ {code} }}"));
-    with_kernel(SCRIPT, &painter(", int trouble", &cases.collect::<String>(), "{0.25f, float(x) / width, 0.75f, 1}"))
+    let statements = format!("if (trouble == 1 && x + y == 0) {{ {SLEEP} }}");
+    with_kernel(SCRIPT, &painter(", int trouble", &statements, "{0.25f, float(x) / width, 0.75f, 1}"))
 }
 
 /// A paused session whose fit has 500 updates, and that fit's weights.
@@ -37,21 +30,18 @@ fn assert_blames_the_kernel(error: &Value, cause: &str) {
 }
 
 #[test]
-fn a_save_that_fails_in_any_way_keeps_the_old_sketch_and_its_fit() {
+fn a_save_that_does_not_compile_or_takes_too_long_keeps_the_old_sketch_and_its_fit() {
     need!("cuda");
     let folder = troubled();
     let good = folder.text("s/k.cu");
     let (mut session, weights) = trained(&folder);
     folder.edit("s/k.cu", "0.25f", "oops");
     assert_eq!(session.failed()["line"], 6);
-    for ((_, cause), number) in TROUBLES.into_iter().zip(1..) {
-        folder.write("s/k.cu", good.replace(&format!("trouble == {number}"), "trouble == 0"));
-        assert_blames_the_kernel(&session.failed(), cause);
-        // The old kernel runs again, in a new process.
-        session.ask(&format!("set trouble -{number}"));
-        assert_eq!(session.probe("32 0 source"), [0.25, 0.5, 0.75, 1.0]);
-        session.ask("set trouble 0");
-    }
+    folder.write("s/k.cu", good.replace("trouble == 1", "trouble == 0"));
+    assert_blames_the_kernel(&session.failed(), STOPPED);
+    // The old kernel runs again, in a new process.
+    session.ask("set trouble -1");
+    assert_eq!(session.probe("32 0 source"), [0.25, 0.5, 0.75, 1.0]);
     session.ask("save after");
     assert!(folder.read("s/fits/after/weights.f16") == weights && session.status("generation") == 1.0);
     folder.write("s/k.cu", good.replace("0.25f", "0.125f"));
@@ -64,26 +54,25 @@ fn a_later_failure_is_told_once_and_teaches_the_fit_nothing() {
     need!("cuda");
     let folder = troubled();
     let (mut session, weights) = trained(&folder);
-    for ((_, cause), number) in TROUBLES.into_iter().zip(1..) {
-        session.ask(&format!("set trouble {number}"));
-        assert_blames_the_kernel(&session.wait(&["error"]), cause);
-        session.refuses("probe 0 0 source", cause);
+    for count in 1..=2 {
+        session.ask("set trouble 1");
+        assert_blames_the_kernel(&session.wait(&["error"]), STOPPED);
+        session.refuses("probe 0 0 source", STOPPED);
         assert_eq!(session.ask("learn 100")["completed"], false);
-        assert!(session.ask("status")["error"].as_str().unwrap().contains(cause));
-        assert_eq!(session.count("error"), number);
+        assert!(session.ask("status")["error"].as_str().unwrap().contains(STOPPED));
+        assert_eq!(session.count("error"), count);
         session.ask("set trouble 0");
         assert_eq!(session.probe("0 0 source"), [0.25, 0.0, 0.75, 1.0]);
     }
-    assert!(session.events.iter().any(|event| event.to_string().contains("k.cu:5")), "an assert names its line");
     session.ask("save after");
     assert!(folder.read("s/fits/after/weights.f16") == weights);
 
     // Here only the samples fail, at a parameter that is not on the screen.
-    folder.write("s/k.cu", painter(", float parameter", "if (parameter > 0.5f) __trap();", "{}"));
+    folder.write("s/k.cu", painter(", float parameter", &format!("if (parameter > 0.5f && x + y == 0) {SLEEP}"), "{}"));
     assert_eq!(session.loaded(), 2);
     session.ask("learn on");
-    assert_blames_the_kernel(&session.wait(&["error"]), "faulted");
-    folder.edit("s/k.cu", "__trap()", "x = 0");
+    assert_blames_the_kernel(&session.wait(&["error"]), STOPPED);
+    folder.edit("s/k.cu", SLEEP, "x = 0;");
     assert_eq!(session.loaded(), 3);
     assert_eq!(session.ask("learn 100")["completed"], true);
 }
@@ -92,14 +81,14 @@ fn a_later_failure_is_told_once_and_teaches_the_fit_nothing() {
 fn a_command_with_no_session_ends_with_the_error() {
     need!("cuda");
     let folder = troubled();
-    folder.run("render s --cuda --set trouble=1 --out a.png").fails(&["sketch.rhai:3:1", TROUBLES[0].1]);
-    folder.run("learn s --cuda --set trouble=2 --out fit").fails(&["sketch.rhai:3:1", TROUBLES[1].1]);
+    folder.run("render s --cuda --set trouble=1 --out a.png").fails(&["sketch.rhai:3:1", STOPPED]);
+    folder.run("learn s --cuda --set trouble=1 --out fit").fails(&["sketch.rhai:3:1", STOPPED]);
     // A first launch is isolated, whatever the script says.
     folder.edit("s/sketch.rhai", "time_limit", "isolate: false, time_limit");
-    folder.run("check s --cuda --coverage --set trouble=1").fails(&[TROUBLES[0].1]);
+    folder.run("check s --cuda --coverage --set trouble=1").fails(&[STOPPED]);
     assert!(!folder.path("a.png").exists() && folder.names_in("fit").is_empty());
     folder.edit("s/sketch.rhai", "0.5", "30");
-    folder.run("render s --cuda --set trouble=2 --target source --out a.png").ok();
+    folder.run("render s --cuda --set trouble=1 --target source --out a.png").ok();
 }
 
 #[test]
@@ -107,10 +96,32 @@ fn a_kernel_that_nothing_shows_is_tried_at_the_load_too() {
     need!("cuda");
     let folder = Folder::starter("blur");
     let mut session = folder.live("--cuda");
-    folder.write("s/k.cu", "__global__ void k(float* out) { __trap(); *out = 1; }");
-    let unseen = r#"dispatch(#{ shader: "k.cu", bind: #{ out: buffer("unseen", #{ len: 1 }) } });"#;
+    folder.write("s/k.cu", format!("__global__ void k(float* out) {{ {SLEEP} *out = 1; }}"));
+    let unseen = r#"dispatch(#{ shader: "k.cu", time_limit: 0.5, bind: #{ out: buffer("unseen", #{ len: 1 }) } });"#;
     folder.write("s/sketch.rhai", folder.text("s/sketch.rhai") + unseen);
-    assert!(session.failed()["message"].to_string().contains("`k.cu`: it faulted"));
+    assert!(session.failed()["message"].to_string().contains("`k.cu`: it was stopped"));
+}
+
+/// It uses no image, since some cards cannot draw after a fault.
+#[test]
+fn a_fault_is_reported_and_the_next_save_works() {
+    need!("cuda", "cuda faults");
+    let kernel = |statements: &str| format!("__global__ void k(float* out) {{\n{statements} }}");
+    let script = "\n\ndispatch(#{ shader: \"k.cu\", block: 1, bind: #{ out: buffer(\"out\", #{ len: 1 }) } });";
+    let folder = with_kernel(script, &kernel("*out = 0;"));
+    let mut session = folder.live("--cuda");
+    let faults = [
+        ("*(volatile int*)8 = 1;", "illegal memory access"),
+        ("assert(*out < 0);", "assert"),
+        ("__trap();", "faulted"),
+    ];
+    for ((fault, cause), value) in faults.into_iter().zip(1..) {
+        folder.write("s/k.cu", kernel(&format!("{fault} *out = -1;")));
+        assert_blames_the_kernel(&session.failed(), cause);
+        folder.write("s/k.cu", kernel(&format!("*out = {value};")));
+        session.loaded();
+        assert_eq!(session.probe("0 0 out")[0], f64::from(value));
+    }
 }
 
 #[test]

@@ -56,6 +56,14 @@ pub fn have(what: &str) -> bool {
                 writeln!(std::io::stderr(), "\nSKIPPED, for lack of an NVIDIA GPU; `scripts/bundle` takes it to one");
             return false;
         }
+        "cuda faults" if std::env::var_os("PUPIL_TEST_CUDA_FAULTS").is_none() => {
+            let _ = writeln!(
+                std::io::stderr(),
+                "\nSKIPPED without PUPIL_TEST_CUDA_FAULTS: a fault can stop a card from drawing"
+            );
+            return false;
+        }
+        "cuda faults" => true,
         "cuda" | "nvrtc" => {
             static IS_THERE: OnceLock<bool> = OnceLock::new();
             *IS_THERE.get_or_init(|| !Folder::starter("cuda").run("check s --cuda").stderr.contains("PUPIL_NVRTC"))
