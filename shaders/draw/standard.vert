@@ -15,6 +15,12 @@ layout(binding = 0) uniform pupil_Standard {
     mat3 pupil_normal_matrix;
 };
 
+// A mirror turns the bitangent over.
+vec4 pupil_world_tangent(vec4 tangent) {
+    mat3 model = mat3(pupil_model);
+    return vec4(normalize(model * tangent.xyz), determinant(model) < 0.0 ? -tangent.w : tangent.w);
+}
+
 void main() {
     vec4 world = pupil_model * vec4(mesh_position, 1.0);
     world_position = world.xyz;

@@ -40,6 +40,7 @@ pub fn load(
         dt: FRAME_INTERVAL,
         parameter: shown_parameter(&sketch, None),
         params: sketch.plan.param_values(&kept.with_overrides(&options.params())),
+        orbit: kept.orbit,
         ..FrameInputs::default()
     };
     Ok((Arc::new(sketch), inputs))

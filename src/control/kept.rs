@@ -1,4 +1,4 @@
-//! `values.json`: params and MIDI bindings that stay with a sketch. Writing it does not reload the sketch.
+//! `values.json`: params, MIDI bindings and the orbit that stay with a sketch. Writing it does not reload the sketch.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use super::Knob;
 use super::midi::Control;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{output, stored};
-use crate::plan::{Params, Value};
+use crate::plan::{Orbit, Params, Value};
 use crate::sketch::{Request, SCRIPT_NAME, Sketch};
 
 pub const VALUES_NAME: &str = "values.json";
@@ -27,6 +27,7 @@ pub struct Binding {
 pub struct KeptValues {
     pub params: Params,
     pub midi: Vec<Binding>,
+    pub orbit: Orbit,
     /// Keys that this version does not know are written back as they were.
     others: Map<String, Json>,
 }
@@ -38,6 +39,8 @@ struct Stored {
     params: Map<String, Json>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     midi: Vec<Binding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    orbit: Option<Orbit>,
     #[serde(flatten)]
     others: Map<String, Json>,
 }
@@ -69,14 +72,18 @@ impl KeptValues {
             return Ok(Self::default());
         }
         let source = request.files().source(&path)?;
-        let Stored { params, midi, others, .. } = stored::parse(&source, VERSION)?;
+        let Stored { params, midi, orbit, others, .. } = stored::parse(&source, VERSION)?;
         let param = |(name, json): (String, Json)| match from_json(&json) {
             Some(value) => Ok((name, value)),
             None => {
                 Err(Diagnostic::in_file(&path, format!("`{name}` must be a number, true, false or a list of numbers")))
             }
         };
-        Ok(Self { params: params.into_iter().map(param).collect::<Result<_>>()?, midi, others })
+        let orbit = orbit.unwrap_or_default().clamped();
+        if !orbit.yaw.is_finite() {
+            return Err(Diagnostic::in_file(&path, "the orbit's `yaw` is too large"));
+        }
+        Ok(Self { params: params.into_iter().map(param).collect::<Result<_>>()?, midi, orbit, others })
     }
 
     pub fn json_of(value: &Value) -> Json {
@@ -89,7 +96,8 @@ impl KeptValues {
 
     pub fn text(&self) -> String {
         let params = self.params.iter().map(|(name, value)| (name.clone(), Self::json_of(value))).collect();
-        stored::text(&Stored { version: VERSION, params, midi: self.midi.clone(), others: self.others.clone() })
+        let orbit = Some(self.orbit).filter(|orbit| *orbit != Orbit::default());
+        stored::text(&Stored { version: VERSION, params, midi: self.midi.clone(), orbit, others: self.others.clone() })
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

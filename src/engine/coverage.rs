@@ -209,7 +209,7 @@ impl Marker<'_> {
     ) -> Result<()> {
         let pass = &renderer.sketch.plan.passes[self.pass];
         let arguments = &PassArguments { counts: grid, ..self.arguments.clone() };
-        let invocation = Invocation { pass, arguments, store, fit: None, is_first_draw: false, shadow };
+        let invocation = Invocation { pass, arguments, store, fit: None, first_drawn: &[], shadow };
         (self.recorder)(commands, &invocation).map_err(|error| error.or_at(&pass.site))
     }
 

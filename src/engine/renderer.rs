@@ -283,7 +283,7 @@ impl Renderer {
                     let pass = &self.sketch.plan.passes[index];
                     let fit = self.fits.get(&index);
                     let invocation =
-                        Invocation { pass, arguments, store, fit, is_first_draw: step.is_first_draw, shadow: None };
+                        Invocation { pass, arguments, store, fit, first_drawn: &step.first_drawn, shadow: None };
                     let record = |commands: &mut Commands| self.recorders[index](commands, &invocation);
                     let recorded =
                         if times_passes { commands.timed(Span::Pass(index), record) } else { record(commands) };
@@ -296,8 +296,8 @@ impl Renderer {
     }
 
     fn upload(&mut self, commands: &mut Commands, object: &mut Object, bytes: &[u8]) -> Result<()> {
-        if let Object::Image { color, .. } = object {
-            return commands.write_image(color, color.size, bytes);
+        if let Object::Image(image) = object {
+            return commands.write_image(image, image.size, bytes);
         }
         object.resize(commands.gpu(), bytes.len() as u64)?;
         self.uploads += 1;

@@ -56,5 +56,5 @@ impl Scratch {
 
 fn is_cleared(plan: &FramePlan, resource: Resource) -> bool {
     let first_writer = plan.first_writer(resource).map(|node| &node.usage);
-    first_writer.is_some_and(|usage| usage.load_op == Some(LoadOp::Clear) && usage.attachment() == Some(resource))
+    first_writer.is_some_and(|usage| usage.attachments.contains(&(resource, LoadOp::Clear)))
 }

@@ -9,7 +9,7 @@ use super::asset_cache::{Asset, AssetCache};
 use super::omissions::Omissions;
 use super::{Files, Role, Sound, Stamp, extension, gltf, lock, obj, picture, sound_file};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{Mesh, Picture, limits};
+use crate::plan::{MapImage, Mesh, Picture, limits};
 
 pub fn is_mesh(path: &Path) -> bool {
     ["obj", "gltf", "glb"].contains(&extension(path).as_str())
@@ -21,6 +21,22 @@ impl Files {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
             picture::decode(&bytes, &files.memory_budget, omissions).map_err(|cause| Diagnostic::in_file(path, cause))
         })
+    }
+
+    /// The image of a material's map.
+    pub fn map_picture(&self, image: &MapImage) -> Result<Arc<Picture>> {
+        match image {
+            MapImage::File { from, name } => self.picture(&self.locate_exported(from, name)),
+            MapImage::Faulty(why) => Err(Diagnostic::error(why)),
+            MapImage::Embedded { label, bytes, decoded, .. } => {
+                if let Some(known) = decoded.get() {
+                    return Ok(known.clone());
+                }
+                let picture = picture::decode(bytes, &self.memory_budget, &mut Omissions::default());
+                let picture = picture.map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?;
+                Ok(decoded.get_or_init(|| Arc::new(picture)).clone())
+            }
+        }
     }
 
     pub fn sound(&self, path: &Path) -> Result<Arc<Sound>> {

@@ -112,6 +112,8 @@ pub(super) fn sampler(device: &Device, sampling: Sampling) -> Result<vk::Sampler
         .address_mode_u(u)
         .address_mode_v(v)
         .address_mode_w(u)
+        .compare_enable(sampling.compares)
+        .compare_op(vk::CompareOp::LESS_OR_EQUAL)
         .max_lod(max_lod);
     // SAFETY: plain values; the device destroys the sampler.
     let sampler = unsafe { device.raw.create_sampler(&info, None) }.doing("create a sampler")?;

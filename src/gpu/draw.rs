@@ -70,59 +70,68 @@ pub struct RenderPass<'a> {
     commands: &'a mut Commands,
     size: Size,
     /// As in `Pipeline`.
-    attachments: (ImageFormat, bool),
+    attachments: (Vec<ImageFormat>, bool),
 }
 
 impl Commands {
-    /// `depth` comes with whether to clear it.
+    /// Each of `colors` comes with the colour to clear it to, and `depth` with whether to clear it.
     pub fn render(
         &mut self,
-        color: &Attachment,
+        colors: &[(&Attachment, Option<[f32; 4]>)],
         depth: Option<(&Arc<Image>, bool)>,
-        clear: Option<[f32; 4]>,
         record: impl FnOnce(&mut RenderPass) -> Result<()>,
     ) -> Result<()> {
-        match &color.owner {
-            AttachmentOwner::Image(image) if !image.usage.contains(vk::ImageUsageFlags::COLOR_ATTACHMENT) => {
-                bail!("the device cannot draw to an image of this format")
-            }
-            AttachmentOwner::Image(image) => drop(self.keep(image)),
-            AttachmentOwner::Swapchain { commands } => {
-                assert_eq!(*commands, self.id, "a window is drawn by its own commands")
+        let size = colors[0].0.size;
+        for (color, _) in colors {
+            assert_eq!(color.size, size, "attachments must have one size");
+            match &color.owner {
+                AttachmentOwner::Image(image) if !image.is_attachment() => {
+                    bail!("the device cannot draw to an image of this format")
+                }
+                AttachmentOwner::Image(image) => drop(self.keep(image)),
+                AttachmentOwner::Swapchain { commands } => {
+                    assert_eq!(*commands, self.id, "a window is drawn by its own commands")
+                }
             }
         }
-        let is_like_color = |image: &Image| image.format == ImageFormat::Depth && image.size == color.size;
+        self.gpu.check_attachments(colors.len())?;
+        let is_like_color = |image: &Image| image.format == ImageFormat::Depth && image.size == size;
         assert!(depth.is_none_or(|(image, _)| is_like_color(image)), "a depth image must match its target");
         let attachment = |view, clear: Option<vk::ClearValue>| {
             let info = vk::RenderingAttachmentInfo::default().image_view(view).image_layout(vk::ImageLayout::GENERAL);
             let load = if clear.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::LOAD };
             info.load_op(load).store_op(vk::AttachmentStoreOp::STORE).clear_value(clear.unwrap_or_default())
         };
-        let clear = clear.map(|float32| match color.format.layout().scalar() {
-            Scalar::U32 => vk::ClearColorValue { uint32: float32.map(|channel| channel as u32) },
-            Scalar::I32 => vk::ClearColorValue { int32: float32.map(|channel| channel as i32) },
-            _ => vk::ClearColorValue { float32 },
-        });
-        let colors = [attachment(color.view, clear.map(|color| vk::ClearValue { color }))];
+        let color_info = |&(color, clear): &(&Attachment, Option<[f32; 4]>)| {
+            let clear = clear.map(|float32| match color.format.layout().scalar() {
+                Scalar::U32 => vk::ClearColorValue { uint32: float32.map(|channel| channel as u32) },
+                Scalar::I32 => vk::ClearColorValue { int32: float32.map(|channel| channel as i32) },
+                _ => vk::ClearColorValue { float32 },
+            });
+            attachment(color.view, clear.map(|color| vk::ClearValue { color }))
+        };
+        let color_infos: Vec<_> = colors.iter().map(color_info).collect();
         let far = vk::ClearValue { depth_stencil: vk::ClearDepthStencilValue { depth: 1.0, stencil: 0 } };
         let depth = depth.map(|(image, clears)| attachment(self.keep(image).views[1], clears.then_some(far)));
-        let mut info = vk::RenderingInfo::default().render_area(raw_rect(Rect { corner: [0, 0], size: color.size }));
-        info = info.layer_count(1).color_attachments(&colors);
+        let mut info = vk::RenderingInfo::default().render_area(raw_rect(Rect { corner: [0, 0], size }));
+        info = info.layer_count(1).color_attachments(&color_infos);
         if let Some(depth) = &depth {
             info = info.depth_attachment(depth);
         }
         // SAFETY: the attachments are kept, of one size, and in the general layout.
         unsafe { self.device().cmd_begin_rendering(self.raw, &info) };
-        let mut render_pass =
-            RenderPass { commands: self, size: color.size, attachments: (color.format, depth.is_some()) };
-        render_pass.restrict(Rect { corner: [0, 0], size: color.size });
+        let formats = colors.iter().map(|(color, _)| color.format).collect();
+        let mut render_pass = RenderPass { commands: self, size, attachments: (formats, depth.is_some()) };
+        render_pass.restrict(Rect { corner: [0, 0], size });
         render_pass.mirror(false);
         let recorded = record(&mut render_pass);
         // SAFETY: the render pass was begun above, and `record` cannot end it.
         unsafe { self.device().cmd_end_rendering(self.raw) };
         self.barrier();
-        if let AttachmentOwner::Image(image) = &color.owner {
-            self.update_mipmaps(image);
+        for (color, _) in colors {
+            if let AttachmentOwner::Image(image) = &color.owner {
+                self.update_mipmaps(image);
+            }
         }
         recorded
     }
@@ -162,7 +171,7 @@ impl RenderPass<'_> {
 
     pub fn draw(&mut self, bindings: &Bindings, push: &[u8], vertices: Vertices, instances: u32) {
         let pipeline = &bindings.pipeline;
-        assert_eq!(pipeline.attachments, Some(self.attachments), "a pipeline must match what it draws to");
+        assert_eq!(pipeline.attachments.as_ref(), Some(&self.attachments), "a pipeline must match what it draws to");
         assert!(!pipeline.reads_vertices || matches!(vertices, Vertices::Indexed { .. }), "the pipeline needs a mesh");
         self.commands.use_pipeline(bindings, vk::PipelineBindPoint::GRAPHICS, push);
         let raw = self.commands.raw;

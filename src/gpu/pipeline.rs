@@ -32,7 +32,7 @@ pub struct Graphics<'a> {
     pub inputs: &'a [VertexInput],
     /// The bytes from one vertex to the next.
     pub vertex_stride: u32,
-    pub format: ImageFormat,
+    pub formats: &'a [ImageFormat],
     pub has_depth: bool,
     pub tests_depth: bool,
     pub topology: Topology,
@@ -47,8 +47,8 @@ pub struct Pipeline {
     pub(super) set_layout: vk::DescriptorSetLayout,
     pub(super) layout: Layout,
     pub(super) point: vk::PipelineBindPoint,
-    /// For a graphics pipeline, the format that it draws to, and whether a depth image goes with that.
-    pub(super) attachments: Option<(ImageFormat, bool)>,
+    /// For a graphics pipeline, the formats that it draws to, and whether a depth image goes with them.
+    pub(super) attachments: Option<(Vec<ImageFormat>, bool)>,
     pub(super) reads_vertices: bool,
     pub(super) shader_table: Option<super::rays::ShaderTable>,
     modules: Vec<vk::ShaderModule>,
@@ -168,13 +168,22 @@ impl Gpu {
         })
     }
 
+    pub(super) fn check_attachments(&self, count: usize) -> Result<()> {
+        let most = self.info().raw_limits.max_color_attachments;
+        if count > most as usize {
+            bail!("the device draws to at most {most} targets at once, not {count}");
+        }
+        Ok(())
+    }
+
     pub fn graphics_pipeline(&self, graphics: &Graphics, layout: &Layout) -> Result<Arc<Pipeline>> {
+        self.check_attachments(graphics.formats.len())?;
         self.pipeline(graphics, layout, vk::PipelineBindPoint::GRAPHICS, |pipeline| build_graphics(pipeline, graphics))
     }
 }
 
 fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
-    pipeline.attachments = Some((graphics.format, graphics.has_depth));
+    pipeline.attachments = Some((graphics.formats.into(), graphics.has_depth));
     pipeline.reads_vertices = !graphics.inputs.is_empty();
     let stages = [
         pipeline.stage(vk::ShaderStageFlags::VERTEX, graphics.vertex)?,
@@ -212,7 +221,7 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
         .depth_test_enable(graphics.tests_depth)
         .depth_write_enable(graphics.tests_depth && graphics.blend != Blend::Add)
         .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
-    let attachments = [blend_state(graphics.blend)];
+    let attachments = vec![blend_state(graphics.blend); graphics.formats.len()];
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&attachments);
     let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
     let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
@@ -221,7 +230,7 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
         vk::DynamicState::SCISSOR,
         vk::DynamicState::FRONT_FACE,
     ]);
-    let colors = [graphics.format.raw()];
+    let colors: Vec<_> = graphics.formats.iter().map(|format| format.raw()).collect();
     let mut rendering = vk::PipelineRenderingCreateInfo::default()
         .color_attachment_formats(&colors)
         .depth_attachment_format(if graphics.has_depth { ImageFormat::Depth.raw() } else { vk::Format::UNDEFINED });

@@ -191,7 +191,19 @@ impl Commands {
         let source = self.keep(from).raw;
         let destination = self.keep(to).raw;
         let at = |x: u32, y: u32, z: u32| vk::Offset3D { x: x as i32, y: y as i32, z: z as i32 };
-        if to.shape == Shape::Flat {
+        if to.format == ImageFormat::Depth {
+            // Not every device can blit to a depth image.
+            let row = |y: u32| vk::ImageCopy {
+                src_subresource: layer(from, 0),
+                src_offset: at(0, height - 1 - y, 0),
+                dst_subresource: layer(to, 0),
+                dst_offset: at(0, y, 0),
+                extent: vk::Extent3D { width, height: 1, depth: 1 },
+            };
+            let rows: Vec<_> = (0..height).map(row).collect();
+            // SAFETY: both images are kept, alike, and in the general layout, and each row lies in both.
+            unsafe { self.device().cmd_copy_image(self.raw, source, GENERAL, destination, GENERAL, &rows) };
+        } else if to.shape == Shape::Flat {
             let blit = vk::ImageBlit::default().src_subresource(layer(from, 0)).dst_subresource(layer(to, 0));
             let blit = [blit
                 .src_offsets([at(0, height, 0), at(width, 0, 1)])

@@ -22,8 +22,9 @@ impl Flow {
         let mut written = BTreeSet::new();
         let mut read_before_written = BTreeSet::new();
         for mut usage in usages {
-            let blended_onto = usage.attachment().filter(|_| usage.load_op == Some(LoadOp::Blend));
-            usage.reads.extend(blended_onto.filter(|target| !written.contains(target)));
+            let is_blended =
+                |&&(target, load_op): &&(Resource, LoadOp)| load_op == LoadOp::Blend && !written.contains(&target);
+            usage.reads.extend(usage.attachments.iter().filter(is_blended).map(|(target, _)| target));
             if !usage.once {
                 read_before_written.extend(usage.reads.iter().filter(|read| !written.contains(*read)));
                 written.extend(&usage.writes);
@@ -105,6 +106,6 @@ impl Flow {
     pub fn has_one_whole_writer(&self, resource: Resource) -> bool {
         let [writer] = self.writers(resource).collect::<Vec<_>>()[..] else { return false };
         let usage = &self.passes[writer];
-        usage.load_op.is_none() && !usage.partial && !usage.reads.contains(&resource)
+        !usage.is_draw() && !usage.partial && !usage.reads.contains(&resource)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::plan::launch::Triple;
 use crate::plan::{Bound, Coordinates, Resource, Size, fingerprint};
 
-/// What a draw does with the content that its target has from the last frame.
+/// What a draw does with the content that an attachment has from the last frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadOp {
     Clear,
@@ -25,8 +25,8 @@ pub struct Usage {
     pub once: bool,
     /// It leaves part of its outputs alone.
     pub partial: bool,
-    /// For a draw, whose target is the first of `writes`.
-    pub load_op: Option<LoadOp>,
+    /// For a draw, each of its targets, and its depth buffer. They are also the first of `writes`.
+    pub attachments: Vec<(Resource, LoadOp)>,
     /// It is a CUDA kernel, so all that it reads and writes must be in shared memory.
     pub is_cuda: bool,
 }
@@ -45,9 +45,8 @@ impl Usage {
         }
     }
 
-    /// The target of a draw.
-    pub fn attachment(&self) -> Option<Resource> {
-        self.load_op.and(self.writes.first().copied())
+    pub fn is_draw(&self) -> bool {
+        !self.attachments.is_empty()
     }
 }
 

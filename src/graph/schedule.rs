@@ -6,12 +6,12 @@ use super::frame_plan::FramePlan;
 use super::state::States;
 use crate::plan::Resource;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// An index into the plan's nodes.
     pub node: usize,
-    /// Whether it is a draw, and no earlier step has drawn to its target. Only that one clears.
-    pub is_first_draw: bool,
+    /// The attachments of a draw that no earlier step has drawn to. Only those are cleared.
+    pub first_drawn: Vec<Resource>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,10 +78,8 @@ fn steps(plan: &FramePlan, stale: &BTreeSet<Resource>) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut drawn = BTreeSet::new();
     for node in (0..plan.nodes.len()).filter(|&node| runs(plan, node, stale)) {
-        let usage = &plan.nodes[node].usage;
-        let is_first_draw = usage.attachment().is_some_and(|target| !drawn.contains(&target));
-        steps.push(Step { node, is_first_draw });
-        drawn.extend(usage.attachment());
+        let attachments = plan.nodes[node].usage.attachments.iter().map(|&(attachment, _)| attachment);
+        steps.push(Step { node, first_drawn: attachments.filter(|&attachment| drawn.insert(attachment)).collect() });
     }
     steps
 }

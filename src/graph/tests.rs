@@ -95,7 +95,7 @@ fn once_passes_on_one_resource_run_again_together() {
 
 #[test]
 fn the_flow_finds_feedback_and_what_a_teacher_depends_on() {
-    let blend = Usage { load_op: Some(LoadOp::Blend), partial: true, ..pass(&[], &[3]) };
+    let blend = Usage { attachments: vec![(Target(3), LoadOp::Blend)], partial: true, ..pass(&[], &[3]) };
     let trail = Usage { reads: vec![Previous(1)], ..pass(&[], &[2]) };
     let flow = Flow::new([pass(&[], &[0]), pass(&[0], &[1]), trail, blend], None);
     assert_eq!(flow.carried, [Target(3)].into());
@@ -106,10 +106,10 @@ fn the_flow_finds_feedback_and_what_a_teacher_depends_on() {
 
 #[test]
 fn only_the_first_draw_clears() {
-    let draw = Usage { load_op: Some(LoadOp::Clear), ..pass(&[], &[0]) };
+    let draw = Usage { attachments: vec![(Target(0), LoadOp::Clear)], ..pass(&[], &[0]) };
     let passes = vec![draw.clone(), draw, pass(&[0], &[1])];
     let steps = Schedule::from_scratch(&Machine::new(passes).plan(Mode::Hold), Target(1)).steps;
-    assert_eq!(steps.iter().map(|step| step.is_first_draw).collect::<Vec<_>>(), [true, false, false]);
+    assert_eq!(steps.iter().map(|step| !step.first_drawn.is_empty()).collect::<Vec<_>>(), [true, false, false]);
 }
 
 #[test]

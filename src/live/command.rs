@@ -212,7 +212,7 @@ commands! {
         [name] => Command::Unset(Some(name.into())),
     }
     "keep", "write the params to disk",
-    "write the params and MIDI bindings into the sketch's folder", [], { [] => Command::Keep }
+    "write the params, MIDI bindings and orbited view into the sketch's folder", [], { [] => Command::Keep }
     "midi [learn|forget NAME]", "bind a MIDI control",
     "bind a param to the next MIDI control that moves, or list the bindings",
     [Completion::Words(&["learn", "forget"]), Completion::Params], {

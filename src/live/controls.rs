@@ -10,7 +10,7 @@ use crate::control::ports::{self, MidiEvent};
 use crate::control::{Binding, KeptValues, Knob, Motion, osc};
 use crate::diagnostic::{Diagnostic, Result, bail, listed, shown};
 use crate::engine::Engine;
-use crate::plan::{Params, Plan, Value};
+use crate::plan::{Orbit, Params, Plan, Value};
 use crate::sketch::{Request, Sketch};
 
 /// A sender that gets something wrong does so many times a second.
@@ -78,6 +78,11 @@ impl Controls {
         self.kept.with_overrides(&self.set)
     }
 
+    /// Where the values file puts the cameras.
+    pub fn kept_orbit(&self) -> Orbit {
+        self.kept.orbit
+    }
+
     /// Takes in the values file, and gives whether it has changed.
     fn read_kept(&mut self) -> Result<bool> {
         let found = KeptValues::read(&self.request)?;
@@ -132,12 +137,19 @@ impl Controls {
         for values in [&mut self.set, &mut self.kept.params] {
             values.retain(|known, _| name.as_ref().is_some_and(|name| name != known));
         }
+        if name.is_none() {
+            self.kept.orbit = Orbit::default();
+        }
         let what = name.unwrap_or("every param".into());
-        let hint = if self.kept.params == self.on_disk.params { "" } else { "; `keep` makes that last" };
+        let hint = if (&self.kept.params, self.kept.orbit) == (&self.on_disk.params, self.on_disk.orbit) {
+            ""
+        } else {
+            "; `keep` makes that last"
+        };
         Ok(Reply::text(format!("{what} is as the script says{hint}")))
     }
 
-    pub fn keep(&mut self, engine: Option<&Engine>) -> Result<Reply> {
+    pub fn keep(&mut self, engine: Option<&Engine>, orbit: Orbit) -> Result<Reply> {
         // A file that cannot be read is never overwritten.
         self.read_kept()?;
         let plan = plan_of(engine)?;
@@ -145,11 +157,16 @@ impl Controls {
         let accepted: Params = self.set.iter().filter_map(accepted).collect();
         let mut kept = self.kept.clone();
         kept.params = kept.with_overrides(&accepted);
+        // A drag also moves `iMouse`, and is then no view to keep.
+        if plan.follows_the_orbit() {
+            kept.orbit = orbit;
+        }
         let path = KeptValues::path(&self.request);
         kept.write(&path)?;
         self.set.retain(|name, _| !accepted.contains_key(name));
         let bindings = if kept.midi.is_empty() { "" } else { ", and the MIDI bindings" };
-        let text = format!("kept in {}: {}{bindings}", shown(&path), listed(kept.params.keys()));
+        let view = if kept.orbit == Orbit::default() { "" } else { ", and the view" };
+        let text = format!("kept in {}: {}{bindings}{view}", shown(&path), listed(kept.params.keys()));
         self.on_disk = kept.clone();
         self.kept = kept;
         Ok(Reply::text(text).with(json!({ "path": path.to_string_lossy() })))

@@ -146,6 +146,20 @@ impl Player {
         self.mouse.update(pointer, &panels, self.viewport.scale)
     }
 
+    /// Does something to the controls. Where that changes the kept orbit, the cameras go there.
+    pub fn with_controls<T>(&mut self, work: impl FnOnce(&mut Controls, Option<&Engine>) -> T) -> T {
+        let before = self.controls.kept_orbit();
+        let result = work(&mut self.controls, self.engine.as_ref());
+        if self.controls.kept_orbit() != before {
+            self.mouse.orbit = self.controls.kept_orbit();
+        }
+        result
+    }
+
+    pub fn keep(&mut self) -> Result<Reply> {
+        self.controls.keep(self.engine.as_ref(), self.mouse.orbit)
+    }
+
     /// Gives whether a param has changed.
     pub fn obey(&mut self, controller: Controller) -> bool {
         self.controls.obey(self.engine.as_ref(), controller)
@@ -247,7 +261,7 @@ impl Player {
         self.clock.rewind();
         self.sweep_start = 0.0;
         self.resized_frame = 0;
-        self.mouse.orbit = Default::default();
+        self.mouse.orbit = self.controls.kept_orbit();
         let inputs = self.settled_inputs()?;
         self.running()?.run(FrameRequest::still(&inputs, &[]))
     }

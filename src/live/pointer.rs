@@ -74,8 +74,9 @@ impl Mouse {
                 self.is_left_down = false;
                 return self.click.take().and(self.drag.span).map(|[start, _]| start);
             }
-            Pointer::Wheel(notches) => self.orbit.zoom = (self.orbit.zoom - 0.1 * notches as f32).clamp(-6.0, 6.0),
+            Pointer::Wheel(notches) => self.orbit.zoom -= 0.1 * notches as f32,
         }
+        self.orbit = self.orbit.clamped();
         None
     }
 
@@ -94,7 +95,7 @@ impl Mouse {
         if self.is_left_down {
             self.drag.span = self.drag.span.map(|[start, _]| [start, [x, y]]);
             self.orbit.yaw -= TURN * (x - self.place[0]) as f32;
-            self.orbit.pitch = (self.orbit.pitch + 0.6 * TURN * (y - self.place[1]) as f32).clamp(-2.0, 2.0);
+            self.orbit.pitch += 0.6 * TURN * (y - self.place[1]) as f32;
         }
         self.place = [x, y];
     }

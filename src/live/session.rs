@@ -306,7 +306,7 @@ impl Session {
         }
         let Built { ticket, mut engine, record } = built;
         let earlier_values = self.player.controls.values();
-        self.player.controls.refresh();
+        self.player.with_controls(|controls, _| controls.refresh());
         if engine.is_ok() {
             let settled = self.drain_soon().and_then(|()| self.history.checkpoint_now(self.player.engine.as_mut()));
             engine = settled.and(engine);
@@ -520,9 +520,9 @@ impl Session {
             }
             Command::Unset(name) => {
                 self.history.expect_a_change();
-                player.controls.unset(player.engine.as_ref(), name)?
+                player.with_controls(|controls, engine| controls.unset(engine, name))?
             }
-            Command::Keep => player.controls.keep(player.engine.as_ref())?,
+            Command::Keep => player.keep()?,
             Command::Midi(request) => player.controls.midi(player.engine.as_ref(), request)?,
             Command::Clock(change) => {
                 if change.stops_steps() {

@@ -81,7 +81,7 @@ impl Viewport {
         let is_of_learner = VIEWS.contains(&name.as_str());
         match target {
             _ if is_of_learner && picked.is_some() => {}
-            Some(Resource::Target(_)) => {}
+            Some(Resource::Target(_) | Resource::Depth(_)) => {}
             Some(_) => bail!("`{name}` is a buffer, which has no picture; `probe` and `snap` can read it"),
             None if name == "source" => {}
             None if is_of_learner => bail!("the sketch has no learner; type `learn` to add one"),
@@ -110,7 +110,7 @@ impl Viewport {
     fn subjects(&self, engine: &Engine) -> Vec<Subject> {
         let sketch = engine.sketch();
         let name = self.view.as_deref().unwrap_or_default();
-        let named = sketch.plan.find(name).ok().filter(|resource| matches!(resource, Resource::Target(_)));
+        let named = sketch.plan.find(name).ok().filter(|resource| !matches!(resource, Resource::Buffer(_)));
         if let Some(learner) = self.learner_in(engine) {
             let labelled = |label: &str, resource, teacher| Subject { label: Some(label.into()), resource, teacher };
             let source = labelled("source", learner.teacher(), None);

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Result;
 use crate::plan::limits::DeviceLimits;
-use crate::plan::{FrameInputs, Pass, Plan, Size, Sizes, Supplied, Value};
+use crate::plan::{Camera, CameraRig, FrameInputs, Named, Pass, Plan, Size, Sizes, Supplied, Value};
 use crate::script::Script;
 
 pub struct PassCall<'a> {
@@ -20,6 +20,18 @@ impl PassCall<'_> {
     /// A constant, or what a callback gives now.
     pub fn value(&self, supplied: &Supplied) -> Result<Value> {
         self.script.supply(supplied, &self.inputs, self.resolution)
+    }
+
+    /// The camera with this index as its callbacks place it now, for a picture of `size`.
+    pub fn camera(&self, id: usize, size: Size) -> Result<Camera> {
+        let CameraRig { fixed, callbacks, site } = &self.plan.cameras[id];
+        let mut camera = *fixed;
+        for (option, supplied) in callbacks {
+            let value = self.script.supply(supplied, &self.inputs, size)?;
+            let key = option.name();
+            camera.set(*option, &value).map_err(|why| site.key(key).error(format!("`{key}`: {why}")))?;
+        }
+        camera.check(site).map(|()| camera)
     }
 
     /// The option `key`, if the script gives it, converted by `read`.

@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::gpu::{Commands, Gpu};
 use crate::graph::{PassArguments, Usage};
 use crate::plan::launch::Triple;
-use crate::plan::{Mesh, Pass, Plan, Resource};
+use crate::plan::{Mesh, Pass, Plan, Resource, Texture};
 use crate::resources::{Assets, DeviceFit, Object, Store};
 
 /// A pass that has been compiled and checked. Only `build` needs a device.
@@ -52,6 +52,11 @@ pub trait LoadedPass: Send + Sync {
 
     fn mesh(&self) -> Option<&Arc<Mesh>> {
         None
+    }
+
+    /// The maps of its mesh's materials that it samples.
+    fn textures(&self) -> &[Texture] {
+        &[]
     }
 
     fn network(&self) -> Option<&Network> {
@@ -117,7 +122,7 @@ pub struct Invocation<'a> {
     pub store: &'a Store,
     /// The weights of the pass's own network.
     pub fit: Option<&'a DeviceFit>,
-    /// Whether no earlier draw of this frame went to the same target.
-    pub is_first_draw: bool,
+    /// The attachments that no earlier draw of this frame went to.
+    pub first_drawn: &'a [Resource],
     pub shadow: Option<&'a Object>,
 }

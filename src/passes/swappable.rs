@@ -6,7 +6,7 @@ use super::call::PassCall;
 use super::interface::{BuildContext, Code, Coverage, LoadedPass, Recorder};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{PassArguments, Usage};
-use crate::plan::{Mesh, fingerprint};
+use crate::plan::{Mesh, Texture, fingerprint};
 
 pub struct SwappablePass {
     original: Box<dyn LoadedPass>,
@@ -81,6 +81,10 @@ impl LoadedPass for SwappablePass {
 
     fn coverage(&self) -> Option<Coverage> {
         self.original.coverage()
+    }
+
+    fn textures(&self) -> &[Texture] {
+        self.original.textures()
     }
 
     fn mesh(&self) -> Option<&Arc<Mesh>> {

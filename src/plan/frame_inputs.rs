@@ -5,13 +5,21 @@ use std::collections::BTreeSet;
 use super::{Params, RowRequest, Size, Value};
 
 /// How far the mouse has moved the cameras from where the script put them.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Orbit {
     /// Radians.
     pub yaw: f32,
     pub pitch: f32,
     /// The logarithm of the factor on the distance.
     pub zoom: f32,
+}
+
+impl Orbit {
+    /// As far as the mouse can take it.
+    pub fn clamped(self) -> Self {
+        Self { pitch: self.pitch.clamp(-2.0, 2.0), zoom: self.zoom.clamp(-6.0, 6.0), ..self }
+    }
 }
 
 /// The last drag with the left button, in fractions of the picture from its top left.

@@ -96,6 +96,8 @@ pub struct Slot {
     pub names: Vec<String>,
     pub kind: SlotKind,
     pub shape: Shape,
+    /// Whether it compares depths, as a `sampler2DShadow` does.
+    pub is_shadow: bool,
     /// The set and binding in the source, which order the outputs.
     pub declared: (u32, u32),
     /// Whether the code really loads from it, stores to it, or touches it at all.

@@ -25,11 +25,8 @@ pub struct Mesh {
 }
 
 fn fingerprint_of(part: &Primitive) -> u64 {
-    let material = &part.material;
-    let texture = material.texture.as_ref().map(|image| (image.fingerprint, image.is_linear));
-    let factors = (material.base_color.map(f32::to_bits), material.alpha_cutoff().to_bits());
     let extras = part.extras.iter().map(|(name, values)| fingerprint_of_bytes(name, bytemuck::cast_slice(values)));
-    let rest = (part.topology, texture, factors, material.sampling, extras.collect::<Vec<_>>());
+    let rest = (part.topology, part.material.fingerprint(), extras.collect::<Vec<_>>());
     let with_indices = fingerprint_of_bytes(rest, bytemuck::cast_slice(&part.indices));
     fingerprint_of_bytes(with_indices, bytemuck::cast_slice(&part.vertices))
 }
@@ -52,8 +49,8 @@ impl Mesh {
         self.primitives.iter().filter(|part| part.topology == Topology::Triangles)
     }
 
-    pub fn extra_names(&self) -> BTreeSet<&String> {
-        self.primitives.iter().flat_map(|part| part.extras.keys()).collect()
+    pub fn extra_names(&self) -> BTreeSet<String> {
+        self.primitives.iter().flat_map(|part| part.extras.keys()).cloned().chain(Primitive::derived_names()).collect()
     }
 
     /// It is built once, and so outlives a reload as the mesh does.

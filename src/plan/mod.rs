@@ -1,5 +1,6 @@
 //! What a script declared, as plain data, and the rules that need no device.
 
+mod camera;
 mod cuda;
 mod dialect;
 mod format;
@@ -9,6 +10,7 @@ pub mod interface;
 pub mod launch;
 mod learner;
 pub mod limits;
+mod material;
 mod mesh;
 mod named;
 mod normals;
@@ -22,17 +24,20 @@ mod scene;
 mod signature;
 mod size;
 mod sizes;
+mod tangents;
 mod teacher;
 mod triangle_tree;
 mod value;
 mod viewer;
 
+pub use camera::*;
 pub use cuda::*;
 pub use dialect::*;
 pub use format::*;
 pub use frame_inputs::*;
 pub use hash::{fingerprint, fingerprint_of_bytes};
 pub use learner::*;
+pub use material::*;
 pub use mesh::*;
 pub(crate) use named::named_enum;
 pub use named::{Named, word_parser};
@@ -58,7 +63,7 @@ pub struct Plan {
     pub buffers: Vec<Buffer>,
     pub meshes: Vec<Model>,
     pub scenes: Vec<Scene>,
-    pub cameras: Vec<Camera>,
+    pub cameras: Vec<CameraRig>,
     pub params: Vec<Param>,
     /// The loose uniforms that are used and that nothing in the sketch fills, with where each is declared.
     pub unfilled: std::collections::BTreeMap<String, crate::diagnostic::Site>,
@@ -69,6 +74,8 @@ pub struct Plan {
     pub internal: std::collections::BTreeSet<Resource>,
     /// For targets and images. One that is not listed is flat.
     pub stacks: std::collections::BTreeMap<Resource, Stack>,
+    /// For each target that is drawn together with others.
+    depth_owners: std::collections::BTreeMap<usize, usize>,
 }
 
 impl Plan {
@@ -81,6 +88,7 @@ impl Plan {
         match resource {
             Resource::Target(id) => self.targets[id].name.clone(),
             Resource::Previous(id) => format!("{}.previous", self.targets[id].name),
+            Resource::Depth(id) => format!("{}.depth", self.targets[id].name),
             Resource::Image(id) => self.images[id].name.clone(),
             Resource::Buffer(id) => self.buffers[id].name.clone(),
             Resource::Scene(_) => "scene".into(),
@@ -92,13 +100,18 @@ impl Plan {
     /// The error for a pass that samples what it writes.
     pub fn describe_hazard(&self, resource: Resource) -> String {
         let name = self.name_of(resource);
-        format!("this pass writes `{name}`, so it cannot also sample it; bind its `.previous` to read the last frame")
+        let cure = match resource {
+            Resource::Depth(_) => "read it in a pass that draws to another target",
+            _ => "bind its `.previous` to read the last frame",
+        };
+        format!("this pass writes `{name}`, so it cannot also sample it; {cure}")
     }
 
     /// The format that a shader sees when it reads `resource`. `None` for what is no image.
     pub fn format_of(&self, resource: Resource) -> Option<Format> {
         match resource {
             Resource::Target(id) | Resource::Previous(id) => Some(self.targets[id].format),
+            Resource::Depth(_) => Some(Format::R32f),
             Resource::Image(_) => Some(Format::Rgba32f),
             _ => None,
         }
@@ -139,11 +152,38 @@ impl Plan {
         self.stacks.get(&declared).copied().unwrap_or(Stack::FLAT)
     }
 
-    /// A target has depth if it says so, or if it leaves that open and a mesh is drawn into it.
-    pub fn has_depth(&self, target: usize) -> bool {
+    /// Whether it has a camera that the mouse moves: its own, or that of a distance field's view.
+    pub fn follows_the_orbit(&self) -> bool {
+        let mut harnesses = self.passes.iter().filter_map(|pass| pass.inputs.harness.as_ref());
+        self.cameras.iter().any(|camera| camera.fixed.orbits)
+            || harnesses.any(|view| !view.writes_rows && view.may_read("pupil_orbit"))
+    }
+
+    pub fn draws(&self) -> impl Iterator<Item = (&Pass, &Draw)> {
+        self.passes
+            .iter()
+            .filter_map(|pass| if let PassKind::Draw(draw) = &pass.kind { Some((pass, draw)) } else { None })
+    }
+
+    /// The target whose depth buffer `target` uses. Targets that are drawn together share the first one's.
+    pub fn depth_owner(&self, target: usize) -> usize {
+        self.depth_owners.get(&target).copied().unwrap_or(target)
+    }
+
+    /// Call this for each draw. A target stays with the first group that it is drawn in.
+    pub fn share_depth(&mut self, targets: &[usize]) {
+        if let [first, _, ..] = *targets {
+            let owner = self.depth_owner(first);
+            targets.iter().for_each(|&target| _ = self.depth_owners.entry(target).or_insert(owner));
+        }
+    }
+
+    /// A target has a depth buffer if it says so, or if it leaves that open and a mesh is drawn into it.
+    pub fn depth_of(&self, target: usize) -> Option<Resource> {
+        let owner = self.depth_owner(target);
         let draws_mesh =
-            |pass: &Pass| matches!(&pass.kind, PassKind::Draw(draw) if draw.target == target && draw.mesh.is_some());
-        self.targets[target].depth.unwrap_or_else(|| self.passes.iter().any(draws_mesh))
+            || self.draws().any(|(_, draw)| draw.mesh.is_some() && self.depth_owner(draw.target()) == owner);
+        self.targets[owner].depth.unwrap_or_else(draws_mesh).then_some(Resource::Depth(owner))
     }
 
     /// Every target and buffer, which is what users can ask for by name.
@@ -153,8 +193,14 @@ impl Plan {
         targets.chain(buffers).filter(|(_, resource)| !self.internal.contains(resource))
     }
 
+    /// A target or a buffer, or a depth buffer as `NAME.depth`.
     pub fn find(&self, name: &str) -> Result<Resource, String> {
-        self.named().find(|(known, _)| *known == name).map(|(_, resource)| resource).ok_or_else(|| {
+        let plain = |name: &str| self.named().find(|(known, _)| *known == name).map(|(_, resource)| resource);
+        let depth = || match plain(name.strip_suffix(".depth")?)? {
+            Resource::Target(id) => self.depth_of(id),
+            _ => None,
+        };
+        plain(name).or_else(depth).ok_or_else(|| {
             let choices = crate::diagnostic::choices(name, self.named().map(|(name, _)| name));
             format!("the sketch has no target or buffer `{name}`; {choices}")
         })

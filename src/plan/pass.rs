@@ -37,6 +37,8 @@ pub struct Inputs {
     pub defines: BTreeMap<String, String>,
     pub constants: BTreeMap<String, Value>,
     pub camera: Option<usize>,
+    /// Further cameras, by the names of the uniform blocks that they fill.
+    pub bound_cameras: BTreeMap<String, usize>,
     pub transform: Option<Supplied>,
     pub once: bool,
     /// 0 turns the loop guard off. With `None`, the device decides.
@@ -44,6 +46,11 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// Every name in the script's `bind`.
+    pub fn bound_names(&self) -> impl Iterator<Item = &String> {
+        self.bind.keys().chain(self.bound_cameras.keys())
+    }
+
     /// Both `fits` and `replace`.
     pub fn called(&self) -> impl Iterator<Item = (&String, &usize)> {
         self.fits.iter().chain(&self.replace)
@@ -73,7 +80,8 @@ impl Topology {
 
 #[derive(Clone, Debug)]
 pub struct Draw {
-    pub target: usize,
+    /// One or more, all of one size.
+    pub targets: Vec<usize>,
     pub fragment: PathBuf,
     pub vertex: Option<PathBuf>,
     /// Whether `vertex` comes from an `#iVertex` line, and so is written for WebGL.
@@ -84,8 +92,8 @@ pub struct Draw {
     pub topology: Topology,
     pub blend: Blend,
     pub cull: Cull,
-    /// `None` keeps the last frame.
-    pub clear: Option<[f32; 4]>,
+    /// A colour for each target. `None` keeps the last frame.
+    pub clear: Option<Vec<[f32; 4]>>,
     /// With `None`, only Shadertoy's image pass is opaque.
     pub opaque: Option<bool>,
     /// `None` until the shader has been read.
@@ -93,10 +101,18 @@ pub struct Draw {
 }
 
 impl Draw {
+    pub const MOST_TARGETS: usize = 8;
+    pub const BLACK: [f32; 4] = [0.0, 0.0, 0.0, 1.0];
+
+    /// The first.
+    pub fn target(&self) -> usize {
+        self.targets[0]
+    }
+
     /// Over the whole target, with every default.
     pub fn full_screen(target: usize, fragment: PathBuf) -> Self {
         Self {
-            target,
+            targets: vec![target],
             fragment,
             vertex: None,
             has_webgl_vertex: false,
@@ -106,7 +122,7 @@ impl Draw {
             topology: Topology::Triangles,
             blend: Blend::None,
             cull: Cull::None,
-            clear: Some([0.0, 0.0, 0.0, 1.0]),
+            clear: Some(vec![Self::BLACK]),
             opaque: None,
             dialect: None,
         }

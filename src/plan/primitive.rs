@@ -1,11 +1,12 @@
 //! The parts of a mesh: triangles, lines or points with one material.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use glam::{Mat3, Mat4, Vec3};
 
-use super::{Picture, Sampling, Topology, face_normal, smooth_normals};
+use super::tangents::{self, TANGENT};
+use super::{MapKind, Material, Topology, face_normal, smooth_normals};
 use crate::diagnostic::{Result, bail};
 
 /// Laid out so that a shader can also read it from a buffer, as `struct { vec3 position, normal; vec4 color; vec2 uv; }`.
@@ -38,38 +39,6 @@ pub struct Attributes {
     pub colors: Vec<[f32; 4]>,
     pub extras: Extras,
     pub indices: Option<Vec<u32>>,
-}
-
-/// What a material's alpha means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Alpha {
-    Unused,
-    /// What lies below this cutoff is a hole.
-    Mask(f32),
-    Blend,
-}
-
-#[derive(Clone, Debug)]
-pub struct Material {
-    pub base_color: [f32; 4],
-    pub texture: Option<Arc<Picture>>,
-    pub sampling: Sampling,
-    pub alpha: Alpha,
-}
-
-impl Default for Material {
-    fn default() -> Self {
-        Self { base_color: [1.0; 4], texture: None, sampling: Sampling::IMAGE, alpha: Alpha::Unused }
-    }
-}
-
-impl Material {
-    /// The members of a shader's blocks that a material fills.
-    pub const MEMBERS: [&str; 2] = ["base_color", "alpha_cutoff"];
-
-    pub fn alpha_cutoff(&self) -> f32 {
-        if let Alpha::Mask(cutoff) = self.alpha { cutoff } else { 0.0 }
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -121,13 +90,18 @@ impl Primitive {
         self.indices.len() / self.topology.corners()
     }
 
-    /// Gives each triangle vertices of its own, with its face's normal.
-    pub fn shade_flat(&mut self) {
+    /// Gives each corner a vertex of its own.
+    fn unweld(&mut self) {
         self.vertices = gather(&self.vertices, &self.indices);
         for values in self.extras.values_mut() {
             *values = gather(values, &self.indices);
         }
         self.indices = (0..self.vertices.len() as u32).collect();
+    }
+
+    /// Gives each triangle vertices of its own, with its face's normal.
+    pub fn shade_flat(&mut self) {
+        self.unweld();
         for triangle in self.vertices.as_chunks_mut::<3>().0 {
             let normal = face_normal(triangle.map(|vertex| vertex.position)).normalize_or(Vec3::Z);
             triangle.iter_mut().for_each(|vertex| vertex.normal = normal.into());
@@ -137,8 +111,47 @@ impl Primitive {
     pub fn transform(&mut self, matrix: Mat4) {
         let normals = normal_matrix(matrix);
         self.vertices.iter_mut().for_each(|vertex| vertex.transform(matrix, normals));
+        self.transform_tangents(|_| matrix);
         if matrix.determinant() < 0.0 {
             self.turn_over(|_| true);
+        }
+    }
+
+    /// `matrix_of` gives the matrix of the vertex with an index.
+    pub fn transform_tangents(&mut self, matrix_of: impl Fn(usize) -> Mat4) {
+        for (vertex, tangent) in self.extras.get_mut(TANGENT).into_iter().flatten().enumerate() {
+            *tangent = tangents::transformed(*tangent, matrix_of(vertex));
+        }
+    }
+
+    /// The extras that any primitive can give, whether or not its file has them.
+    pub fn derived_names() -> impl Iterator<Item = String> {
+        MapKind::FURTHER.map(MapKind::coordinates).into_iter().chain([TANGENT.into()])
+    }
+
+    /// With those of the `derived_names` that are among `names`.
+    pub fn with_derived(&self, names: &[String]) -> Cow<'_, Self> {
+        let mut primitive = Cow::Borrowed(self);
+        let is_missing = |name: &str| names.iter().any(|wanted| wanted == name) && !self.extras.contains_key(name);
+        for kind in MapKind::FURTHER.into_iter().filter(|kind| is_missing(&kind.coordinates())) {
+            let values = self.coordinates_of(kind).into_iter().map(|[u, v]| [u, v, 0.0, 1.0]).collect();
+            primitive.to_mut().extras.insert(kind.coordinates(), values);
+        }
+        if is_missing(TANGENT) {
+            let tangents = tangents::of_corners(self, &self.coordinates_of(MapKind::Normal));
+            let primitive = primitive.to_mut();
+            primitive.unweld();
+            primitive.extras.insert(TANGENT.into(), tangents);
+        }
+        primitive
+    }
+
+    /// Where each vertex reads a map.
+    fn coordinates_of(&self, kind: MapKind) -> Vec<[f32; 2]> {
+        let coordinates = self.material.maps.get(&kind).and_then(|map| map.coordinates);
+        match coordinates.and_then(|coordinates| Some((coordinates, self.extras.get(&coordinates.extra())?))) {
+            Some((coordinates, set)) => set.iter().map(|&uv| coordinates.apply(uv)).collect(),
+            None => self.vertices.iter().map(|vertex| vertex.uv).collect(),
         }
     }
 

@@ -11,6 +11,8 @@ pub enum Resource {
     Target(usize),
     /// A target's content one frame ago.
     Previous(usize),
+    /// The depth buffer that a target owns.
+    Depth(usize),
     Image(usize),
     Buffer(usize),
     Scene(usize),
@@ -37,6 +39,8 @@ pub struct Sampling {
     /// For u and for v. A volume's w wraps as u does.
     pub wraps: [Wrap; 2],
     pub mipmaps: bool,
+    /// For a `sampler2DShadow`: it gives the share of depths that lie at or behind the one that is asked about.
+    pub compares: bool,
 }
 
 impl Sampling {
@@ -45,7 +49,7 @@ impl Sampling {
     pub const EXACT: Self = Self::new(Filter::Nearest, Wrap::Clamp, false);
 
     const fn new(filter: Filter, wrap: Wrap, mipmaps: bool) -> Self {
-        Self { filter, min_filter: filter, mip_filter: filter, wraps: [wrap; 2], mipmaps }
+        Self { filter, min_filter: filter, mip_filter: filter, wraps: [wrap; 2], mipmaps, compares: false }
     }
 
     /// With one filter for all three uses.

@@ -18,7 +18,9 @@ impl Sizes {
     /// A buffer is one row.
     pub fn of(&self, plan: &Plan, resource: Resource) -> Size {
         match resource {
-            Resource::Target(id) | Resource::Previous(id) => plan.targets[id].extent.resolve(self.window),
+            Resource::Target(id) | Resource::Previous(id) | Resource::Depth(id) => {
+                plan.targets[id].extent.resolve(self.window)
+            }
             Resource::Image(id) => plan.images[id].picture.size,
             Resource::Buffer(id) => [self.lens[id], 1],
             Resource::Scene(_) | Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags => [1, 1],

@@ -5,14 +5,8 @@ use glam::{Mat4, Vec3};
 use super::{Camera, Host, Value, normal_matrix};
 
 /// The camera that glslViewer has when it shows no model.
-const CAMERA: Camera = Camera {
-    eye: Vec3::new(0.0, 0.0, 2.0),
-    at: Vec3::ZERO,
-    up: Vec3::Y,
-    fov: 45.0,
-    near: Some(0.01),
-    far: Some(1000.0),
-};
+const CAMERA: Camera = Camera { eye: Vec3::new(0.0, 0.0, 2.0), near: Some(0.01), far: Some(1000.0), ..Camera::DEFAULT };
+
 const APERTURE: f64 = 16.0;
 const SHUTTER_SECONDS: f64 = 1.0 / 125.0;
 /// Two to the power of the exposure value, at ISO 100.
@@ -46,9 +40,8 @@ pub fn uniform(host: &Host, name: &str) -> Option<Value> {
 fn of_view(host: &Host, name: &str) -> Option<Value> {
     let camera = host.camera.unwrap_or(CAMERA).orbited(host.frame_inputs.orbit);
     let [near, far] = camera.depth_range();
-    let aspect = host.size[0] as f32 / host.size[1] as f32;
     let view = camera.view();
-    let projection = glam::camera::rh::proj::opengl::perspective(camera.fov.to_radians(), aspect, near, far);
+    let projection = camera.projection(host.size, true);
     let model = host.transform.unwrap_or(Mat4::IDENTITY);
     // A flat canvas is drawn with no camera, though the camera is still there to be asked about.
     let [drawn_view, drawn_projection] = if host.camera.is_some() { [view, projection] } else { [Mat4::IDENTITY; 2] };

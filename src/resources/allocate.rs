@@ -8,7 +8,7 @@ use super::store::Store;
 use crate::diagnostic::Result;
 use crate::gpu::{Commands, Gpu, ImageFormat, Memory};
 use crate::graph::{Flow, ResourceState, UNWRITTEN};
-use crate::plan::{Contents, Dialect, PassKind, Plan, Resource, Size, fingerprint};
+use crate::plan::{Contents, Dialect, Plan, Resource, Size, fingerprint};
 
 fn memory_for(flow: &Flow, resource: Resource) -> Memory {
     if flow.is_shared_with_cuda(resource) { Memory::Shared } else { Memory::Device }
@@ -20,19 +20,21 @@ pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: S
         let size = target.extent.resolve(window);
         let previous = Resource::Previous(id);
         let needs_previous = flow.is_read(previous) || plan.show == Some(previous);
-        for resource in std::iter::once(Resource::Target(id)).chain(needs_previous.then_some(previous)) {
-            if store.object(resource).and_then(Object::image).is_ok_and(|image| image.size == size) {
+        let depth = plan.depth_of(id);
+        let color = ImageFormat::Color(target.format);
+        let parts = [
+            (Resource::Target(id), color, true),
+            (previous, color, needs_previous),
+            (Resource::Depth(id), ImageFormat::Depth, depth == Some(Resource::Depth(id))),
+        ];
+        for (part, (resource, format, is_needed)) in parts.into_iter().enumerate() {
+            if !is_needed || store.object(resource).and_then(Object::image).is_ok_and(|image| image.size == size) {
                 continue;
             }
-            let image = |memory, format, mipmaps| {
-                gpu.image_in(memory, size, format, mipmaps, None).map_err(|error| error.or_at(&target.site))
-            };
-            let has_depth = resource != previous && plan.has_depth(id);
-            let color =
-                image(memory_for(flow, resource), ImageFormat::Color(target.format), flow.is_mipmapped(resource))?;
-            let depth = has_depth.then(|| image(Memory::Device, ImageFormat::Depth, false)).transpose()?;
-            let identity = fingerprint((&target.name, resource == previous, size, target.format, has_depth));
-            store.insert_with_identity(resource, Object::Image { color, depth }, UNWRITTEN, identity);
+            let image = gpu.image_in(memory_for(flow, resource), size, format, flow.is_mipmapped(resource), None);
+            let image = image.map_err(|error| error.or_at(&target.site))?;
+            let identity = fingerprint((&target.name, part, size, target.format, depth.is_some()));
+            store.insert_with_identity(resource, Object::Image(image), UNWRITTEN, identity);
         }
     }
     Ok(())
@@ -40,10 +42,8 @@ pub fn targets(store: &mut Store, gpu: &Gpu, plan: &Plan, flow: &Flow, window: S
 
 /// After a resize, gives Shadertoy's buffers what they held in `earlier`, unscaled and at the bottom left, as the site does.
 pub fn keep_shadertoy_buffers(store: &mut Store, earlier: &Store, gpu: &Gpu, plan: &Plan, flow: &Flow) -> Result<()> {
-    let drawn = plan.passes.iter().filter_map(|pass| match &pass.kind {
-        PassKind::Draw(draw) if draw.dialect == Some(Dialect::Shadertoy) => Some(draw.target),
-        _ => None,
-    });
+    let draws = plan.draws().filter(|(_, draw)| draw.dialect == Some(Dialect::Shadertoy));
+    let drawn = draws.map(|(_, draw)| draw.target());
     let with_history = drawn.filter(|&id| flow.persistent.contains(&Resource::Target(id)));
     let mut resized: BTreeSet<Resource> =
         with_history.flat_map(|id| [Resource::Target(id), Resource::Previous(id)]).collect();
@@ -90,7 +90,7 @@ pub fn images(store: &mut Store, gpu: &Gpu, assets: &Assets, plan: &Plan, flow: 
         };
         let color = color.map_err(|error| error.or_at(&image.site))?;
         let content = fingerprint((image.picture.fingerprint, image.srgb));
-        store.insert(Resource::Image(id), Object::Image { color, depth: None }, content);
+        store.insert(Resource::Image(id), Object::Image(color), content);
     }
     Ok(())
 }

@@ -7,14 +7,9 @@ use std::sync::{Arc, Mutex, Weak};
 use crate::diagnostic::Result;
 use crate::files::lock;
 use crate::gpu::{Buffer, Gpu, Image, ImageFormat, Memory};
-use crate::plan::{Format, Mesh, Picture, Sampling, Texels, fingerprint};
+use crate::plan::{Format, Mesh, Picture, Primitive, Texels, fingerprint};
 
-/// Both lists have an item for each primitive.
-pub struct DeviceMesh {
-    pub geometry: Arc<Vec<Geometry>>,
-    pub textures: Vec<(Arc<Image>, Sampling)>,
-}
-
+/// One primitive of a mesh.
 pub struct Geometry {
     pub vertices: Arc<Buffer>,
     pub indices: Arc<Buffer>,
@@ -45,24 +40,19 @@ impl Assets {
         self.shared((picture.fingerprint, srgb, memory), || upload(gpu, memory, picture, srgb))
     }
 
-    /// Each vertex is followed by the `extras` with these names. With `srgb`, colour textures are decoded.
-    pub fn mesh(&self, gpu: &Gpu, mesh: &Mesh, extras: &[String], srgb: bool) -> Result<DeviceMesh> {
-        let white = Picture::new([1, 1], Texels::Bytes(vec![255; 4]));
-        let geometry = self.shared((mesh.fingerprint, extras), || {
-            let buffers = mesh.primitives.iter().map(|primitive| {
-                let vertices = match extras {
-                    [] => gpu.buffer_with(bytemuck::cast_slice(&primitive.vertices))?,
-                    _ => gpu.buffer_with(&primitive.interleaved(extras))?,
-                };
-                Ok(Geometry { vertices, indices: gpu.buffer_with(bytemuck::cast_slice(&primitive.indices))? })
-            });
-            buffers.collect::<Result<Vec<_>>>().map(Arc::new)
-        })?;
-        let textures = mesh.primitives.iter().map(|primitive| {
-            let picture = primitive.material.texture.as_deref().unwrap_or(&white);
-            Ok((self.picture(gpu, Memory::Device, picture, srgb && !picture.is_linear)?, primitive.material.sampling))
-        });
-        Ok(DeviceMesh { geometry, textures: textures.collect::<Result<_>>()? })
+    /// Each vertex is followed by the `extras` with these names.
+    pub fn mesh(&self, gpu: &Gpu, mesh: &Mesh, extras: &[String]) -> Result<Arc<Vec<Geometry>>> {
+        let upload = |primitive: &Primitive| {
+            let primitive = primitive.with_derived(extras);
+            let vertices = match extras {
+                [] => gpu.buffer_with(bytemuck::cast_slice(&primitive.vertices))?,
+                _ => gpu.buffer_with(&primitive.interleaved(extras))?,
+            };
+            Ok(Geometry { vertices, indices: gpu.buffer_with(bytemuck::cast_slice(&primitive.indices))? })
+        };
+        self.shared((mesh.fingerprint, extras), || {
+            mesh.primitives.iter().map(upload).collect::<Result<Vec<_>>>().map(Arc::new)
+        })
     }
 }
 

@@ -6,7 +6,7 @@ mod fit;
 mod object;
 mod store;
 
-pub use assets::{Assets, DeviceMesh};
+pub use assets::{Assets, Geometry};
 pub use fit::DeviceFit;
 pub use object::Object;
 pub use store::Store;

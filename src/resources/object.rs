@@ -8,14 +8,14 @@ use crate::plan::Sampling;
 
 #[derive(Clone)]
 pub enum Object {
-    Image { color: Arc<Image>, depth: Option<Arc<Image>> },
+    Image(Arc<Image>),
     Buffer(Arc<Buffer>),
     Scene(Arc<Scene>),
 }
 
 impl Object {
     pub fn image(&self) -> Result<&Arc<Image>> {
-        if let Self::Image { color, .. } = self { Ok(color) } else { bail!("this is a buffer, not an image") }
+        if let Self::Image(image) = self { Ok(image) } else { bail!("this is a buffer, not an image") }
     }
 
     pub fn buffer(&self) -> Result<&Arc<Buffer>> {
@@ -24,7 +24,7 @@ impl Object {
 
     pub fn binding(&self, sampling: Sampling) -> Binding<'_> {
         match self {
-            Self::Image { color, .. } => Binding::Image(color, sampling),
+            Self::Image(image) => Binding::Image(image, sampling),
             Self::Buffer(buffer) => Binding::Buffer(buffer),
             Self::Scene(scene) => Binding::Scene(scene),
         }
@@ -32,10 +32,9 @@ impl Object {
 
     /// A new object of the same shape, holding zeros.
     pub fn blank_like(&self, gpu: &Gpu) -> Result<Self> {
-        let like = |image: &Arc<Image>| gpu.image_in(image.memory(), image.size, image.format, image.levels > 1, None);
         Ok(match self {
-            Self::Image { color, depth } => {
-                Self::Image { color: like(color)?, depth: depth.as_ref().map(like).transpose()? }
+            Self::Image(image) => {
+                Self::Image(gpu.image_in(image.memory(), image.size, image.format, image.levels > 1, None)?)
             }
             Self::Buffer(buffer) => Self::Buffer(gpu.buffer_in(buffer.memory, buffer.bytes, None)?),
             Self::Scene(_) => self.clone(),
@@ -60,7 +59,7 @@ impl Object {
 
     pub fn is_shaped_like(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Image { color: a, .. }, Self::Image { color: b, .. }) => (a.size, a.format) == (b.size, b.format),
+            (Self::Image(a), Self::Image(b)) => (a.size, a.format) == (b.size, b.format),
             (Self::Buffer(a), Self::Buffer(b)) => a.bytes == b.bytes,
             _ => false,
         }
@@ -68,7 +67,7 @@ impl Object {
 
     pub fn copy_from(&self, commands: &mut Commands, source: &Self) {
         match (source, self) {
-            (Self::Image { color: from, .. }, Self::Image { color: to, .. }) => commands.copy_image(from, to),
+            (Self::Image(from), Self::Image(to)) => commands.copy_image(from, to),
             (Self::Buffer(from), Self::Buffer(to)) => commands.copy_buffer(from, to),
             _ => {}
         }

@@ -51,7 +51,9 @@ impl Store {
     }
 
     pub fn remove_targets(&mut self) {
-        self.entries.retain(|resource, _| !matches!(resource, Resource::Target(_) | Resource::Previous(_)));
+        self.entries.retain(|resource, _| {
+            !matches!(resource, Resource::Target(_) | Resource::Previous(_) | Resource::Depth(_))
+        });
     }
 
     pub fn resources(&self) -> impl Iterator<Item = Resource> {

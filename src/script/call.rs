@@ -59,7 +59,7 @@ impl<'a> Call<'a> {
         if name.is_empty() || name.len() > 200 || name.contains(char::is_control) {
             return Err(self.site.error("a name must be 1 to 200 printable characters"));
         }
-        if self.plan().find(&name).is_ok() {
+        if self.plan().named().any(|(known, _)| known == name) {
             return Err(self
                 .site
                 .error(format!("there is already a target or buffer named `{name}`; give another name")));

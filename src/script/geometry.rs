@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{Mat4, Vec3, Vec4};
+use glam::{Mat4, Vec4};
 use rhai::Dynamic;
 
 use super::call::{Argument, Call};
@@ -10,8 +10,8 @@ use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
 use crate::plan::{
-    Attributes, Buffer, Camera, Contents, Element, Mesh, Model, Primitive, Resource, Scene, Topology, Value, Vertex,
-    limits,
+    Attributes, Buffer, Camera, CameraOption, CameraRig, Contents, Element, Mesh, Model, Named, Primitive, Resource,
+    Scene, Topology, Value, Vertex, limits,
 };
 
 fn declare(call: &Call, model: Model) -> Dynamic {
@@ -76,27 +76,23 @@ fn vectors<const N: usize>(argument: &Argument, flat: usize, fewest: usize) -> R
 }
 
 pub fn camera(call: &Call) -> Result<Dynamic> {
-    let options = call.options(0, &[&["eye", "at", "up", "fov", "near", "far"]])?;
-    let point = |key, default: Vec3| options.or(key, default, |point| point.floats().map(Vec3::from));
-    let distance = |key| options.read(key, |distance| distance.positive().map(|distance| distance as f32));
-    let camera = Camera {
-        eye: point("eye", Vec3::Z * 4.0)?,
-        at: point("at", Vec3::ZERO)?,
-        up: point("up", Vec3::Y)?,
-        fov: options.or("fov", 45.0, |fov| match fov.positive()? {
-            degrees if degrees < 180.0 => Ok(degrees as f32),
-            _ => Err(fov.expected("an angle below 180 degrees")),
-        })?,
-        near: distance("near")?,
-        far: distance("far")?,
-    };
-    if camera.up.cross(camera.eye - camera.at).try_normalize().is_none() {
-        return Err(call.site.error("`eye` must differ from `at`, and the line between them must not run along `up`"));
+    let keys: Vec<&str> = CameraOption::ALL.iter().map(|(key, _)| *key).collect();
+    let options = call.options(0, &[&keys, &["orbit"]])?;
+    options.exclusive("fov", "orthographic")?;
+    let mut fixed = Camera { orbits: options.or("orbit", true, Argument::flag)?, ..Camera::DEFAULT };
+    let mut callbacks = Vec::new();
+    for &(key, option) in CameraOption::ALL {
+        let Some(given) = options.get(key) else { continue };
+        if given.raw.is_fnptr() {
+            callbacks.push((option, given.supplied()?));
+        } else {
+            given.convert(|value| fixed.set(option, value))?;
+        }
     }
-    if camera.near.zip(camera.far).is_some_and(|(near, far)| near >= far) {
-        return Err(call.site.key("far").error("`far` must be beyond `near`"));
+    if callbacks.is_empty() {
+        fixed.check(&call.site)?;
     }
-    let id = add(&mut call.plan().cameras, camera);
+    let id = add(&mut call.plan().cameras, CameraRig { fixed, callbacks, site: call.site.clone() });
     Ok(Dynamic::from(Handle::Camera(id)))
 }
 

@@ -10,7 +10,7 @@ use crate::diagnostic::listed;
 use crate::files::lock;
 use crate::plan::{Bound, Extent, Plan, Resource, Sampling};
 
-const PROPERTIES: [&str; 8] = ["width", "height", "size", "len", "previous", "vertices", "output", "rgb"];
+const PROPERTIES: [&str; 9] = ["width", "height", "size", "len", "previous", "depth", "vertices", "output", "rgb"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Handle {
@@ -35,10 +35,11 @@ impl Handle {
             Self::Bound(Bound { resource, .. }) => match resource {
                 Resource::Target(_) => "a target",
                 Resource::Previous(_) => "a target's `.previous`",
+                Resource::Depth(_) => "a target's `.depth`",
                 Resource::Image(_) => "an image",
                 Resource::Buffer(_) => "a buffer",
                 Resource::Scene(_) => "a scene",
-                Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags => "a buffer of Pupil's own",
+                _ => "a resource of Pupil's own",
             },
             Self::Mesh(_) => "a mesh",
             Self::Camera(_) => "a camera",
@@ -63,7 +64,7 @@ impl Handle {
 
     pub fn extent(self, plan: &Plan) -> Option<Extent> {
         match self.bound(plan)?.resource {
-            Resource::Target(id) | Resource::Previous(id) => Some(plan.targets[id].extent),
+            Resource::Target(id) | Resource::Previous(id) | Resource::Depth(id) => Some(plan.targets[id].extent),
             Resource::Image(id) => Some(Extent::Fixed(plan.images[id].picture.size)),
             _ => None,
         }
@@ -88,6 +89,9 @@ impl Handle {
                 .ok_or_else(|| "a callback decides this buffer's length; use `.length()` in the shader".into()),
             ("previous", Resource::Target(id)) => {
                 Ok(Dynamic::from(Self::Bound(Bound { resource: Resource::Previous(id), ..bound })))
+            }
+            ("depth", Resource::Target(id)) if plan.targets[id].network.is_none() => {
+                Ok(Dynamic::from(Self::Bound(Bound { resource: Resource::Depth(plan.depth_owner(id)), ..bound })))
             }
             ("vertices", Resource::Scene(id)) => {
                 Ok(Dynamic::from(Self::of(Resource::Buffer(plan.scenes[id].vertices))))

@@ -13,7 +13,7 @@ use crate::diagnostic::Result;
 use crate::plan::launch::Dimensions;
 use crate::plan::{
     Blend, CudaDispatch, CudaFile, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Plan, Resource, Supplied,
-    Topology, Trace, Value,
+    Target, Topology, Trace, Value,
 };
 
 const COMMON: &[&str] =
@@ -44,8 +44,17 @@ fn declare(call: &Call, options: &Options, shader: &Path, kind: PassKind) -> Res
 
 pub fn inputs(options: &Options) -> Result<Inputs> {
     let fit = |name: &str, fit: &Argument| fit.identifier(name).and(fit.declared("a learner or fit", Handle::network));
+    let mut bind = BTreeMap::new();
+    let mut bound_cameras = BTreeMap::new();
+    for (name, item) in options.or("bind", BTreeMap::new(), Argument::map)? {
+        match item.handle() {
+            Some(Handle::Camera(id)) => _ = bound_cameras.insert(name, id),
+            _ => _ = bind.insert(name, item.bound()?),
+        }
+    }
     Ok(Inputs {
-        bind: options.or("bind", BTreeMap::new(), |bind| bind.entries(|_, resource| resource.bound()))?,
+        bind,
+        bound_cameras,
         push: options.read("push", |push| match push.supplied()? {
             Supplied::Fixed(value) if !matches!(value, Value::Map(_)) => Err(push.expected("a map or a callback")),
             supplied => Ok(supplied),
@@ -90,12 +99,9 @@ pub fn draw(call: &Call) -> Result<Dynamic> {
     let options = call.options(1, &[&own, &["dialect"], COMMON])?;
     options.exclusive("mesh", "vertices")?;
     let count = |count: &Argument| count.supplied_as(|value| value.integer(0, u32::MAX));
-    let own_target = |handle: Handle, plan: &Plan| match handle.bound(plan)?.resource {
-        Resource::Target(id) if plan.targets[id].network.is_none() => Some(id),
-        _ => None,
-    };
+    let targets = targets(call)?;
+    let black = vec![Draw::BLACK; targets.len()];
     let draw = Draw {
-        target: call.argument(0, "the target").declared("a target of the sketch's own", own_target)?,
         fragment: options.required("fragment", call)?.path()?,
         vertex: options.read("vertex", Argument::path)?,
         has_webgl_vertex: false,
@@ -105,20 +111,67 @@ pub fn draw(call: &Call) -> Result<Dynamic> {
         topology: options.or("topology", Topology::Triangles, Argument::choice)?,
         blend: options.or("blend", Blend::None, Argument::choice)?,
         cull: options.or("cull", Cull::None, Argument::choice)?,
-        clear: options.or("clear", Some([0.0, 0.0, 0.0, 1.0]), |clear| {
-            match (clear.raw.as_bool(), clear.floats::<3>()) {
-                (Ok(flag), _) => Ok(flag.then_some([0.0, 0.0, 0.0, 1.0])),
-                (_, Ok([r, g, b])) => Ok(Some([r, g, b, 1.0])),
-                _ => clear.floats().map(Some),
-            }
+        clear: options.or("clear", Some(black.clone()), |clear| match clear.raw.as_bool() {
+            Ok(flag) => Ok(flag.then_some(black)),
+            Err(_) => clear_colours(clear, targets.len()).map(Some),
         })?,
+        targets,
         opaque: options.read("opaque", Argument::flag)?,
         dialect: options.read("dialect", Argument::choice)?,
     };
     if let Some(vertices) = options.get("vertices").filter(|_| draw.vertex.is_none()) {
         return Err(vertices.error("with no mesh, give a `vertex` shader that places them"));
     }
+    call.plan().share_depth(&draw.targets);
     declare(call, &options, &draw.fragment.clone(), PassKind::Draw(draw))
+}
+
+/// One target, or a list of them.
+fn targets(call: &Call) -> Result<Vec<usize>> {
+    let own_target = |handle: Handle, plan: &Plan| match handle.bound(plan)?.resource {
+        Resource::Target(id) if plan.targets[id].network.is_none() => Some(id),
+        _ => None,
+    };
+    let given = call.argument(0, "the target");
+    let items = given.one_or_more();
+    let targets = items.iter().map(|item| item.declared("a target of the sketch's own", own_target));
+    let targets: Vec<usize> = targets.collect::<Result<_>>()?;
+    if !(1..=Draw::MOST_TARGETS).contains(&targets.len()) {
+        return Err(given.error(format!("a draw has 1 to {} targets, not {}", Draw::MOST_TARGETS, targets.len())));
+    }
+    let plan = call.plan();
+    let first = &plan.targets[targets[0]];
+    for (at, &id) in targets.iter().enumerate() {
+        let Target { name, extent, depth, .. } = &plan.targets[id];
+        let why = match depth {
+            _ if targets[..at].contains(&id) => format!("`{name}` is in the list twice"),
+            _ if *extent != first.extent => {
+                format!("targets that are drawn together need one `size`, and `{name}` differs from `{}`", first.name)
+            }
+            Some(true) if first.depth != Some(true) => {
+                format!(
+                    "targets that are drawn together share the first one's depth; move `depth: true` from `{name}` to `{}`",
+                    first.name
+                )
+            }
+            _ => continue,
+        };
+        return Err(call.site.error(why));
+    }
+    Ok(targets)
+}
+
+/// One colour for all of `count` targets, or a list with one for each.
+fn clear_colours(clear: &Argument, count: usize) -> Result<Vec<[f32; 4]>> {
+    let colour = |colour: &Argument| colour.floats().map(|[r, g, b]| [r, g, b, 1.0]).or_else(|_| colour.floats());
+    let items = clear.one_or_more();
+    if count == 1 || items.iter().all(|item| item.list().is_err()) {
+        return Ok(vec![colour(clear)?; count]);
+    }
+    if items.len() != count {
+        return Err(clear.expected(&format!("one colour, or one for each of the {count} targets")));
+    }
+    items.iter().map(colour).collect()
 }
 
 fn geometry(options: &Options) -> Result<Geometry> {

@@ -90,6 +90,7 @@ fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
         mip_filter: options.or("mip_filter", default.mip_filter, Argument::choice)?,
         wraps: options.or("wrap", default.wraps, |wrap| Ok([wrap.choice()?; 2]))?,
         mipmaps: options.or("mipmaps", default.mipmaps, Argument::flag)?,
+        compares: false,
     })
 }
 

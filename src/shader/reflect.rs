@@ -81,6 +81,11 @@ impl Index<'_> {
         }
     }
 
+    fn is_shadow(&self, ty: u32) -> bool {
+        let sampled = self.definition(ty).filter(|line| line.class.opcode == Op::TypeSampledImage);
+        sampled.and_then(|line| self.definition(id_at(line, 0))).is_some_and(|image| literal_at(image, 2) == 1)
+    }
+
     fn slot_kind(&self, class: StorageClass, ty: u32) -> SlotKind {
         let unsupported = |what: &str| SlotKind::Unsupported(what.into());
         let Some(line) = self.definition(ty) else { return unsupported("of an unknown type") };
@@ -97,7 +102,8 @@ impl Index<'_> {
             Op::TypeImage => line,
             _ => return unsupported("an array of resources"),
         };
-        let plain = [3, 4].iter().all(|&at| literal_at(image, at) == 0) && literal_at(image, 2) != 1;
+        let plain =
+            [3, 4].iter().all(|&at| literal_at(image, at) == 0) && (literal_at(image, 2) != 1 || self.is_shadow(ty));
         let is_flat = image.operands.get(1) == Some(&Operand::Dim(Dim::Dim2D));
         if !plain || !is_flat && self.shape(ty) == Shape::Flat {
             let is_stored_volume =
@@ -200,6 +206,7 @@ pub fn reflect(spirv: &dr::Module, access: &Access) -> Interface {
                     names,
                     kind,
                     shape: index.shape(ty),
+                    is_shadow: index.is_shadow(ty),
                     declared: (set, binding),
                     reads,
                     writes,

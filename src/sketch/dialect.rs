@@ -8,8 +8,8 @@ use crate::files::{Files, extension};
 use crate::graph::Flow;
 use crate::passes::{UNBOUND, with_host};
 use crate::plan::{
-    Blend, Bound, Camera, Dialect, Draw, FrameInputs, Image, Material, Param, Pass, PassKind, Picture, Plan, Resource,
-    Sampling, Shape, Signal, Sizes, Stack, Supplied, Texels, Value,
+    Blend, Bound, Camera, Dialect, Draw, FrameInputs, Image, MapKind, Material, Param, Pass, PassKind, Picture, Plan,
+    Resource, Sampling, Shape, Signal, Sizes, Stack, Supplied, Texels, Value,
 };
 use crate::script::{Script, add_keyboard};
 use crate::shader::{
@@ -82,7 +82,7 @@ impl Translator<'_> {
         }
         for texture in &mut shader.textures() {
             texture.used &= harness.as_ref().is_none_or(|harness| harness.may_read(&texture.name));
-            let has_material = draw.mesh.is_some() && texture.name == "base_color_texture";
+            let has_material = draw.mesh.is_some() && MapKind::of_sampler(&texture.name).is_some();
             if !pass.inputs.bind.contains_key(&texture.name) && !has_material {
                 self.bind_nothing(plan, pass, texture, &site_of(&texture.name));
             }
@@ -100,13 +100,13 @@ impl Translator<'_> {
             with_host(plan, pass, &inputs, &sizes, |host| host.uniform(name).is_some())
                 && directed.iter().all(|own| own != name)
                 || pass.inputs.camera.is_some() && Camera::MEMBERS.contains(&name)
-                || draw.mesh.is_some() && Material::MEMBERS.contains(&name)
+                || draw.mesh.is_some() && Material::BASE_MEMBERS.contains(&name)
         };
         let options = TranslateOptions {
-            target: plan.shape_of(Resource::Target(draw.target)),
+            target: plan.shape_of(Resource::Target(draw.target())),
             varyings,
             // Colours far outside 0…1 are common, never seen, and would take over the loss.
-            clamps: opaque && plan.learners().any(|(_, learn)| learn.feed() == Resource::Target(draw.target)),
+            clamps: opaque && plan.learners().any(|(_, learn)| learn.feed() == Resource::Target(draw.target())),
             is_library: harness.is_some(),
             shape_of: &|name| pass.inputs.bind.get(name).map_or(Shape::Flat, |bound| plan.shape_of(bound.resource)),
             is_filled: &is_filled,
@@ -117,7 +117,8 @@ impl Translator<'_> {
         let mut params = translation.params.clone();
         params.retain(|param| is_open(&param.name));
         let mut uninitialized = translation.uninitialized.clone();
-        uninitialized.retain(|(name, _)| is_open(name));
+        // These names are also common for a shader's own uniforms, so they stay params, and a material is their default.
+        uninitialized.retain(|(name, _)| is_open(name) && !(draw.mesh.is_some() && Material::has_member(name)));
         self.add_params(plan, pass, params, uninitialized);
         draw.dialect = Some(translation.dialect);
         pass.kind = PassKind::Draw(draw);
@@ -243,7 +244,7 @@ fn lay_sound_in_one_row(plan: &mut Plan, bound: &mut Bound) {
 
 /// Whether this is what Shadertoy calls the image pass: nothing reads its alpha.
 fn is_only_shown(plan: &Plan, draw: &Draw) -> bool {
-    let own = [Resource::Target(draw.target), Resource::Previous(draw.target)];
+    let own = [Resource::Target(draw.target()), Resource::Previous(draw.target())];
     let mut bound = plan.passes.iter().flat_map(|pass| pass.inputs.bind.values());
     draw.blend == Blend::None && !bound.any(|bound| own.contains(&bound.resource))
 }

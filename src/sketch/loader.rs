@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::depth;
 use super::dialect::{self, Translator};
 use super::loaded::Sketch;
 use super::lone;
@@ -57,6 +58,7 @@ impl Loader {
         let builder = PassBuilder { compiler, files, script: &script, target, is_lone };
         let Built { plan, passes, flow, warnings } = builder.build(&plan)?;
         let mut warnings = [files.warnings(), warnings].concat();
+        depth::check(&plan, &flow)?;
         let teacher_passes = teacher_passes(&plan, &flow)?;
         let of_pictures =
             plan.learners().filter(|(_, learn)| learn.rows.is_none()).map(|(pass, _)| &teacher_passes[&pass]);
@@ -165,7 +167,7 @@ fn default_teacher(plan: &Plan) -> Option<usize> {
         return Some(shown);
     }
     let last_drawn = plan.passes.iter().rev().find_map(|pass| match &pass.kind {
-        PassKind::Draw(draw) => Some(draw.target),
+        PassKind::Draw(draw) => Some(draw.target()),
         _ => None,
     });
     last_drawn.or(plan.targets.len().checked_sub(1))

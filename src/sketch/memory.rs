@@ -32,7 +32,8 @@ fn needs(sketch: &Sketch, window: Size) -> Vec<(&Site, u64)> {
     for (id, target) in plan.targets.iter().enumerate() {
         let [width, height] = target.extent.resolve(window).map(u64::from);
         let copies = 1 + u64::from(sketch.flow.is_read(Resource::Previous(id)));
-        let texel = copies * target.format.texel_bytes() as u64 + 4 * u64::from(plan.has_depth(id));
+        let texel =
+            copies * target.format.texel_bytes() as u64 + 4 * u64::from(plan.depth_of(id) == Some(Resource::Depth(id)));
         needs.push((&target.site, (width * height).saturating_mul(texel)));
     }
     for (buffer, len) in plan.buffers.iter().zip(Sizes::new(plan, window).lens) {
@@ -52,11 +53,12 @@ fn needs(sketch: &Sketch, window: Size) -> Vec<(&Site, u64)> {
         if let Some(mesh) = loaded.mesh()
             && meshes.insert(mesh.fingerprint)
         {
-            for part in &mesh.primitives {
-                let texture = part.material.texture.as_ref().map_or(0, |texture| picture_bytes(texture, false));
-                needs.push((&pass.site, Primitive::bytes(part.vertices.len(), part.indices.len()) + texture));
-            }
+            let bytes = |part: &Primitive| Primitive::bytes(part.vertices.len(), part.indices.len());
+            needs.push((&pass.site, mesh.primitives.iter().map(bytes).sum()));
         }
+        needs.extend(
+            loaded.textures().iter().map(|texture| (&pass.site, picture_bytes(&texture.picture, texture.srgb))),
+        );
         needs.extend(loaded.network().map(|network| (&pass.site, network_bytes(network))));
     }
     needs

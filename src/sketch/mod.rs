@@ -1,5 +1,6 @@
 //! Loads a folder: the script and its shaders, checked against each other. Nothing here needs a device.
 
+mod depth;
 mod dialect;
 mod frame;
 mod loaded;

@@ -80,7 +80,7 @@ fn describe(sketch: &Sketch, resource: Resource) -> u64 {
     match resource {
         Resource::Target(id) | Resource::Previous(id) => {
             let is_previous = resource == Resource::Previous(id);
-            fingerprint((plan.targets[id].format, plan.has_depth(id), plan.shape_of(resource), is_previous))
+            fingerprint((plan.targets[id].format, plan.depth_of(id).is_some(), plan.shape_of(resource), is_previous))
         }
         Resource::Image(id) => {
             fingerprint((plan.images[id].picture.fingerprint, plan.images[id].srgb, plan.shape_of(resource)))
@@ -94,6 +94,6 @@ fn describe(sketch: &Sketch, resource: Resource) -> u64 {
         Resource::Weights(pass) => sketch.passes[pass].network().map_or(0, |network| {
             fingerprint((&network.model.desc, bytemuck::cast_slice::<f32, u8>(&network.first_weights())))
         }),
-        Resource::Scaling(_) | Resource::Flags => 0,
+        _ => 0,
     }
 }

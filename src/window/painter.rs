@@ -95,7 +95,7 @@ impl Screen for Painter {
                 fragment: &fragment.words(&kernels.compiler)?,
                 inputs: &[],
                 vertex_stride: 0,
-                format: swapchain.format(),
+                formats: &[swapchain.format()],
                 has_depth: false,
                 tests_depth: false,
                 topology: Topology::Triangles,
@@ -114,7 +114,7 @@ impl Screen for Painter {
         let texts = resources.text_overlays(scene)?;
         swapchain.present(scene.size, |commands, window| {
             self.frame_callback.request(&self.window);
-            commands.render(window, None, Some(BACKGROUND), |render_pass| {
+            commands.render(&[(window, Some(BACKGROUND))], None, |render_pass| {
                 for panel in &scene.panels {
                     let mode = if panel.content.teacher.is_some() { MODE_ERROR } else { MODE_PICTURE };
                     resources.paint(render_pass, window.size(), panel.rect, &panel.content, mode)?;

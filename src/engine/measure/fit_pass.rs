@@ -50,7 +50,7 @@ impl FitPass {
                 fragment: &words,
                 inputs: &[],
                 vertex_stride: 0,
-                format: teacher.format,
+                formats: &[teacher.format],
                 has_depth: false,
                 tests_depth: false,
                 topology: Topology::Triangles,
@@ -80,7 +80,7 @@ impl FitPass {
                 commands.bind(&self.pipeline, &[weights, weights, Binding::Image(&self.target, Sampling::EXACT)])?;
             commands.dispatch(&bindings, &push, groups);
         } else {
-            commands.render(&(&self.target).into(), None, Some([0.0; 4]), |render_pass| {
+            commands.render(&[(&(&self.target).into(), Some([0.0; 4]))], None, |render_pass| {
                 let bindings = render_pass.bind(&self.pipeline, &[weights, weights])?;
                 render_pass.draw(&bindings, &push, Vertices::Count(3), 1);
                 Ok(())

@@ -159,7 +159,7 @@ impl Meter<'_> {
         let learner = self.learner;
         let sketch = &self.renderer.sketch;
         let writer = sketch.flow.last_writer(learner.teacher(), learner.pass);
-        let is_drawn = writer.is_some_and(|pass| sketch.flow.passes[pass].attachment().is_some());
+        let is_drawn = writer.is_some_and(|pass| sketch.flow.passes[pass].is_draw());
         let stage = if is_drawn { Stage::Fragment } else { Stage::Compute };
         // The arithmetic is chosen as if the fit were saved now and called frozen, since that is how it ships.
         let model = &learner.desc.model;

@@ -125,10 +125,7 @@ impl<'a> Data<'a> {
             let decoded = if kind.ends_with(";base64") { BASE64.decode(bytes) } else { Ok(bytes.into()) };
             return decoded.map_err(|error| Diagnostic::error(format!("embedded data is damaged: {error}")));
         }
-        if uri.starts_with("http://") || uri.starts_with("https://") {
-            bail!("it names {}, and Pupil downloads nothing", quote(uri));
-        }
-        let name = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
+        let name = file_name(uri)?.unwrap_or_default();
         self.files.bytes(&self.files.locate_exported(self.path, &name), role, limits::ASSET_BYTES)
     }
 
@@ -227,4 +224,13 @@ impl<'a> Data<'a> {
             self.values(accessor, component.bytes(), |bytes| component.read(bytes) as u32)
         })
     }
+}
+
+/// The file that a URI names. `None` for one that holds its own data.
+pub fn file_name(uri: &str) -> Result<Option<String>> {
+    if uri.starts_with("http://") || uri.starts_with("https://") {
+        bail!("it names {}, and Pupil downloads nothing", quote(uri));
+    }
+    let is_data = uri.starts_with("data:") && uri.contains(',');
+    Ok((!is_data).then(|| percent_encoding::percent_decode_str(uri).decode_utf8_lossy().into()))
 }

@@ -5,12 +5,13 @@ use crate::diagnostic::{Result, bail};
 use crate::files::omissions::{Omissions, quote};
 
 /// Those that Pupil reads, and those that ask nothing of a still picture.
-const HONOURED: [&str; 16] = [
+const HONOURED: [&str; 17] = [
     "EXT_mesh_gpu_instancing",
     "EXT_meshopt_compression",
     "EXT_texture_webp",
     "GODOT_single_root",
     "KHR_animation_pointer",
+    "KHR_materials_emissive_strength",
     "KHR_materials_pbrSpecularGlossiness",
     "KHR_materials_unlit",
     "KHR_mesh_quantization",
@@ -26,13 +27,12 @@ const HONOURED: [&str; 16] = [
 
 /// These leave the shape and the base colour as they are. Lighting is up to the sketch's shader, so a file may
 /// require them.
-const OF_LIGHTING: [&str; 13] = [
+const OF_LIGHTING: [&str; 12] = [
     "KHR_lights_punctual",
     "KHR_materials_anisotropy",
     "KHR_materials_clearcoat",
     "KHR_materials_diffuse_transmission",
     "KHR_materials_dispersion",
-    "KHR_materials_emissive_strength",
     "KHR_materials_ior",
     "KHR_materials_iridescence",
     "KHR_materials_sheen",

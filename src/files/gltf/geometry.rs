@@ -1,6 +1,6 @@
 //! One of glTF's primitives at rest: morphed by its default weights, and bent by its skin.
 
-use glam::{Mat4, Vec2};
+use glam::Mat4;
 
 use super::data::{Data, Shape};
 use super::materials::Surface;
@@ -11,6 +11,8 @@ use crate::plan::{Attributes, Extras, Primitive, Topology, extra_name, normal_ma
 
 /// Any scalar or vector, filled up as a vertex input is.
 pub const ANY_VECTOR: Shape<4> = Shape { components: 1..=4, missing: [0.0, 0.0, 0.0, 1.0], is_normalized: false };
+/// A morph target gives only three.
+const TANGENT: Shape<4> = Shape { components: 3..=4, ..ANY_VECTOR };
 const COLOUR: Shape<4> = Shape { components: 3..=4, is_normalized: true, ..ANY_VECTOR };
 
 /// How a primitive's indices are joined.
@@ -78,6 +80,9 @@ pub fn size(data: &Data, source: &schema::Primitive) -> Result<(usize, u64)> {
 
 /// The name under which a shader can ask for an attribute that is no part of `Vertex`.
 fn extra(semantic: &str) -> Option<String> {
+    if semantic == "TANGENT" {
+        return Some(extra_name(semantic));
+    }
     match semantic.split_once('_')? {
         ("", _) => Some(extra_name(semantic)),
         ("TEXCOORD", set) => Some(format!("uv{set}")),
@@ -129,12 +134,17 @@ impl Geometry<'_> {
             let is_matrix = self.data.accessor(accessor)?.kind.starts_with("MAT");
             let kind = semantic.split('_').next().unwrap_or_default();
             match extra(semantic).filter(|_| !is_matrix) {
+                // Tangents can be made anew, so faulty ones do not cost the model. Without normals, glTF has them ignored.
+                Some(name) if kind == "TANGENT" => match self.attribute(semantic, TANGENT) {
+                    Ok(_) if !self.source.attributes.contains_key("NORMAL") => {}
+                    Ok(tangents) => _ = extras.insert(name, tangents),
+                    Err(_) => omissions.add("faulty tangents"),
+                },
                 Some(name) => {
                     let is_normalized = kind == "COLOR" || kind == "TEXCOORD" && !is_quantized;
                     extras.insert(name, self.attribute(semantic, Shape { is_normalized, ..ANY_VECTOR })?);
                 }
                 None if ["POSITION", "NORMAL", "COLOR", "JOINTS", "WEIGHTS"].contains(&kind) => {}
-                None if kind == "TANGENT" => omissions.add("tangents"),
                 None => omissions.add(format!("the attribute {}", quote(semantic))),
             }
         }
@@ -153,7 +163,7 @@ impl Geometry<'_> {
         let order =
             self.source.indices.map_or(Ok((0..positions.len() as u32).collect()), |at| self.data.indices(at))?;
         let extras = self.extras(omissions)?;
-        let coordinates = extras.get(&format!("uv{}", surface.uv_set));
+        let coordinates = extras.get(&surface.uv.extra());
         omissions.add_present([
             (
                 mode == Mode::List(topology) && order.len() % topology.corners() != 0,
@@ -165,8 +175,7 @@ impl Geometry<'_> {
                 "all but one texel of a texture whose coordinates are missing",
             ),
         ]);
-        let transformed = |&[u, v, ..]: &[f32; 4]| surface.uv_transform.transform_point2(Vec2::new(u, v)).into();
-        let uvs = coordinates.into_iter().flatten().map(transformed).collect();
+        let uvs = coordinates.into_iter().flatten().map(|&uv| surface.uv.apply(uv)).collect();
         let mut colors = self.attribute("COLOR_0", COLOUR)?;
         for color in &mut colors {
             *color = color.map(|channel| channel.clamp(0.0, 1.0));
@@ -202,11 +211,12 @@ impl Geometry<'_> {
                 }
             }
         }
-        for (vertex, sum) in primitive.vertices.iter_mut().zip(&sums) {
-            // The last entry is the sum of the weights, which should be 1 and often is not quite.
-            let matrix = if sum.w_axis.w > 0.0 { *sum / sum.w_axis.w } else { Mat4::IDENTITY };
+        // The last entry is the sum of the weights, which should be 1 and often is not quite.
+        let normalized = |sum: Mat4| if sum.w_axis.w > 0.0 { sum / sum.w_axis.w } else { Mat4::IDENTITY };
+        for (vertex, matrix) in primitive.vertices.iter_mut().zip(sums.iter().copied().map(normalized)) {
             vertex.transform(matrix, normal_matrix(matrix));
         }
+        primitive.transform_tangents(|vertex| normalized(sums[vertex]));
         primitive.turn_over(|vertex| sums[vertex].determinant() < 0.0);
         Ok(())
     }

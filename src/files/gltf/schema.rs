@@ -83,23 +83,39 @@ objects! {
         pbr_metallic_roughness: MetallicRoughness,
         alpha_mode: Option<String>,
         alpha_cutoff: Option<f32>,
-        normal_texture: Option<IgnoredAny>,
-        occlusion_texture: Option<IgnoredAny>,
+        normal_texture: Option<MapInfo>,
+        occlusion_texture: Option<MapInfo>,
+        emissive_texture: Option<MapInfo>,
         emissive_factor: [f32; 3],
         extensions: MaterialExtensions,
     }
     struct MetallicRoughness {
         base_color_factor: Option<[f32; 4]>,
         base_color_texture: Option<TextureInfo>,
-        metallic_roughness_texture: Option<IgnoredAny>,
+        metallic_factor: Option<f32>,
+        roughness_factor: Option<f32>,
+        metallic_roughness_texture: Option<MapInfo>,
     }
     struct MaterialExtensions {
         #[serde(rename = "KHR_materials_pbrSpecularGlossiness")]
         specular_glossiness: Option<SpecularGlossiness>,
+        #[serde(rename = "KHR_materials_emissive_strength")]
+        emissive_strength: EmissiveStrength,
+    }
+    struct EmissiveStrength {
+        emissive_strength: Option<f32>,
+    }
+    struct MapInfo {
+        index: Option<usize>,
+        tex_coord: u32,
+        scale: Option<f32>,
+        strength: Option<f32>,
+        extensions: TextureInfoExtensions,
     }
     struct SpecularGlossiness {
         diffuse_factor: Option<[f32; 4]>,
         diffuse_texture: Option<TextureInfo>,
+        glossiness_factor: Option<f32>,
         specular_glossiness_texture: Option<IgnoredAny>,
     }
     struct TextureInfoExtensions {

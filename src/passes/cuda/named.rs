@@ -45,7 +45,7 @@ impl NamedParameters {
             let label = format!("`{name}`");
             candidates.push(Candidate { label, key, offset, bound, kind: Some(kind), pointee, is_const, stated: None });
         }
-        if let Some(name) = pass.inputs.bind.keys().find(|&name| candidates.iter().all(|known| known.key != *name)) {
+        if let Some(name) = pass.inputs.bound_names().find(|&name| candidates.iter().all(|known| known.key != *name)) {
             let known = candidates.iter().map(|known| known.label.trim_matches('`'));
             let why = if members.iter().any(|member| member.name == *name) {
                 format!(

@@ -103,8 +103,8 @@ impl Launcher {
         launched.map_err(|error| Diagnostic { message: format!("`{}`: {}", pass.name, error.message), ..error })?;
         self.has_run.set(true);
         for slot in self.slots.iter().filter(|slot| slot.writes) {
-            if let Object::Image { color, .. } = store.object(slot.bound.resource)? {
-                commands.update_mipmaps(color);
+            if let Object::Image(image) = store.object(slot.bound.resource)? {
+                commands.update_mipmaps(image);
             }
         }
         Ok(())

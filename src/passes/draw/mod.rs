@@ -1,5 +1,6 @@
 //! The pass of `draw`: a vertex and a fragment shader, with or without a mesh.
 
+mod materials;
 mod shaders;
 mod vertex;
 
@@ -12,21 +13,48 @@ use super::context::LoadContext;
 use super::interface::{BuildContext, Code, Invocation, LoadedPass, Recorder};
 use super::program::{self, Program, Resolved, packing};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gpu::{Binding, Commands, Graphics, ImageFormat, Pipeline, Rect, Vertices};
+use crate::gpu::{Attachment, Binding, Commands, Graphics, Image, ImageFormat, Memory, Pipeline, Rect, Vertices};
 use crate::graph::{LoadOp, PassArguments, Usage};
 use crate::plan::launch::Triple;
-use crate::plan::{Alpha, Blend, Draw, Mesh, Named, Resource, Topology, Vertex};
-use crate::resources::{DeviceMesh, Object};
+use crate::plan::{Blend, Draw, Mesh, Named, Plan, Resource, Sampling, Texture, Topology, Vertex};
+use crate::resources::Geometry;
 
 use vertex::VertexLayout;
+
+/// What a draw goes to.
+#[derive(Clone)]
+struct Attachments {
+    /// Each with the colour that a frame's first draw clears it to.
+    colors: Vec<(Resource, Option<[f32; 4]>)>,
+    depth: Option<Resource>,
+    blend: Blend,
+}
+
+impl Attachments {
+    fn of(plan: &Plan, draw: &Draw) -> Self {
+        let color = |(at, &id): (usize, &usize)| (Resource::Target(id), draw.clear.as_ref().map(|clear| clear[at]));
+        Self {
+            colors: draw.targets.iter().enumerate().map(color).collect(),
+            depth: plan.depth_of(draw.target()),
+            blend: draw.blend,
+        }
+    }
+
+    fn load_ops(&self) -> Vec<(Resource, LoadOp)> {
+        let kept = if self.blend == Blend::None { LoadOp::Keep } else { LoadOp::Blend };
+        let colors = self.colors.iter().map(|&(color, clear)| (color, clear.map_or(kept, |_| LoadOp::Clear)));
+        colors.chain(self.depth.map(|depth| (depth, LoadOp::Clear))).collect()
+    }
+}
 
 pub struct DrawPass {
     /// Its modules are the vertex shader, then the fragment shader.
     program: Arc<Program>,
     draw: Draw,
     mesh: Option<Arc<Mesh>>,
-    /// Whether the mesh's colour textures are decoded.
-    srgb: bool,
+    /// For each primitive in turn, each of the program's `maps`.
+    textures: Vec<Texture>,
+    attachments: Attachments,
     vertex_layout: VertexLayout,
 }
 
@@ -34,18 +62,18 @@ impl DrawPass {
     pub fn load(context: &mut LoadContext, draw: &Draw) -> Result<Self> {
         let model = draw.mesh.map(|id| &context.plan.meshes[id]);
         let mesh = model.map(|model| model.mesh.clone());
-        let srgb = model.is_some_and(|model| model.srgb.unwrap_or(context.plan.targets[draw.target].srgb));
         let (modules, vertex_layout) = shaders::load(context, draw, mesh.as_deref())?;
         let program = program::link(context, modules)?;
-        if let Some(mesh) = mesh.as_ref().filter(|_| program.reads_material()) {
-            alpha_warnings(draw, mesh, &program)
-                .for_each(|why| context.warn(context.pass.site.key("mesh").warning(why)));
-        }
-        let clear = draw.clear.map(|color| color.map(f32::to_bits));
-        let mesh_fingerprint = mesh.as_ref().map(|mesh| (mesh.fingerprint, srgb));
-        let fixed_state = (mesh_fingerprint, draw.topology, draw.blend, draw.cull, clear, &vertex_layout);
+        let textures = model.map(|model| materials::load(context, draw, model, &program, &vertex_layout.extras));
+        let textures = textures.transpose()?.unwrap_or_default();
+        let attachments = Attachments::of(context.plan, draw);
+        let clears: Vec<_> =
+            attachments.colors.iter().map(|(_, clear)| clear.map(|color| color.map(f32::to_bits))).collect();
+        let pictures: Vec<_> = textures.iter().map(|texture| (texture.picture.fingerprint, texture.srgb)).collect();
+        let mesh_fingerprint = mesh.as_ref().map(|mesh| (mesh.fingerprint, pictures));
+        let fixed_state = (mesh_fingerprint, draw.topology, draw.blend, draw.cull, clears, &vertex_layout);
         let program = program::finish(context, program, fixed_state)?;
-        Ok(Self { program, draw: draw.clone(), mesh, srgb, vertex_layout })
+        Ok(Self { program, draw: draw.clone(), mesh, textures, attachments, vertex_layout })
     }
 
     fn counts(&self, call: &PassCall) -> Result<Triple> {
@@ -62,28 +90,12 @@ fn topologies(draw: &Draw, mesh: Option<&Mesh>) -> Vec<Topology> {
     mesh.map_or(vec![draw.topology], |mesh| mesh.primitives.iter().map(|part| simpler(part.topology)).collect())
 }
 
-/// The file says what its materials' alpha means, but only the pass and its shader can act on it.
-fn alpha_warnings(draw: &Draw, mesh: &Mesh, program: &Program) -> impl Iterator<Item = &'static str> {
-    let alphas = || mesh.primitives.iter().map(|part| part.material.alpha);
-    let has_holes = alphas().any(|alpha| matches!(alpha, Alpha::Mask(_)));
-    let cuts_holes = program.members().any(|member| member.name == "alpha_cutoff");
-    let is_translucent = alphas().any(|alpha| alpha == Alpha::Blend);
-    let holes = "the mesh has masked materials, and the shader cuts no holes; discard below its member `alpha_cutoff`";
-    let blending = "the mesh has translucent materials, which are drawn solid; add `blend: \"alpha\"`";
-    let warnings = [(has_holes && !cuts_holes, holes), (is_translucent && draw.blend == Blend::None, blending)];
-    warnings.into_iter().filter_map(|(applies, why)| applies.then_some(why))
-}
-
 impl LoadedPass for DrawPass {
     fn usage(&self) -> Usage {
         let mut usage = self.program.usage();
-        usage.writes.insert(0, Resource::Target(self.draw.target));
+        usage.attachments = self.attachments.load_ops();
+        usage.writes.splice(..0, usage.attachments.iter().map(|&(attachment, _)| attachment));
         usage.partial = self.draw.clear.is_none();
-        usage.load_op = Some(match (self.draw.clear, self.draw.blend) {
-            (Some(_), _) => LoadOp::Clear,
-            (None, Blend::None) => LoadOp::Keep,
-            (None, _) => LoadOp::Blend,
-        });
         usage
     }
 
@@ -99,12 +111,13 @@ impl LoadedPass for DrawPass {
     fn build(&self, context: &BuildContext) -> Result<Recorder> {
         let draw = &self.draw;
         let (stages, layout) = self.program.stages_and_layout(context)?;
-        let format = context.plan.targets[draw.target].format;
-        if draw.blend != Blend::None && !context.gpu.can_blend(format) {
+        let Attachments { colors, depth, blend } = &self.attachments;
+        let formats = colors.iter().filter_map(|&(color, _)| context.plan.format_of(color));
+        if let Some(format) = formats.clone().find(|&format| *blend != Blend::None && !context.gpu.can_blend(format)) {
             let why = format!("this device cannot blend {}; use rgba16f", format.name());
             return Err(context.pass.site.key("blend").error(why));
         }
-        let has_depth = context.plan.has_depth(draw.target);
+        let has_depth = depth.is_some();
         // A full-screen pass is a backdrop or an overlay, unless it computes a depth of its own.
         let has_own_depth = draw.mesh.is_some() || draw.vertex.is_some() || self.program.modules[1].writes_depth();
         let extras = &self.vertex_layout.extras;
@@ -113,11 +126,11 @@ impl LoadedPass for DrawPass {
             fragment: &stages[1],
             inputs: &self.vertex_layout.inputs,
             vertex_stride: Vertex::stride(extras.len()) as u32,
-            format: ImageFormat::Color(format),
+            formats: &formats.map(ImageFormat::Color).collect::<Vec<_>>(),
             has_depth,
             tests_depth: has_depth && has_own_depth,
             topology: draw.topology,
-            blend: draw.blend,
+            blend: *blend,
             cull: draw.cull,
         };
         let mut made = HashMap::new();
@@ -128,17 +141,16 @@ impl LoadedPass for DrawPass {
             }
             pipelines.push(made[&topology].clone());
         }
+        let upload = |Texture { picture, srgb, sampling }: &Texture| {
+            Ok((context.assets.picture(context.gpu, Memory::Device, picture, *srgb)?, *sampling))
+        };
         let built = DeviceDraw {
             pipelines,
-            mesh: self
-                .mesh
-                .as_ref()
-                .map(|mesh| context.assets.mesh(context.gpu, mesh, extras, self.srgb))
-                .transpose()?,
+            mesh: self.mesh.as_ref().map(|mesh| context.assets.mesh(context.gpu, mesh, extras)).transpose()?,
+            textures: self.textures.iter().map(upload).collect::<Result<_>>()?,
             follows_transform: self.vertex_layout.follows_transform,
             program: self.program.clone(),
-            target: Resource::Target(draw.target),
-            clear: draw.clear,
+            attachments: self.attachments.clone(),
         };
         Ok(Box::new(move |commands, invocation| built.record(commands, invocation)))
     }
@@ -160,6 +172,10 @@ impl LoadedPass for DrawPass {
         Some(&self.program.code)
     }
 
+    fn textures(&self) -> &[Texture] {
+        &self.textures
+    }
+
     fn mesh(&self) -> Option<&Arc<Mesh>> {
         self.mesh.as_ref()
     }
@@ -169,37 +185,41 @@ struct DeviceDraw {
     program: Arc<Program>,
     /// One for each primitive, or with no mesh, one.
     pipelines: Vec<Arc<Pipeline>>,
-    mesh: Option<DeviceMesh>,
+    mesh: Option<Arc<Vec<Geometry>>>,
+    textures: Vec<(Arc<Image>, Sampling)>,
     follows_transform: bool,
-    target: Resource,
-    clear: Option<[f32; 4]>,
+    attachments: Attachments,
 }
 
 impl DeviceDraw {
     fn record(&self, commands: &mut Commands, invocation: &Invocation) -> Result<()> {
         let resolved = Resolved::new(commands, &self.program, invocation)?;
-        let target = invocation.store.object(self.target)?;
-        let depth = match target {
-            Object::Image { depth: Some(depth), .. } => Some((depth, invocation.is_first_draw)),
-            _ => None,
-        };
-        let clear = self.clear.filter(|_| invocation.is_first_draw);
+        let image = |attachment: Resource| invocation.store.object(attachment)?.image();
+        let is_first = |attachment: Resource| invocation.first_drawn.contains(&attachment);
+        let mut colors: Vec<(Attachment, _)> = Vec::new();
+        for &(color, clear) in &self.attachments.colors {
+            colors.push((image(color)?.into(), clear.filter(|_| is_first(color))));
+        }
+        let colors: Vec<_> = colors.iter().map(|(color, clear)| (color, *clear)).collect();
+        let depth =
+            self.attachments.depth.map(|depth| image(depth).map(|image| (image, is_first(depth)))).transpose()?;
+        let maps: Vec<Binding> =
+            self.textures.iter().map(|(image, sampling)| Binding::Image(image, *sampling)).collect();
         let packed = &invocation.arguments.packed;
         let [count, instances, _] = invocation.arguments.counts;
-        commands.render(&target.image()?.into(), depth, clear, |render_pass| {
+        commands.render(&colors, depth, |render_pass| {
             if let Some(size) = invocation.arguments.extent {
                 render_pass.restrict(Rect { corner: [0, 0], size });
             }
             render_pass.mirror(self.follows_transform && packed[0].is_mirrored);
             let Some(mesh) = &self.mesh else {
-                let bindings = render_pass.bind(&self.pipelines[0], &resolved.bindings(&packed[0], None)?)?;
+                let bindings = render_pass.bind(&self.pipelines[0], &resolved.bindings(&packed[0], &[])?)?;
                 render_pass.draw(&bindings, &packed[0].push, Vertices::Count(count), instances);
                 return Ok(());
             };
-            for (index, (part, packed)) in mesh.geometry.iter().zip(packed.iter().cycle()).enumerate() {
-                let (texture, sampling) = &mesh.textures[index];
-                let material = Binding::Image(texture, *sampling);
-                let bindings = render_pass.bind(&self.pipelines[index], &resolved.bindings(packed, Some(material))?)?;
+            for (index, (part, packed)) in mesh.iter().zip(packed.iter().cycle()).enumerate() {
+                let maps = &maps[index * maps.len() / mesh.len()..];
+                let bindings = render_pass.bind(&self.pipelines[index], &resolved.bindings(packed, maps)?)?;
                 let vertices = Vertices::Indexed { vertices: &part.vertices, indices: &part.indices };
                 render_pass.draw(&bindings, &packed.push, vertices, instances);
             }

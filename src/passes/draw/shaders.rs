@@ -1,11 +1,11 @@
-//! The two shaders of a draw, matched to its mesh, to each other and to its target.
+//! The two shaders of a draw, matched to its mesh, to each other and to its targets.
 
 use super::vertex::{self, VertexLayout};
 use crate::diagnostic::{Result, choices};
 use crate::passes::context::LoadContext;
 use crate::passes::program::stages;
 use crate::plan::interface::{Type, Varying};
-use crate::plan::{Blend, Draw, Mesh, Named, Pass};
+use crate::plan::{Blend, Draw, Mesh, Named, Pass, Target};
 use crate::shader::{Module, Stage};
 
 /// Gives the vertex and the fragment shader, and what the first reads from the mesh.
@@ -14,26 +14,57 @@ pub fn load(context: &mut LoadContext, draw: &Draw, mesh: Option<&Mesh>) -> Resu
     let mut modules = vec![vertex::load(context, draw, mesh, &fragment)?, fragment];
     stages::specialize(context.pass, &mut modules)?;
     link_varyings(context.pass, draw, &mut modules)?;
-    bind_output(context, draw, &mut modules[1])?;
+    bind_outputs(context, draw, &mut modules[1])?;
     let layout = vertex::bind_inputs(context.pass, draw, mesh, &mut modules[0])?;
     Ok((modules, layout))
 }
 
-/// Checks the fragment shader's one output against the target, and sends it there.
-fn bind_output(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Result<()> {
-    let target = &context.plan.targets[draw.target];
-    let format = target.format.name();
-    let wanted = target.format.shader_scalar();
-    let refuse = |key: &str, why: String| Err(context.pass.site.key(key).error(why));
+/// Checks the fragment shader's outputs against the targets, and sends them there in the order of their locations.
+fn bind_outputs(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Result<()> {
+    let site = &context.pass.site;
     let mut outputs = fragment.interface().outputs;
     if context.pass.inputs.harness.is_some() {
         outputs.extract_if(.., |output| output.name != "pupil_result").for_each(|unused| fragment.detach(unused.id));
     }
-    let [output] = &outputs[..] else {
-        let why = format!("the fragment shader must have one output, as in `out vec4 colour;`, not {}", outputs.len());
-        return refuse("fragment", why);
-    };
-    let components = match output.ty {
+    outputs.sort_by_key(|output| output.location);
+    let count: usize = outputs.iter().map(|output| element_of(output).1).sum();
+    if count != draw.targets.len() {
+        let why = match draw.targets.len() {
+            1 if count > 1 => format!(
+                "the fragment shader must have one output, as in `out vec4 colour;`, not {count}; or draw to a list of targets"
+            ),
+            1 => format!("the fragment shader must have one output, as in `out vec4 colour;`, not {count}"),
+            targets => {
+                format!("the fragment shader needs an output for each of the {targets} targets, and has {count}")
+            }
+        };
+        return Err(site.key("fragment").error(why));
+    }
+    let mut location = 0;
+    for output in &outputs {
+        let (ty, len) = element_of(output);
+        for &target in &draw.targets[location..location + len] {
+            check_output(context, draw, &output.name, ty, &context.plan.targets[target])?;
+        }
+        fragment.set_location(output.id, location as u32);
+        location += len;
+        if draw.opaque == Some(true) && matches!(output.ty, Type::Vector(_, 4)) && output.used {
+            fragment.force_opaque(output.id);
+        }
+    }
+    Ok(())
+}
+
+/// An array is an output for each of its elements.
+fn element_of(output: &Varying) -> (&Type, usize) {
+    if let Type::Array { element, len, .. } = &output.ty { (element, *len) } else { (&output.ty, 1) }
+}
+
+fn check_output(context: &LoadContext, draw: &Draw, name: &str, ty: &Type, target: &Target) -> Result<()> {
+    let format = target.format.name();
+    let wanted = target.format.shader_scalar();
+    let refuse = |key: &str, why: String| Err(context.pass.site.key(key).error(why));
+    let components = match *ty {
         Type::Scalar(scalar) if scalar == wanted => 1,
         Type::Vector(scalar, count) if scalar == wanted => count,
         _ => 0,
@@ -42,17 +73,13 @@ fn bind_output(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Res
     if components < needed {
         let needed = if needed == 1 { Type::Scalar(wanted) } else { Type::Vector(wanted, needed) };
         let why = format!(
-            "the output `{}` is a {}, but drawing to the {format} target `{}` needs a {needed}",
-            output.name, output.ty, target.name
+            "the output `{name}` is a {ty}, but drawing to the {format} target `{}` needs a {needed}",
+            target.name
         );
         return refuse("fragment", why);
     }
     if draw.blend != Blend::None && wanted.is_integer() {
         return refuse("blend", format!("`blend` cannot be used on the integer format {format}"));
-    }
-    fragment.set_location(output.id, 0);
-    if draw.opaque == Some(true) && components == 4 && output.used {
-        fragment.force_opaque(output.id);
     }
     Ok(())
 }

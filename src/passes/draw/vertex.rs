@@ -76,7 +76,8 @@ fn standard(mesh: &Mesh, fragment: &Module) -> Glsl<'static> {
             Some((_, value)) => (*value).to_owned(),
             None if mesh.extra_names().contains(&extra_name(name)) => {
                 declarations += &format!("layout(location = {location}) in vec4 extra_{};\n", extra_name(name));
-                format!("extra_{}", extra_name(name))
+                let value = format!("extra_{}", extra_name(name));
+                if value == "extra_tangent" { format!("pupil_world_tangent({value})") } else { value }
             }
             None => continue,
         };
@@ -141,8 +142,7 @@ pub fn bind_inputs(pass: &Pass, draw: &Draw, mesh: Option<&Mesh>, vertex: &mut M
                 (Vertex::stride(layout.extras.len() - 1), 4)
             }
             None => {
-                let known =
-                    ATTRIBUTES.iter().map(|(name, ..)| *name).chain(mesh.extra_names().into_iter().map(String::as_str));
+                let known = ATTRIBUTES.iter().map(|(name, ..)| (*name).to_owned()).chain(mesh.extra_names());
                 return refuse(format!("the mesh has nothing of that name; {}", choices(&extra, known)));
             }
         };

@@ -1,11 +1,11 @@
 //! Matches the resources that shaders declare with those that the script binds, by name.
 
-use crate::diagnostic::{Result, choices};
+use crate::diagnostic::{Result, choices, listed};
 use crate::gpu::Descriptor;
 use crate::passes::context::LoadContext;
 use crate::passes::fits;
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, block_bytes};
-use crate::plan::{Bound, Named, Pass, PassKind, Plan, Resource, Sampling, Shape, Stack};
+use crate::plan::{Bound, Camera, MapKind, Named, Pass, PassKind, Plan, Resource, Sampling, Shape, Stack};
 use crate::shader::Module;
 
 /// Where a binding's content comes from.
@@ -15,8 +15,8 @@ pub enum Source {
     /// A uniform block, filled by name like the push block.
     Members(Vec<Member>),
     Sampler(Sampling),
-    /// The base colour texture of the primitive being drawn.
-    Material,
+    /// A map of the primitive being drawn.
+    Material(MapKind),
 }
 
 /// One binding of a program, and what fills it.
@@ -49,7 +49,7 @@ impl BindingSource {
     pub fn sampling(&self) -> Option<Sampling> {
         match self.source {
             Source::Bound(Bound { sampling, .. }) | Source::Sampler(sampling) => Some(sampling),
-            Source::Members(_) | Source::Material => None,
+            Source::Members(_) | Source::Material(_) => None,
         }
     }
 }
@@ -72,7 +72,7 @@ pub fn bind(context: &LoadContext, modules: &mut [Module], interfaces: &[Interfa
                 }
             }
             let (descriptor, source) = source_of(context, slot).map_err(|why| {
-                let key = slot.names.iter().find(|name| pass.inputs.bind.contains_key(*name));
+                let key = slot.names.iter().find(|name| pass.inputs.bound_names().any(|bound| bound == *name));
                 pass.site.key(key.map_or("bind", String::as_str)).error(why)
             })?;
             let is_same = |known: &BindingSource| {
@@ -101,7 +101,7 @@ pub fn bind(context: &LoadContext, modules: &mut [Module], interfaces: &[Interfa
 /// Every name in `bind` must be one that a shader declares.
 fn check_names(pass: &Pass, interfaces: &[Interface]) -> Result<()> {
     let slots = || interfaces.iter().flat_map(|interface| &interface.slots);
-    let unknown = pass.inputs.bind.keys().find(|name| !slots().any(|slot| slot.names.contains(name)));
+    let unknown = pass.inputs.bound_names().find(|name| !slots().any(|slot| slot.names.contains(name)));
     let Some(name) = unknown else { return Ok(()) };
     let mut known: Vec<&str> = slots().map(Slot::name).filter(|name| !name.starts_with("pupil_")).collect();
     known.dedup();
@@ -136,7 +136,15 @@ fn source_of(context: &LoadContext, slot: &Slot) -> Result<(Descriptor, Source),
     if let Some(resource) = of_fit.or(of_view.map(|harness| Resource::Scaling(harness.network))) {
         return Ok((descriptor, Source::Bound(Bound { resource, sampling: Sampling::EXACT })));
     }
+    if slot.names.iter().any(|name| pass.inputs.bound_cameras.contains_key(name)) {
+        check_camera_block(slot)?;
+    }
     let has_mesh = matches!(&pass.kind, PassKind::Draw(draw) if draw.mesh.is_some());
+    let is_floats = matches!(slot.kind, SlotKind::Sampled(Scalar::F32) | SlotKind::Texture(Scalar::F32));
+    let is_open = has_mesh && !pass.inputs.bind.contains_key(name) && slot.shape == Shape::Flat && !slot.is_shadow;
+    if let Some(kind) = MapKind::of_sampler(name).filter(|_| is_floats && is_open) {
+        return Ok((descriptor, Source::Material(kind)));
+    }
     let source = match (slot.names.iter().find_map(|name| pass.inputs.bind.get(name)), &slot.kind) {
         (_, SlotKind::Uniform(members)) if block_bytes(members) > most as usize => {
             let bytes = block_bytes(members);
@@ -147,15 +155,10 @@ fn source_of(context: &LoadContext, slot: &Slot) -> Result<(Descriptor, Source),
         (Some(bound), SlotKind::Sampler) => Source::Sampler(bound.sampling),
         (Some(&bound), _) => {
             check_kind(plan, slot, bound.resource)?;
-            Source::Bound(bound)
+            Source::Bound(Bound { sampling: Sampling { compares: slot.is_shadow, ..bound.sampling }, ..bound })
         }
         (None, SlotKind::Uniform(members)) => Source::Members(members.clone()),
         (None, SlotKind::Sampler) => Source::Sampler(Sampling::TARGET),
-        (None, SlotKind::Sampled(Scalar::F32) | SlotKind::Texture(Scalar::F32))
-            if name == "base_color_texture" && has_mesh && slot.shape == Shape::Flat =>
-        {
-            Source::Material
-        }
         (None, _) if name.is_empty() => {
             return Err("a resource in the shader has no name; compile it without stripping names".into());
         }
@@ -164,6 +167,19 @@ fn source_of(context: &LoadContext, slot: &Slot) -> Result<(Descriptor, Source),
         }
     };
     Ok((descriptor, source))
+}
+
+fn check_camera_block(slot: &Slot) -> Result<(), String> {
+    match &slot.kind {
+        SlotKind::Uniform(members) if members.iter().all(|member| Camera::MEMBERS.contains(&member.name.as_str())) => {
+            Ok(())
+        }
+        _ => Err(format!(
+            "a camera fills a uniform block with any of {}, and the shader's `{}` is not one",
+            listed(Camera::MEMBERS),
+            slot.name()
+        )),
+    }
 }
 
 fn check_kind(plan: &Plan, slot: &Slot, resource: Resource) -> Result<(), String> {
@@ -179,6 +195,10 @@ fn check_kind(plan: &Plan, slot: &Slot, resource: Resource) -> Result<(), String
         }
         (SlotKind::Uniform(_) | SlotKind::Storage(_), ..) => needs("a buffer"),
         (_, _, None) => needs("a target or an image"),
+        _ if slot.is_shadow && !matches!(resource, Resource::Depth(_)) => needs("a target's `.depth`"),
+        (SlotKind::Image(..), Resource::Depth(_), _) => {
+            Err(format!("`{given}` can only be sampled; declare `{name}` as a sampler2D"))
+        }
         (SlotKind::Sampled(_), ..) if slot.shape != plan.shape_of(resource) => Err(format!(
             "the shader's `{name}` is a {}, so `{given}` needs `shape: \"{}\"`",
             slot.shape.sampler(),
@@ -244,11 +264,14 @@ fn check_buffer(plan: &Plan, slot: &Slot, members: &[Member], id: usize) -> Resu
 
 /// A pass cannot sample what it is writing.
 fn check_hazards(plan: &Plan, pass: &Pass, bindings: &[BindingSource]) -> Result<()> {
-    let drawn = if let PassKind::Draw(draw) = &pass.kind { Some(Resource::Target(draw.target)) } else { None };
+    let mut drawn = Vec::new();
+    if let PassKind::Draw(draw) = &pass.kind {
+        drawn.extend(draw.targets.iter().copied().map(Resource::Target).chain(plan.depth_of(draw.target())));
+    }
     for binding in bindings {
         let Some(resource) = binding.resource() else { continue };
         let sampled = matches!(binding.descriptor, Descriptor::Sampled | Descriptor::Texture) && binding.reads;
-        if drawn == Some(resource)
+        if drawn.contains(&resource)
             || sampled && bindings.iter().any(|other| other.writes && other.resource() == Some(resource))
         {
             return Err(pass.site.key(&binding.names[0]).error(plan.describe_hazard(resource)));

@@ -5,9 +5,9 @@ use crate::diagnostic::Result;
 use crate::gpu::Layout;
 use crate::graph::Usage;
 use crate::passes::interface::{BuildContext, Code, Coverage, Evidence, Output};
-use crate::plan::Resource;
 use crate::plan::interface::{Member, block_bytes};
 use crate::plan::launch::Triple;
+use crate::plan::{MapKind, Resource};
 use crate::shader::Module;
 
 #[derive(Default)]
@@ -42,10 +42,16 @@ impl Program {
         self.push.iter().chain(self.bindings.iter().flat_map(BindingSource::members))
     }
 
+    /// The maps of a mesh's materials that it samples, in the order of their bindings.
+    pub fn maps(&self) -> impl Iterator<Item = MapKind> {
+        self.bindings
+            .iter()
+            .filter_map(|binding| if let Source::Material(kind) = binding.source { Some(kind) } else { None })
+    }
+
     /// Whether it takes the colour or the texture of a mesh's materials.
     pub fn reads_material(&self) -> bool {
-        self.bindings.iter().any(|binding| binding.source == Source::Material)
-            || self.members().any(|member| member.name == "base_color")
+        self.maps().any(|kind| kind == MapKind::BaseColor) || self.members().any(|member| member.name == "base_color")
     }
 
     /// Whether a script may fill members through a map of this name.

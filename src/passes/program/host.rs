@@ -4,7 +4,7 @@ use glam::Mat4;
 
 use crate::passes::call::PassCall;
 use crate::plan::interface::{Member, Type};
-use crate::plan::{FrameInputs, Host, Pass, PassKind, Plan, Resource, Size, Sizes, Value, pack};
+use crate::plan::{Camera, FrameInputs, Host, Pass, PassKind, Plan, Resource, Size, Sizes, Value, pack};
 
 /// The name of the image that stands for every texture with nothing bound to it.
 pub const UNBOUND: &str = "<nothing>";
@@ -21,10 +21,10 @@ pub fn with_host<T>(
         _ => plan.stack_of(resource).extent(sizes.of(plan, resource)),
     };
     let size: Size = match &pass.kind {
-        PassKind::Draw(draw) => [0, 1].map(|axis| extent(Resource::Target(draw.target))[axis]),
+        PassKind::Draw(draw) => [0, 1].map(|axis| extent(Resource::Target(draw.target()))[axis]),
         _ => sizes.window,
     };
-    let camera = pass.inputs.camera.map(|camera| plan.cameras[camera]);
+    let camera = pass.inputs.camera.map(|camera| plan.cameras[camera].fixed);
     let texture = |name: &str| pass.inputs.bind.get(name).map(|bound| extent(bound.resource));
     ask(&Host { frame_inputs, size, camera, transform: None, texture: &texture })
 }
@@ -32,6 +32,7 @@ pub fn with_host<T>(
 /// What the host would give each of `members`. As in OpenGL, one that it does not know is zero.
 pub(super) fn host_values<'a>(
     call: &PassCall,
+    camera: Option<Camera>,
     transform: Option<Mat4>,
     members: impl Iterator<Item = &'a Member>,
 ) -> Vec<(String, Value)> {
@@ -42,7 +43,7 @@ pub(super) fn host_values<'a>(
         fixed.or_else(|| host.adjustable(name).filter(suits)).unwrap_or_else(|| zero(ty))
     };
     with_host(call.plan, call.pass, &call.inputs, call.sizes, |host| {
-        let host = Host { transform, ..*host };
+        let host = Host { camera, transform, ..*host };
         members.map(|member| (member.name.clone(), value(&host, member))).collect()
     })
 }

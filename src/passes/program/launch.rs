@@ -89,7 +89,7 @@ pub fn recorder(program: Arc<Program>, pipeline: Arc<Pipeline>, launch: Launch) 
     Box::new(move |commands, invocation| {
         let resolved = Resolved::new(commands, &program, invocation)?;
         let packed = &invocation.arguments.packed[0];
-        let bindings = commands.bind(&pipeline, &resolved.bindings(packed, None)?)?;
+        let bindings = commands.bind(&pipeline, &resolved.bindings(packed, &[])?)?;
         launch(commands, &bindings, &packed.push, invocation.arguments.counts)?;
         resolved.update_mipmaps(commands)
     })

@@ -10,7 +10,9 @@ use crate::diagnostic::{Result, choices};
 use crate::graph::Packed;
 use crate::passes::call::PassCall;
 use crate::plan::interface::{Member, Type, block_bytes};
-use crate::plan::{Camera, FrameInputs, Material, Mesh, Primitive, Value, normal_matrix, pack};
+use crate::plan::{
+    Camera, FrameInputs, Material, Mesh, PassKind, Primitive, Resource, Size, Value, normal_matrix, pack,
+};
 
 type Values = BTreeMap<String, Value>;
 
@@ -19,8 +21,9 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
     let members: Vec<&Member> = program.members().collect();
     let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
     let is_mirrored = transform.is_some_and(|transform| transform.determinant() < 0.0);
-    let is_of_material = |name: &str| mesh.is_some() && Material::MEMBERS.contains(&name);
-    let mut given = matrices(call, transform);
+    let is_of_material = |name: &str| mesh.is_some() && Material::has_member(name);
+    let camera = own_camera(call)?;
+    let mut given = matrices(call, camera, transform);
     if call.pass.inputs.harness.is_some() {
         given.extend(harness_values(call));
     }
@@ -29,12 +32,17 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
         let is_open =
             |name: &str| !given.contains_key(name) && !call.inputs.params.contains_key(name) && !is_of_material(name);
         let open = members.iter().copied().filter(|member| is_open(&member.name));
-        given.extend(host_values(call, transform, open));
+        given.extend(host_values(call, camera, transform, open));
     }
+    let of_cameras: Vec<Option<Values>> =
+        program.bindings.iter().map(|binding| bound_camera(call, &binding.names)).collect::<Result<_>>()?;
     let pack_for = |primitive: Option<&Primitive>| {
         let packer = Packer { call, given: &given, built_ins: &Values::new(), primitive };
         let push = packer.block(&program.push)?;
-        let uniforms = program.bindings.iter().map(|binding| packer.block(binding.members())).collect::<Result<_>>()?;
+        let blocks = program.bindings.iter().zip(&of_cameras).map(|(binding, of_camera)| {
+            Packer { given: of_camera.as_ref().unwrap_or(&given), ..packer }.block(binding.members())
+        });
+        let uniforms = blocks.collect::<Result<_>>()?;
         Ok(Packed { push, uniforms, is_mirrored })
     };
     match mesh.filter(|_| members.iter().any(|member| is_of_material(&member.name))) {
@@ -46,7 +54,7 @@ pub fn pack_blocks(call: &PassCall, program: &Program, mesh: Option<&Mesh>) -> R
 /// The same for a CUDA kernel's parameters, some of which may be fields of the structs `blocks`.
 pub fn pack_parameters(call: &PassCall, members: &[Member], blocks: &[String], built_ins: Values) -> Result<Vec<u8>> {
     let transform = call.option("transform", &call.pass.inputs.transform, Value::as_matrix)?;
-    let mut given = matrices(call, transform);
+    let mut given = matrices(call, own_camera(call)?, transform);
     given.extend(pushed(call, &members.iter().collect::<Vec<_>>(), |name| blocks.contains(name))?);
     Packer { call, given: &given, built_ins: &built_ins, primitive: None }.block(members)
 }
@@ -101,13 +109,25 @@ fn pushed(call: &PassCall, members: &[&Member], is_block: impl Fn(&String) -> bo
     Ok(pushed)
 }
 
+fn own_camera(call: &PassCall) -> Result<Option<Camera>> {
+    call.pass.inputs.camera.map(|id| call.camera(id, call.resolution)).transpose()
+}
+
+fn camera_values(call: &PassCall, camera: Camera, size: Size) -> Values {
+    Camera::MEMBERS.map(String::from).into_iter().zip(camera.members(call.inputs.orbit, size)).collect()
+}
+
+/// The members of a block with these `names`, if a camera is bound to it. It has the aspect of the first draw that it is for.
+fn bound_camera(call: &PassCall, names: &[String]) -> Result<Option<Values>> {
+    let Some(&id) = names.iter().find_map(|name| call.pass.inputs.bound_cameras.get(name)) else { return Ok(None) };
+    let drawn = call.plan.draws().find(|(pass, _)| pass.inputs.camera == Some(id));
+    let size = drawn.map_or(call.resolution, |(_, draw)| call.sizes.of(call.plan, Resource::Target(draw.target())));
+    Ok(Some(camera_values(call, call.camera(id, size)?, size)))
+}
+
 /// What the camera and the transform give. The standard vertex shader has them under names that no param can hide.
-fn matrices(call: &PassCall, transform: Option<Mat4>) -> Values {
-    let mut values = Values::new();
-    if let Some(camera) = call.pass.inputs.camera {
-        let members = call.plan.cameras[camera].members(call.inputs.orbit, call.resolution);
-        values.extend(Camera::MEMBERS.map(String::from).into_iter().zip(members));
-    }
+fn matrices(call: &PassCall, camera: Option<Camera>, transform: Option<Mat4>) -> Values {
+    let mut values = camera.map(|camera| camera_values(call, camera, call.resolution)).unwrap_or_default();
     let model = transform.unwrap_or(Mat4::IDENTITY);
     let view_projection = values.get("view_projection").cloned().unwrap_or_else(|| Value::matrix(Camera::flat()));
     values.insert("pupil_view_projection".into(), view_projection);
@@ -120,6 +140,7 @@ fn matrices(call: &PassCall, transform: Option<Mat4>) -> Values {
     values
 }
 
+#[derive(Clone, Copy)]
 struct Packer<'a> {
     call: &'a PassCall<'a>,
     /// These come before the params, which come before the built-ins.
@@ -158,20 +179,23 @@ impl Packer<'_> {
                 FrameInputs::BUILT_INS
                     .into_iter()
                     .chain(self.built_ins.keys().map(String::as_str))
+                    .chain(self.material_members().map(|name| name as &str))
                     .collect::<Vec<_>>()
                     .join(", ")
             )),
         }
     }
 
+    fn material_members(&self) -> impl Iterator<Item = &'static str> {
+        let has_mesh = matches!(&self.call.pass.kind, PassKind::Draw(draw) if draw.mesh.is_some());
+        Material::BASE_MEMBERS.into_iter().chain(Material::FACTORS).filter(move |_| has_mesh)
+    }
+
     fn built_in(&self, member: &Member) -> Option<Value> {
-        let mut value = match member.name.as_str() {
-            "base_color" => Value::vector(self.primitive?.material.base_color),
-            "alpha_cutoff" => Value::Number(self.primitive?.material.alpha_cutoff().into()),
-            name => {
-                self.call.inputs.built_in(name, self.call.resolution).or_else(|| self.built_ins.get(name).cloned())?
-            }
-        };
+        let name = member.name.as_str();
+        let of_material = self.primitive.and_then(|primitive| primitive.material.member(name));
+        let of_frame = || self.call.inputs.built_in(name, self.call.resolution);
+        let mut value = of_material.or_else(of_frame).or_else(|| self.built_ins.get(name).cloned())?;
         // A shader may take just the start of a vector, such as the mouse without its buttons.
         if let (Value::List(items), Type::Vector(_, count)) = (&mut value, &member.ty) {
             items.truncate(*count);

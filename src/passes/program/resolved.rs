@@ -30,9 +30,10 @@ impl<'a> Resolved<'a> {
         Ok(Self { program, invocation, copies })
     }
 
-    /// `material` is the base colour texture of the primitive that is being drawn.
-    pub fn bindings<'b>(&'b self, packed: &'b Packed, material: Option<Binding<'b>>) -> Result<Vec<Binding<'b>>> {
+    /// `maps` are the program's `maps` of the primitive that is being drawn.
+    pub fn bindings<'b>(&'b self, packed: &'b Packed, maps: &[Binding<'b>]) -> Result<Vec<Binding<'b>>> {
         let Invocation { pass, store, shadow, .. } = self.invocation;
+        let mut maps = maps.iter();
         let mut bindings = Vec::new();
         for (index, binding) in self.program.bindings.iter().enumerate() {
             bindings.push(match (&binding.source, &self.copies[index]) {
@@ -40,9 +41,7 @@ impl<'a> Resolved<'a> {
                 (Source::Bound(bound), None) => store.object(bound.resource)?.binding(bound.sampling),
                 (Source::Members(_), _) => Binding::Bytes(&packed.uniforms[index]),
                 (Source::Sampler(sampling), _) => Binding::Sampler(*sampling),
-                (Source::Material, _) => {
-                    material.ok_or_else(|| pass.site.error("`base_color_texture` needs a mesh"))?
-                }
+                (Source::Material(_), _) => *maps.next().ok_or_else(|| pass.site.error("a material needs a mesh"))?,
             });
         }
         bindings.extend(shadow.map(|shadow| shadow.binding(Sampling::EXACT)));
@@ -52,8 +51,8 @@ impl<'a> Resolved<'a> {
     /// Call this after the run, for the images that the shaders stored to.
     pub fn update_mipmaps(&self, commands: &mut Commands) -> Result<()> {
         for (_, output) in self.program.outputs() {
-            if let Object::Image { color, .. } = self.invocation.store.object(output)? {
-                commands.update_mipmaps(color);
+            if let Object::Image(image) = self.invocation.store.object(output)? {
+                commands.update_mipmaps(image);
             }
         }
         Ok(())

@@ -214,11 +214,12 @@ impl DialectShader {
         }
         undefined::sharpen_steps(&mut tokens);
         undefined::hide_zero_divisors(&mut tokens);
+        preamble += &further_outputs(&mut tokens);
         replace_built_ins(&mut tokens, &colour, setting.target == Shape::Cube);
         preamble += &format!("uniform pupil_Uniforms {{ {}; }};\n", uniforms.members.join("; "));
         preamble += &BOTTOM_UP.replace("PUPIL_CUBE", &(setting.target == Shape::Cube).to_string());
         if output.is_none() {
-            preamble += &format!("out vec4 {COLOUR};\n");
+            preamble += &format!("layout(location = 0) out vec4 {COLOUR};\n");
         }
         let only_if = |wanted: bool, code: String| if wanted && is_vec4 { code } else { String::new() };
         let epilogue = format!(
@@ -295,6 +296,20 @@ pub fn zero_variables(module: &mut Module) {
 pub(super) fn plain_globals(tokens: &Tokens) -> Vec<Declarator> {
     let plain = globals::find(tokens).into_iter().filter(|global| global.storage.is_empty());
     plain.flat_map(|global| global.variables).collect()
+}
+
+/// Gives `gl_FragData[1]` and those after it variables of their own, and gives their declarations.
+fn further_outputs(tokens: &mut Tokens) -> String {
+    let mut declarations = BTreeMap::new();
+    for at in tokens.find("gl_FragData").collect::<Vec<_>>() {
+        if let ("[", Ok(location @ 1..), "]") = (tokens.at(at + 1), tokens.at(at + 2).parse::<u8>(), tokens.at(at + 3))
+        {
+            let name = format!("{COLOUR}{location}");
+            declarations.insert(location, format!("layout(location = {location}) out vec4 {name};\n"));
+            tokens.replace(at..at + 4, name);
+        }
+    }
+    declarations.into_values().collect()
 }
 
 fn replace_built_ins(tokens: &mut Tokens, colour: &str, rows_run_down: bool) {

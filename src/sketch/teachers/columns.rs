@@ -88,7 +88,7 @@ pub fn subject(
         subject.signature.outputs()
     );
     let extent = |column: &Column| match column.resource {
-        Resource::Target(id) | Resource::Previous(id) => Some(plan.targets[id].extent),
+        Resource::Target(id) | Resource::Previous(id) | Resource::Depth(id) => Some(plan.targets[id].extent),
         Resource::Image(id) => Some(Extent::Fixed(plan.images[id].picture.size)),
         _ => None,
     };
