@@ -1,7 +1,7 @@
 // Pupil's functions, for editors with a Rhai language server. Pupil itself does not read this file.
 module static;
 
-/// An image to draw or compute into. `.previous` is its content one frame ago.
+/// An image to draw or compute into. `.previous` is its content one frame ago, and `.depth` its depth buffer.
 /// Options: `size`, `scale`, `format`, `depth`, `srgb`, `shape`.
 fn target(name: String) -> Declaration;
 fn target(name: String, options: Map) -> Declaration;
@@ -15,8 +15,21 @@ fn image(path: ?, options: Map) -> Declaration;
 fn sampled(resource: Declaration) -> Declaration;
 fn sampled(resource: Declaration, options: Map) -> Declaration;
 
-/// A WAV, MP3, FLAC or Ogg file as a 512×2 texture: the spectrum in row 0, and the waveform in row 1.
+/// A video file as a texture that follows the clock. Options: `srgb`, `filter`, `wrap`, `mipmaps`, `flip`.
+fn video(path: String) -> Declaration;
+fn video(path: String, options: Map) -> Declaration;
+
+/// The camera as a 1280×720 texture, with the options of `video`.
+fn webcam() -> Declaration;
+fn webcam(options: Map) -> Declaration;
+
+/// Plays a WAV, MP3, FLAC or Ogg file, and gives a 512×2 texture: the spectrum in row 0, and the waveform in row 1.
+/// Options: `volume`.
 fn audio(path: String) -> Declaration;
+fn audio(path: String, options: Map) -> Declaration;
+
+/// Plays a shader's `vec2 mainSound(int samp, float time)`. Options: `fragment`, `volume`, `bind`, `push`, `defines`.
+fn sound(options: Map) -> ();
 
 /// The default sound input, laid out like `audio`.
 fn microphone() -> Declaration;
@@ -47,17 +60,18 @@ fn cube() -> Declaration;
 /// A sphere mesh.
 fn sphere() -> Declaration;
 
-/// A camera that the mouse orbits. Options: `eye`, `at`, `up`, `fov`, `near`, `far`.
+/// A camera that the mouse orbits. Options, which may be callbacks: `eye`, `at`, `up`, `fov` or `orthographic`, `near`, `far`.
+/// With `orbit: false` the mouse leaves it alone.
 fn camera() -> Declaration;
 fn camera(options: Map) -> Declaration;
 
 /// The acceleration structure that `trace` binds. An item is a mesh, or a map of `mesh` and `transform`.
 fn scene(meshes: Array) -> Declaration;
 
-/// Draws into a target. Options: `fragment`, `vertex`, `mesh`, `camera`, `transform`, `vertices`, `topology`,
+/// Draws into a target, or a list of them. Options: `fragment`, `vertex`, `mesh`, `camera`, `transform`, `vertices`, `topology`,
 /// `instances`, `blend`, `cull`, `clear`, `dialect`, `opaque`.
 /// Every pass also takes `name`, `bind`, `push`, `fits`, `replace`, `once`, `loop_budget`, `defines` and `constants`.
-fn draw(target: Declaration, options: Map) -> ();
+fn draw(target: ?, options: Map) -> ();
 
 /// Runs a compute shader or a CUDA kernel. Options: `shader`, `entry`, `block`, `grid`, `over`, `partial`, and those of
 /// every pass. For CUDA also `shared_bytes`, `args`, `time_limit`, `isolate`.

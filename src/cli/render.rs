@@ -8,13 +8,13 @@ use super::options::{self, SketchOptions};
 use super::{progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::engine::{FrameRequest, Pace, readback, trial};
+use crate::engine::{FrameRequest, Pace, inspection, readback, soundtrack, trial};
 use crate::files::extension;
-use crate::footage::{self, Footage, Soundtrack};
+use crate::footage::{self, Footage, webcam};
 use crate::live::{Event, command};
 use crate::plan::{Extent, FrameInputs, Resource, Size};
-use crate::sketch::{Request, Sketch};
-use crate::sound::{self, microphone};
+use crate::sketch::Sketch;
+use crate::sound::microphone;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,17 +41,18 @@ pub struct Arguments {
     /// The parameter, in -1…1
     #[arg(long, value_name = "P", value_parser = command::parameter, allow_negative_numbers = true)]
     parameter: Option<f64>,
-    /// Leave the sketch's `audio` file out of a video
+    /// Leave the sketch's sound out of a video
     #[arg(long)]
     mute: bool,
 }
 
-/// The first sound file that the sketch plays, from `start` on.
-fn soundtrack(sketch: &Sketch, request: &Request, start: f64, seconds: f64) -> Option<Soundtrack> {
-    let mut sounds =
-        sketch.plan.images.iter().filter(|image| image.signal.is_some() && image.picture.size == sound::SIZE);
-    let image = sounds.find(|image| image.name != microphone::NAME)?;
-    Some(Soundtrack { path: request.files().locate(&image.site.source.path, &image.name), start, seconds })
+/// A warning for each input that only a live session opens.
+fn closed_inputs(sketch: &Sketch) -> impl Iterator<Item = Diagnostic> {
+    let inputs = [(microphone::NAME, "silent", "audio"), (webcam::NAME, "black", "video")];
+    inputs.into_iter().filter_map(|(name, state, instead)| {
+        let image = sketch.plan.images.iter().find(|image| image.name == name)?;
+        Some(image.site.warning(format!("`{name}` is {state} in `pupil render`; use `{instead}` with a file")))
+    })
 }
 
 /// A warning where a size was asked for and no target follows it.
@@ -86,20 +87,15 @@ pub fn render(arguments: &Arguments) -> Result<()> {
     if matches!(resource, Resource::Buffer(_)) && extension(out) != "npy" {
         return Err(Diagnostic::in_file(out, "a buffer can only be saved as .npy"));
     }
-    let silent_microphone = sketch.plan.images.iter().find(|image| image.name == microphone::NAME).map(|image| {
-        Diagnostic::warning("`microphone()` is silent in `pupil render`; use `audio` with a file").or_at(&image.site)
-    });
     let compatibility = footage::compatibility_warning(out, engine.size_of(resource), fps);
-    for warning in
-        [silent_microphone, unheeded_size(&sketch, resource, options.size), compatibility].into_iter().flatten()
-    {
+    for warning in closed_inputs(&sketch).chain(unheeded_size(&sketch, resource, options.size)).chain(compatibility) {
         printer.print(&Event::Problem(warning));
     }
 
     let written = if footage::takes_every_frame(out) { *first_frame..*frames } else { frames - 1..*frames };
-    let sound = soundtrack(&sketch, &request, time + f64::from(written.start) / fps, written.len() as f64 / fps);
+    let has_sound = sketch.plan.has_sound() && footage::carries_sound(out) && !arguments.mute;
     let interrupted = footage::is_video(out).then(signals::flag_on_signal);
-    let mut footage = Footage::start(out, fps, written.start, sound.filter(|_| !arguments.mute))?;
+    let mut footage = Footage::start(out, fps, written.start, has_sound)?;
     let pace = if sketch.depends_on_a_learner(resource) { Pace::Fixed } else { Pace::Rest };
     let bar = progress::bar("rendering", (*frames).into());
     for frame in 0..*frames {
@@ -114,7 +110,13 @@ pub fn render(arguments: &Arguments) -> Result<()> {
         }
         engine.run(FrameRequest { advance: frame > 0, pace, ..FrameRequest::still(&inputs, &[]) })?;
         if written.contains(&frame) {
-            footage.add(readback::read(&mut engine, resource, &inputs, None)?)?;
+            let pixels = readback::read(&mut engine, resource, &inputs, None)?;
+            if pixels.has_non_finite() {
+                inspection::scan_for_nan(&mut engine)?;
+            }
+            let offsets = has_sound.then(|| footage::sample_offsets(frame - written.start, fps));
+            let times: Vec<f64> = offsets.into_iter().flatten().map(|offset| time + offset).collect();
+            footage.add(pixels, soundtrack::samples(&mut engine, &inputs.params, &times)?)?;
         }
         for notice in engine.take_notices() {
             bar.suspend(|| printer.print(&notice.into()));

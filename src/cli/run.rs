@@ -13,7 +13,7 @@ use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
 use crate::gpu::{Gpu, Instance};
 use crate::kernel::KernelContext;
-use crate::live::{Controller, Event, Events, Inbox, Input, Session, Settings};
+use crate::live::{Controller, Event, Events, Inbox, Input, PeripheralChoices, Session, Settings};
 use crate::shader::Compiler;
 use crate::threads::{Thread, guarded};
 use crate::watch;
@@ -35,6 +35,12 @@ pub struct Arguments {
     /// Take MIDI only from the ports with this in their names, or from the raw device or pipe at this path, such as ./pipe
     #[arg(long, value_name = "PORT")]
     midi: Option<String>,
+    /// Play no sound; a recording still carries it
+    #[arg(long)]
+    mute: bool,
+    /// The camera for `webcam()`, or a video file to play in its place
+    #[arg(long, value_name = "DEVICE")]
+    webcam: Option<String>,
     /// Print events as JSON lines, and read commands as lines
     #[arg(long)]
     pub json: bool,
@@ -90,6 +96,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         size: options.size,
         params: options.params(),
         midi: arguments.midi.clone(),
+        peripherals: PeripheralChoices { is_muted: arguments.mute, webcam: arguments.webcam.clone() },
         is_scripted: !has_terminal,
     };
     let title = format!("{} – Pupil", printable(&shown(&settings.request.folder())));

@@ -8,9 +8,12 @@ use super::autotuning::Autotuning;
 use super::context::Context;
 use super::flags::Flags;
 use super::learner::{FrameReport, Learner};
+use super::nan_scan::{NanScan, Round};
 use super::pacing::{self, ViewDivisor};
+use super::printouts::Printout;
 use super::renderer::{Renderer, build_pass};
 use super::request::{FrameRequest, Notice, Pace};
+use super::soundtrack::Soundtrack;
 use super::stoppage::Stoppage;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Buffer, Commands, Image, Span, Submission, Timings};
@@ -25,12 +28,19 @@ const TUNING_POLL: Duration = Duration::from_millis(2);
 /// How often the loop flags are raised again while a frame is being interrupted.
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
+/// What some commands have to tell, on its way to the host.
+pub(super) struct Readings {
+    loop_flags: Option<Arc<Buffer>>,
+    printouts: Vec<Printout>,
+    scans: Option<Round>,
+}
+
 /// A frame that the device is working on.
 struct Frame {
     submission: Submission,
     /// Each with the index of its learner.
     reports: Vec<(usize, FrameReport)>,
-    loop_flags: Option<Arc<Buffer>>,
+    readings: Readings,
     /// `None` where the fits' views were asked for whole.
     view_divisor: Option<ViewDivisor>,
     began: Instant,
@@ -43,6 +53,7 @@ pub struct Engine {
     autotuning: Autotuning,
     pub(super) loop_flags: Flags,
     pub stoppage: Stoppage,
+    pub(super) soundtrack: Soundtrack,
     view_divisor: ViewDivisor,
     /// Oldest first.
     in_flight: VecDeque<Frame>,
@@ -79,6 +90,7 @@ impl Engine {
             learners,
             autotuning: Autotuning::default(),
             stoppage: Stoppage::default(),
+            soundtrack: Soundtrack::new(&sketch.plan),
             view_divisor: ViewDivisor::WHOLE,
             in_flight: VecDeque::new(),
             retired: 0,
@@ -113,8 +125,8 @@ impl Engine {
             return recorded.map(|()| false);
         }
         // What was recorded before a failure still runs, since the fingerprints on the host already count on it.
-        let loop_flags = self.loop_flags.collect(&mut commands)?;
-        self.in_flight.push_back(Frame { submission: commands.submit()?, reports, loop_flags, view_divisor, began });
+        let readings = self.collect(&mut commands)?;
+        self.in_flight.push_back(Frame { submission: commands.submit()?, reports, readings, view_divisor, began });
         recorded.map(|()| true)
     }
 
@@ -124,6 +136,7 @@ impl Engine {
         request: FrameRequest,
         reports: &mut Vec<(usize, FrameReport)>,
     ) -> Result<()> {
+        self.renderer.printouts.is_playing = self.context.is_live && request.advance && !request.inputs.is_paused;
         if request.advance {
             self.renderer.store.start_frame(commands)?;
         }
@@ -222,6 +235,7 @@ impl Engine {
             }
         }
         self.renderer.invalidate_interrupted();
+        self.renderer.nan_scan.iter_mut().for_each(NanScan::resume);
         self.learners.iter_mut().for_each(|learner| learner.sampler.invalidate());
         // No loop is to blame, so the flags are lowered unread.
         let mut commands = self.context.gpu().commands()?;
@@ -244,20 +258,36 @@ impl Engine {
             let warnings = self.learners[index].absorb(report, &self.timings);
             self.notices.extend(warnings.into_iter().map(Notice::Problem));
         }
-        self.check_loops(frame.loop_flags)
+        self.check(frame.readings, &self.timings.clone())
     }
 
-    pub(super) fn check_loops(&mut self, collected: Option<Arc<Buffer>>) -> Result<()> {
-        self.loop_flags.check(&self.renderer.sketch, collected, &mut self.notices)
+    /// Call this at the end of any commands in which passes have run.
+    pub(super) fn collect(&mut self, commands: &mut Commands) -> Result<Readings> {
+        let Renderer { printouts, nan_scan, .. } = &mut self.renderer;
+        Ok(Readings {
+            loop_flags: self.loop_flags.collect(commands)?,
+            printouts: std::mem::take(&mut printouts.recorded),
+            scans: nan_scan.as_mut().map_or(Ok(None), |scan| scan.collect(commands))?,
+        })
+    }
+
+    /// Takes in what `collect` gave, once its commands are done.
+    pub(super) fn check(&mut self, readings: Readings, timings: &Timings) -> Result<()> {
+        let Renderer { sketch, store, printouts, nan_scan, .. } = &mut self.renderer;
+        self.notices.extend(readings.printouts.into_iter().filter_map(|printout| printouts.read(sketch, printout)));
+        let found =
+            nan_scan.as_mut().zip(readings.scans).and_then(|(scan, round)| scan.check(sketch, store, round, timings));
+        self.notices.extend(found.map(Notice::Problem));
+        self.loop_flags.check(sketch, readings.loop_flags, &mut self.notices)
     }
 
     /// Records with `work`, and waits for the device. As in `submit`, a failure does not drop what was recorded.
     pub(super) fn with_commands<T>(&mut self, work: impl FnOnce(&mut Self, &mut Commands) -> Result<T>) -> Result<T> {
         let mut commands = self.context.gpu().commands()?;
         let result = work(self, &mut commands);
-        let loop_flags = self.loop_flags.collect(&mut commands)?;
-        commands.finish()?;
-        self.check_loops(loop_flags)?;
+        let readings = self.collect(&mut commands)?;
+        let timings = commands.finish()?.timings();
+        self.check(readings, &timings)?;
         result
     }
 
@@ -308,8 +338,8 @@ impl Engine {
         self.renderer.resize(&self.context, window)
     }
 
-    pub fn clear(&mut self) -> Result<()> {
-        self.renderer.clear(&self.context)
+    pub fn clear(&mut self, only: Option<Resource>) -> Result<()> {
+        self.renderer.clear(&self.context, only)
     }
 
     pub fn size_of(&self, resource: Resource) -> Size {

@@ -5,11 +5,14 @@ mod context;
 pub mod coverage;
 mod flags;
 mod frames;
+pub mod inspection;
 pub mod jobs;
 mod kernel_choice;
 mod learner;
 pub mod measure;
+mod nan_scan;
 mod pacing;
+mod printouts;
 pub mod probe;
 pub mod readback;
 mod renderer;
@@ -17,11 +20,13 @@ mod request;
 mod sampler;
 mod scratch;
 pub mod snapshots;
+pub mod soundtrack;
 mod stoppage;
 #[cfg(test)]
 mod tests;
 mod training;
 pub mod trial;
+mod watch;
 
 pub use context::Context;
 pub use frames::Engine;

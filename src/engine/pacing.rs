@@ -33,7 +33,7 @@ pub fn seconds_per_learner(
         Span::Pass(_) => true,
         // Where frames are filled, slices come out of the learners' own time.
         Span::Teacher(_) | Span::Sampling(_) => !tuning.fills_frames,
-        Span::Training(_) | Span::Benchmark => false,
+        Span::Training(_) | Span::Scan | Span::Benchmark => false,
     });
     let sharers = if tuning.fills_frames { at_work.max(1) } else { 1 };
     let least = if are_pictures { 0.0 } else { passes.min(MOST_SECONDS_FOR_CALLED_FITS) / at_work.max(1) as f64 };

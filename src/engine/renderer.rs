@@ -1,17 +1,20 @@
 //! Runs the schedule of a frame's graph on the device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::context::Context;
 use super::kernel_choice;
+use super::nan_scan::NanScan;
+use super::printouts::{Printouts, prints};
 use super::scratch::Scratch;
+use super::watch::DeviceWatch;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Commands, Span};
 use crate::graph::{FramePlan, Mode, Schedule, UNWRITTEN, Work};
 use crate::nn::{Function, Kernel, Painter};
-use crate::passes::{BuildContext, Invocation, Network, Recorder};
-use crate::plan::{FrameInputs, Resource, Size, fingerprint};
+use crate::passes::{BuildContext, Invocation, LoadedPass, Network, Recorder};
+use crate::plan::{FrameInputs, Plan, Resource, Size, fingerprint, printout};
 use crate::resources::{DeviceFit, Object, Store, allocate};
 use crate::samples::Scaling;
 use crate::sketch::{FrameBuilder, Sketch};
@@ -30,6 +33,21 @@ pub struct Renderer {
     pub runs: Vec<u64>,
     /// How often a callback's data has been sent to a buffer.
     pub uploads: u64,
+    pub printouts: Printouts,
+    /// `None` where nobody has asked for one.
+    pub nan_scan: Option<NanScan>,
+    pub watch: Option<DeviceWatch>,
+}
+
+/// Why a schedule is run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// For the user to see. It is timed, and prints.
+    Frame {
+        scans: bool,
+    },
+    Timing,
+    Replay,
 }
 
 /// Makes the pipelines of the pass with this index.
@@ -39,16 +57,20 @@ pub fn build_pass(
     index: usize,
     shadowed_binding: Option<usize>,
 ) -> Result<Recorder> {
-    let pass = &sketch.plan.passes[index];
-    let context = BuildContext {
-        gpu: context.gpu(),
-        cuda: &context.cuda,
-        assets: &context.assets,
-        plan: &sketch.plan,
-        pass,
-        shadowed_binding,
-    };
-    sketch.passes[index].build(&context).map_err(|error| error.or_at(&pass.site))
+    build_loaded(context, &sketch.plan, index, &*sketch.passes[index], shadowed_binding)
+}
+
+pub fn build_loaded(
+    context: &Context,
+    plan: &Plan,
+    index: usize,
+    loaded: &dyn LoadedPass,
+    shadowed_binding: Option<usize>,
+) -> Result<Recorder> {
+    let pass = &plan.passes[index];
+    let context =
+        BuildContext { gpu: context.gpu(), cuda: &context.cuda, assets: &context.assets, plan, pass, shadowed_binding };
+    loaded.build(&context).map_err(|error| error.or_at(&pass.site))
 }
 
 fn build_fit(context: &Context, sketch: &Sketch, network: &Network, weights: &[f32]) -> Result<DeviceFit> {
@@ -86,6 +108,9 @@ impl Renderer {
         if sketch.flow.is_read(Resource::Flags) || (0..pass_count).any(|pass| sketch.is_guarded(pass)) {
             store.insert(Resource::Flags, Object::Buffer(gpu.buffer(8 * pass_count as u64)?), UNWRITTEN);
         }
+        if sketch.flow.is_read(Resource::Printout) {
+            store.insert(Resource::Printout, Object::Buffer(gpu.buffer(printout::BYTES)?), UNWRITTEN);
+        }
         Ok(Self {
             store,
             builder: FrameBuilder::new(&sketch, window),
@@ -95,12 +120,18 @@ impl Renderer {
             extents: BTreeMap::new(),
             runs: vec![0; pass_count],
             uploads: 0,
+            printouts: Printouts::default(),
+            nan_scan: context.is_live.then(|| NanScan::new(context, &sketch)).transpose()?,
+            watch: None,
             sketch,
         })
     }
 
     pub fn size_of(&self, resource: Resource) -> Size {
-        self.builder.sizes.of(&self.sketch.plan, resource)
+        match &self.watch {
+            Some(on) if resource == Resource::Watch => on.watch.size(&self.sketch.plan, &self.builder.sizes),
+            _ => self.builder.sizes.of(&self.sketch.plan, resource),
+        }
     }
 
     pub fn fit(&self, pass: usize) -> Result<&DeviceFit> {
@@ -145,13 +176,21 @@ impl Renderer {
         Ok(())
     }
 
-    /// Puts every target and buffer back to how a first load makes it. On failure nothing changes.
-    pub fn clear(&mut self, context: &Context) -> Result<()> {
-        let mut store = self.store.clone();
-        store.remove_targets();
-        allocate::targets(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow, self.builder.sizes.window)?;
-        allocate::buffers(&mut store, context.gpu(), &self.sketch.plan, &self.sketch.flow)?;
-        self.store = store;
+    /// Puts `only`, or every target and buffer, back to how a first load makes it. On failure nothing changes.
+    pub fn clear(&mut self, context: &Context, only: Option<Resource>) -> Result<()> {
+        let Sketch { plan, flow, .. } = &*self.sketch;
+        let mut cleared = self.store.clone();
+        cleared.remove_targets();
+        allocate::targets(&mut cleared, context.gpu(), plan, flow, self.builder.sizes.window)?;
+        allocate::buffers(&mut cleared, context.gpu(), plan, flow)?;
+        match only {
+            None => self.store = cleared,
+            Some(Resource::Target(id)) => [Resource::Target(id), Resource::Previous(id)]
+                .into_iter()
+                .for_each(|part| self.store.adopt(part, &cleared)),
+            Some(other) => self.store.adopt(other, &cleared),
+        }
+        self.nan_scan.iter_mut().for_each(NanScan::start_over);
         Ok(())
     }
 
@@ -176,11 +215,20 @@ impl Renderer {
         preview: Option<Size>,
     ) -> Result<()> {
         let flow = &self.sketch.flow;
-        let nodes = self.builder.nodes(&self.sketch, inputs, mode, 0..flow.passes.len(), preview)?;
+        let mut nodes = self.builder.nodes(&self.sketch, inputs, mode, 0..flow.passes.len(), preview)?;
+        let watch_size = self.size_of(Resource::Watch);
+        if let Some(watch) = &self.watch {
+            watch.allocate(commands.gpu(), &mut self.store, watch_size)?;
+            watch.add_nodes(&self.sketch, inputs, &self.builder.sizes, &mut nodes);
+        }
         let plan = FramePlan::new(nodes, &self.store.states, &flow.carried, mode);
         let schedule = Schedule::for_frame(&plan, &self.store.states, wanted.iter().chain(&flow.persistent).copied());
+        let scans = self.nan_scan.as_ref().is_some_and(NanScan::is_due);
+        if scans {
+            self.scan_unseen(commands, &schedule.stale)?;
+        }
         let mut store = self.store.clone();
-        if let Err(error) = self.execute(commands, &plan, &schedule, &mut store, true) {
+        if let Err(error) = self.execute(commands, &plan, &schedule, &mut store, Purpose::Frame { scans }) {
             // The passes before the failure have run, and a kernel that failed may have written anything.
             schedule.stale.iter().for_each(|&resource| self.store.invalidate(resource));
             return Err(error);
@@ -192,6 +240,14 @@ impl Renderer {
             }
         }
         self.show_scenes(commands, inputs, wanted)
+    }
+
+    /// Looks for NaN in all that has changed since the last look, but for `skipped`.
+    pub fn scan_unseen(&mut self, commands: &mut Commands, skipped: &BTreeSet<Resource>) -> Result<()> {
+        let Some(scan) = &mut self.nan_scan else { return Ok(()) };
+        let mut unseen =
+            scan.unseen(&self.sketch, &self.store).into_iter().filter(|resource| !skipped.contains(resource));
+        unseen.try_for_each(|resource| scan.scan(commands, &self.sketch, &self.store, resource, None))
     }
 
     /// Fills those of `wanted` that are panels of a scene: its target with the user's functions, or with the fits.
@@ -236,19 +292,19 @@ impl Renderer {
         let mut view = self.scratch.view(&self.store, plan);
         let schedule = Schedule::for_resource(plan, &view.states, teacher);
         self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
-        self.execute(commands, plan, &schedule, &mut view, false)?;
+        self.execute(commands, plan, &schedule, &mut view, Purpose::Replay)?;
         self.scratch.keep(&view, &schedule);
         view.object(teacher).cloned()
     }
 
     /// Runs all of the teacher's passes in a `Span::Benchmark`, which leaves out the making of the scratch copies.
     pub fn time_teacher(&mut self, commands: &mut Commands, plan: &FramePlan, teacher: Resource) -> Result<()> {
-        self.run_afresh(commands, plan, teacher, false)
+        self.run_afresh(commands, plan, teacher, Purpose::Replay)
     }
 
     /// The same with each pass in its own `Span::Pass`.
     pub fn time_passes(&mut self, commands: &mut Commands, plan: &FramePlan, resource: Resource) -> Result<()> {
-        self.run_afresh(commands, plan, resource, true)
+        self.run_afresh(commands, plan, resource, Purpose::Timing)
     }
 
     fn run_afresh(
@@ -256,12 +312,12 @@ impl Renderer {
         commands: &mut Commands,
         plan: &FramePlan,
         teacher: Resource,
-        times_passes: bool,
+        purpose: Purpose,
     ) -> Result<()> {
         let mut view = self.store.clone();
         let schedule = Schedule::from_scratch(plan, teacher);
         self.scratch.redirect(commands, &mut view, &self.store, &self.sketch.flow, plan, &schedule)?;
-        commands.timed(Span::Benchmark, |commands| self.execute(commands, plan, &schedule, &mut view, times_passes))?;
+        commands.timed(Span::Benchmark, |commands| self.execute(commands, plan, &schedule, &mut view, purpose))?;
         self.scratch.keep(&view, &schedule);
         Ok(())
     }
@@ -272,12 +328,17 @@ impl Renderer {
         plan: &FramePlan,
         schedule: &Schedule,
         store: &mut Store,
-        times_passes: bool,
+        purpose: Purpose,
     ) -> Result<()> {
         for step in &schedule.steps {
             let node = &plan.nodes[step.node];
             match &node.work {
                 Work::Upload(bytes) => self.upload(commands, store.object_mut(node.usage.writes[0])?, bytes)?,
+                &Work::Frame { image, number } => {
+                    if let Some(texels) = self.builder.frame(&self.sketch, image, number)? {
+                        self.upload(commands, store.object_mut(Resource::Image(image))?, &texels)?;
+                    }
+                }
                 &Work::Pass { index, ref arguments } => {
                     self.runs[index] += 1;
                     let pass = &self.sketch.plan.passes[index];
@@ -285,12 +346,32 @@ impl Renderer {
                     let invocation =
                         Invocation { pass, arguments, store, fit, first_drawn: &step.first_drawn, shadow: None };
                     let record = |commands: &mut Commands| self.recorders[index](commands, &invocation);
-                    let recorded =
-                        if times_passes { commands.timed(Span::Pass(index), record) } else { record(commands) };
+                    let timed = |commands: &mut Commands| commands.timed(Span::Pass(index), record);
+                    let recorded = match purpose {
+                        Purpose::Replay => record(commands),
+                        // A draw prints only for a pixel that is probed.
+                        Purpose::Frame { .. } if !node.usage.is_draw() && prints(&self.sketch, index) => {
+                            self.printouts.capture(commands, store, index, None, timed)
+                        }
+                        _ => timed(commands),
+                    };
                     recorded.map_err(|error| error.or_at(&pass.site))?;
+                }
+                Work::Watch { index, arguments } => {
+                    self.watch
+                        .iter()
+                        .try_for_each(|watch| watch.record(commands, store, *index, arguments, &step.first_drawn))?;
                 }
             }
             plan.apply(step.node, &mut store.states);
+            if let (Purpose::Frame { scans: true }, &Work::Pass { index, .. }, Some(scan)) =
+                (purpose, &node.work, &mut self.nan_scan)
+            {
+                node.usage
+                    .writes
+                    .iter()
+                    .try_for_each(|&output| scan.scan(commands, &self.sketch, store, output, Some(index)))?;
+            }
         }
         Ok(())
     }

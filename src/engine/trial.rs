@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::frames::Engine;
+use super::nan_scan::NanScan;
+use super::printouts::prints;
 use super::request::{FrameRequest, Notice};
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Binding, Commands, Descriptor, Layout, faults};
@@ -41,6 +43,7 @@ pub fn start_live(
     engine.renderer.builder.tolerate_errors();
     engine.loop_flags.tolerate_errors();
     engine.stoppage.report_failures();
+    engine.renderer.nan_scan.iter_mut().for_each(NanScan::resume);
     Ok(())
 }
 
@@ -57,6 +60,11 @@ fn first_frame(
     let sketch = engine.sketch().clone();
     let warnings = validate(&sketch, request.inputs, engine.window())?;
     engine.notices.extend(sketch.warnings.iter().cloned().chain(warnings).map(Notice::Problem));
+    let mut new = new_passes(engine, earlier).into_iter();
+    if let Some(pass) = new.find(|&pass| sketch.flow.passes[pass].is_draw() && prints(&sketch, pass)) {
+        let name = &sketch.plan.passes[pass].name;
+        engine.notices.push(Notice::Note(format!("`{name}` prints for the pixel that is clicked or given to `probe`")));
+    }
     let mut commands = engine.context.gpu().commands()?;
     let renderer = &mut engine.renderer;
     for learner in &mut engine.learners {
@@ -126,7 +134,7 @@ fn try_idle_passes(
 }
 
 fn finish(engine: &mut Engine, mut commands: Commands, should_cancel: ShouldCancel) -> Result<()> {
-    let loop_flags = engine.loop_flags.collect(&mut commands)?;
+    let readings = engine.collect(&mut commands)?;
     let submission = commands.submit()?;
     let began = Instant::now();
     let mut is_cancelled = false;
@@ -140,7 +148,7 @@ fn finish(engine: &mut Engine, mut commands: Commands, should_cancel: ShouldCanc
         bail!("the first frame was still running after {:.1} s, and was given up", began.elapsed().as_secs_f64());
     }
     engine.timings = submission.timings();
-    engine.check_loops(loop_flags)
+    engine.check(readings, &submission.timings())
 }
 
 /// Where the first frame rendered a teacher, no slice of it takes much longer than that frame did.

@@ -9,7 +9,7 @@ use super::Record;
 use crate::diagnostic::Diagnostic;
 
 /// Images, sounds and meshes, by their path and their decoded type.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct AssetCache(pub(super) HashMap<(PathBuf, TypeId), Asset>);
 
 #[derive(Clone)]

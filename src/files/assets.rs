@@ -7,15 +7,32 @@ use std::sync::Arc;
 
 use super::asset_cache::{Asset, AssetCache};
 use super::omissions::Omissions;
-use super::{Files, Role, Sound, Stamp, extension, gltf, lock, obj, picture, sound_file};
+use super::{Files, Role, Stamp, extension, gltf, lock, obj, picture, sound_file};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{MapImage, Mesh, Picture, limits};
+use crate::plan::{MapImage, Mesh, Picture, Sound, fingerprint_of_bytes, limits};
 
 pub fn is_mesh(path: &Path) -> bool {
     ["obj", "gltf", "glb"].contains(&extension(path).as_str())
 }
 
+pub fn is_video(path: &Path) -> bool {
+    ["mp4", "m4v", "mov", "mkv", "webm", "avi", "ogv"].contains(&extension(path).as_str())
+}
+
 impl Files {
+    /// A file that another program decodes. `open` is given its real path and a fingerprint of its content.
+    pub fn opened<T: Any + Send + Sync>(
+        &self,
+        path: &Path,
+        open: impl Fn(&Path, u64) -> Result<T, String>,
+    ) -> Result<Arc<T>> {
+        self.decode_once(path, |files, _| {
+            let content = fingerprint_of_bytes((), &files.bytes(path, Role::Texture, limits::ASSET_BYTES)?);
+            let real = dunce::canonicalize(path).map_err(|why| why.to_string());
+            real.and_then(|real| open(&real, content)).map_err(|cause| Diagnostic::in_file(path, cause))
+        })
+    }
+
     pub fn picture(&self, path: &Path) -> Result<Arc<Picture>> {
         self.decode_once(path, |files, omissions| {
             let bytes = files.bytes(path, Role::Texture, limits::ASSET_BYTES)?;
@@ -46,7 +63,7 @@ impl Files {
             let decoded = std::panic::catch_unwind(AssertUnwindSafe(|| sound_file::decode(bytes, omissions)));
             let in_file = |cause: String| Diagnostic::in_file(path, cause);
             let sound = decoded.unwrap_or_else(|_| Err("the file is damaged".into())).map_err(in_file)?;
-            files.memory_budget.take(size_of_val(&sound.samples[..]) as u64).map_err(in_file)?;
+            files.memory_budget.take(4 * (sound.samples.len() + sound.sides.len()) as u64).map_err(in_file)?;
             Ok(sound)
         })
     }

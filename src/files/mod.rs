@@ -25,7 +25,7 @@ pub mod text_image;
 mod wav;
 
 pub use asset_cache::AssetCache;
-pub use assets::is_mesh;
+pub use assets::{is_mesh, is_video};
 pub use memory_budget::MemoryBudget;
 pub use mutex::lock;
 pub use paths::{absolute, cache_folder, expand_home, extension};
@@ -35,5 +35,5 @@ pub use read::read_limited;
 pub use record::{FileRecord, Record, Role, Stamp, sha256};
 pub use redirects::{Lookup, PACK_NAME, Redirects};
 pub use sketch_files::Files;
-pub use sound_file::{Sound, is_sound};
+pub use sound_file::is_sound;
 pub use text::decode_text;

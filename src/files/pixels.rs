@@ -50,6 +50,15 @@ impl Pixels {
         element.chunks(scalar.bytes()).take(components).map(move |bytes| unpack_scalar(scalar, bytes))
     }
 
+    /// Whether any float is NaN or infinite.
+    pub fn has_non_finite(&self) -> bool {
+        match self.element.scalar {
+            Scalar::F16 => self.bytes.as_chunks().0.iter().any(|&half| !half::f16::from_le_bytes(half).is_finite()),
+            Scalar::F32 => self.bytes.as_chunks().0.iter().any(|&float| !f32::from_le_bytes(float).is_finite()),
+            _ => false,
+        }
+    }
+
     /// As a shader would read them: missing colours are 0 and a missing alpha is 1.
     pub fn rgba(&self) -> impl Iterator<Item = [f64; 4]> {
         self.values().map(|mut components| [0.0, 0.0, 0.0, 1.0].map(|missing| components.next().unwrap_or(missing)))

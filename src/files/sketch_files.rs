@@ -20,6 +20,8 @@ pub struct Files {
     redirects: Result<Redirects>,
     pub(super) record: Mutex<Record>,
     sources: Mutex<Vec<Arc<SourceFile>>>,
+    /// Texts that stand in for what is on the disk.
+    frozen: Vec<Arc<SourceFile>>,
     /// The key is the path that the lookups resolved to.
     lookups: Mutex<BTreeMap<PathBuf, BTreeSet<Lookup>>>,
     /// The assets of the previous load.
@@ -37,6 +39,7 @@ impl Files {
             redirects: Redirects::read(root),
             record: Mutex::default(),
             sources: Mutex::default(),
+            frozen: Vec::new(),
             lookups: Mutex::default(),
             earlier,
             decoded: Mutex::default(),
@@ -55,8 +58,14 @@ impl Files {
         record
     }
 
-    pub fn take_asset_cache(&self) -> AssetCache {
-        std::mem::take(&mut lock(&self.decoded))
+    pub fn asset_cache(&self) -> AssetCache {
+        lock(&self.decoded).clone()
+    }
+
+    /// The texts as this load read them, whatever has been saved since, but with `edited` in the place of its file.
+    pub fn with_edit(&self, edited: Arc<SourceFile>) -> Self {
+        let frozen = std::iter::once(edited).chain(self.read_sources()).collect();
+        Self { frozen, ..Self::new(&self.root, &self.include_folders, self.asset_cache()) }
     }
 
     /// For something in a file that is wrong or left out, and does not stop the load.
@@ -151,6 +160,9 @@ impl Files {
     }
 
     pub fn source(&self, path: &Path) -> Result<Arc<SourceFile>> {
+        if let Some(frozen) = self.frozen.iter().find(|frozen| frozen.path == path) {
+            return Ok(frozen.clone());
+        }
         let text = decode_text(&self.bytes(path, Role::Source, limits::TEXT_BYTES)?);
         if is_binary(&text) {
             let kind = if extension(path) == "rhai" { "script" } else { "shader" };

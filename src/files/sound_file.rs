@@ -10,25 +10,11 @@ use symphonia::core::io::MediaSourceStream;
 
 use super::omissions::Omissions;
 use super::{extension, wav};
+use crate::plan::Sound;
 
-/// Over an hour and a half at 48 kHz, in 1 GiB.
+/// Over an hour and a half at 48 kHz, in 1 GiB for each channel.
 const MAX_SAMPLES: usize = 1 << 28;
 const RATES: std::ops::RangeInclusive<u32> = 1000..=768_000;
-
-/// A recording, with its channels averaged.
-#[derive(Debug)]
-pub struct Sound {
-    /// Samples a second.
-    pub rate: u32,
-    pub samples: Vec<f32>,
-}
-
-impl Sound {
-    pub fn append_interleaved(&mut self, samples: &[f32], channels: usize) {
-        let mean = |frame: &[f32]| frame.iter().filter(|sample| sample.is_finite()).sum::<f32>() / frame.len() as f32;
-        self.samples.extend(samples.chunks_exact(channels.max(1)).map(mean));
-    }
-}
 
 pub fn is_sound(path: &Path) -> bool {
     ["wav", "wave", "mp3", "flac", "ogg", "oga"].contains(&extension(path).as_str())
@@ -47,7 +33,7 @@ pub fn decode(bytes: Vec<u8>, omissions: &mut Omissions) -> Result<Sound, String
         .ok_or("the file has no sound")?;
     let mut decoder =
         symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default()).map_err(unknown)?;
-    let mut sound = Sound { rate: 0, samples: Vec::new() };
+    let mut sound = Sound::new(0);
     let mut interleaved = Vec::<f32>::new();
     while let Ok(Some(packet)) = reader.next_packet() {
         if packet.track_id != id {
@@ -59,7 +45,7 @@ pub fn decode(bytes: Vec<u8>, omissions: &mut Omissions) -> Result<Sound, String
         };
         decoded.copy_to_vec_interleaved(&mut interleaved);
         sound.rate = decoded.spec().rate();
-        sound.append_interleaved(&interleaved, decoded.num_planes());
+        sound.append(&interleaved, decoded.num_planes());
         if sound.samples.len() > MAX_SAMPLES {
             return Err(format!("the sound is too long; the limit is {MAX_SAMPLES} samples a channel"));
         }

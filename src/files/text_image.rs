@@ -3,7 +3,8 @@
 use image::{Rgba, RgbaImage};
 use noto_sans_mono_bitmap::{FontWeight, RasterHeight, get_raster, get_raster_width};
 
-pub const BACKGROUND: [u8; 3] = [19, 20, 24];
+const BACKGROUND: [u8; 3] = [19, 20, 24];
+pub const PAPER: Rgba<u8> = Rgba([BACKGROUND[0], BACKGROUND[1], BACKGROUND[2], 255]);
 const BANNER_LINES: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +63,12 @@ impl TextImage {
         }
         image
     }
+}
+
+/// Writes one line onto `PAPER`.
+pub fn label(canvas: &mut RgbaImage, text: impl Into<String>, [x, y]: [u32; 2], large: bool) {
+    let drawn = TextImage { text: text.into(), style: Style::Label, large, width: canvas.width() }.draw();
+    image::imageops::replace(canvas, &drawn, x.into(), y.into());
 }
 
 fn mix(from: u8, to: u8, weight: u8) -> u8 {

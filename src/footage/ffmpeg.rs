@@ -1,7 +1,8 @@
-//! Runs ffmpeg in a scratch folder, on files with fixed names, so that a user's name is never read as an option or URL.
+//! Runs ffmpeg so that a user's name is never read as an option or an address. It writes in a scratch folder, to fixed names.
 
-use std::ffi::OsStr;
-use std::io::Write;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -9,7 +10,7 @@ use crate::files::absolute;
 
 const LOG: &str = "log.txt";
 
-fn command() -> Command {
+pub fn command() -> Command {
     let named = std::env::var_os("PUPIL_FFMPEG").filter(|name| !name.is_empty()).map_or("ffmpeg".into(), PathBuf::from);
     let mut command = Command::new(if named.components().count() > 1 { absolute(&named) } else { named });
     command.args(["-hide_banner", "-loglevel", "error"]);
@@ -19,8 +20,45 @@ fn command() -> Command {
     command
 }
 
-fn missing(why: std::io::Error) -> String {
+pub fn missing(why: std::io::Error) -> String {
     format!("video needs ffmpeg, which cannot be started: {why}; install it, or set PUPIL_FFMPEG to its path")
+}
+
+/// The options that make the file at `path` an input. It is read as one of the plain containers, whatever it is named, so a
+/// playlist or a pattern in it leads nowhere.
+pub fn input(path: &Path) -> Vec<OsString> {
+    let mut name = OsString::from("file:");
+    name.push(absolute(path));
+    let formats = "mov,matroska,avi,ogg,gif,apng,mpegts,mpeg,mpegvideo,flv,asf,nut,yuv4mpegpipe";
+    [words(&format!("-protocol_whitelist file -format_whitelist {formats} -i")), vec![name]].concat()
+}
+
+pub fn words(text: &str) -> Vec<OsString> {
+    text.split_whitespace().map(Into::into).collect()
+}
+
+/// The start of what ffmpeg has complained of, without the addresses that it puts in front.
+pub fn complaint(log: &[u8]) -> String {
+    let log = String::from_utf8_lossy(log);
+    let lines =
+        log.lines().map(|line| line.rsplit_once("] ").filter(|_| line.starts_with('[')).map_or(line, |(_, text)| text));
+    lines.take(4).collect::<Vec<_>>().join("; ")
+}
+
+/// A temporary file that takes a process's output, which then never waits for a reader.
+pub struct Captured(File);
+
+impl Captured {
+    pub fn new() -> Result<(Self, Stdio), String> {
+        let both = tempfile::tempfile().and_then(|file| Ok((Self(file.try_clone()?), file.into())));
+        both.map_err(|why| format!("cannot make a temporary file: {why}"))
+    }
+
+    /// What cannot be read counts as not written.
+    pub fn read(mut self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.0.rewind().and_then(|()| self.0.read_to_end(&mut bytes)).map_or(Vec::new(), |_| bytes)
+    }
 }
 
 /// The names of the encoders that this ffmpeg was built with.
@@ -39,7 +77,7 @@ pub struct Ffmpeg {
 impl Ffmpeg {
     pub fn start(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Self, String> {
         let log = folder.join(LOG);
-        let errors = std::fs::File::create(&log).map_err(|why| format!("cannot write here: {why}"))?;
+        let errors = File::create(&log).map_err(|why| format!("cannot write here: {why}"))?;
         let mut command = command();
         command.current_dir(folder).arg("-nostdin").args(arguments);
         let process = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(errors).spawn().map_err(missing)?;
@@ -58,9 +96,7 @@ impl Ffmpeg {
         if status.success() {
             return Ok(());
         }
-        let log = std::fs::read(&self.log).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
-        Err(format!("ffmpeg failed ({status}): {}", log.lines().take(4).collect::<Vec<_>>().join("; ")))
+        Err(format!("ffmpeg failed ({status}): {}", complaint(&std::fs::read(&self.log).unwrap_or_default())))
     }
 }
 

@@ -1,7 +1,12 @@
-//! Writes frames as a video or as numbered pictures, on a thread of its own, while the next ones are rendered.
+//! Moving pictures, through ffmpeg. `Footage` writes frames as a video or as numbered pictures, on a thread of its own, while
+//! the next ones are rendered. `Clip` and `webcam` read them.
 
+mod clip;
+mod decoder;
 mod ffmpeg;
+mod timeline;
 mod video;
+pub mod webcam;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -11,16 +16,20 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::files::{Pixels, extension};
 use crate::plan::{Named, Size};
 
-pub use video::Soundtrack;
+pub use clip::Clip;
+pub use video::sample_offsets;
 
 use video::{Container, Video};
 
 /// GIF counts in hundredths of a second, and browsers slow down anything faster than this.
 const GIF_FPS: f64 = 50.0;
 
+/// A picture, and the sound at each of its `sample_offsets`, if there is any.
+type Frame = (Pixels, Vec<[f32; 2]>);
+
 pub struct Footage {
     /// Sending `None` marks the end. If the channel closes without it, a video is discarded.
-    frames: Option<SyncSender<Option<Pixels>>>,
+    frames: Option<SyncSender<Option<Frame>>>,
     writer: Option<JoinHandle<Result<()>>>,
 }
 
@@ -35,6 +44,10 @@ pub fn is_video(path: &Path) -> bool {
 /// Whether the name asks for every frame, and not just for one.
 pub fn takes_every_frame(path: &Path) -> bool {
     is_video(path) || numbered(path, 0).is_some()
+}
+
+pub fn carries_sound(path: &Path) -> bool {
+    container(path).is_some_and(|container| container != Container::Gif)
 }
 
 pub fn default_fps(path: &Path) -> f64 {
@@ -80,16 +93,16 @@ pub fn check_path(path: &Path) -> Result<()> {
 
 impl Footage {
     /// Pictures are numbered from `first_number`. A name with no place for a number gets each frame in turn.
-    pub fn start(path: &Path, fps: f64, first_number: u32, soundtrack: Option<Soundtrack>) -> Result<Self> {
+    pub fn start(path: &Path, fps: f64, first_number: u32, has_sound: bool) -> Result<Self> {
         check_path(path)?;
-        let mut video = container(path).map(|container| Video::new(path, container, fps, soundtrack)).transpose()?;
+        let mut video = container(path).map(|container| Video::new(path, container, fps, has_sound)).transpose()?;
         let path = path.to_owned();
-        let (frames, queue) = sync_channel::<Option<Pixels>>(1);
+        let (frames, queue) = sync_channel::<Option<Frame>>(1);
         let writer = std::thread::spawn(move || {
             for (frame, number) in queue.iter().zip(first_number..=u32::MAX) {
                 match (frame, &mut video) {
-                    (Some(pixels), Some(video)) => video.add(&pixels)?,
-                    (Some(pixels), None) => pixels.save(numbered(&path, number).as_ref().unwrap_or(&path))?,
+                    (Some((pixels, sound)), Some(video)) => video.add(&pixels, &sound)?,
+                    (Some((pixels, _)), None) => pixels.save(numbered(&path, number).as_ref().unwrap_or(&path))?,
                     (None, _) => return video.map_or(Ok(()), Video::finish),
                 }
             }
@@ -99,8 +112,8 @@ impl Footage {
     }
 
     /// Waits if the writer is behind, so no frame is ever dropped.
-    pub fn add(&mut self, pixels: Pixels) -> Result<()> {
-        if self.send(Some(pixels)) { Ok(()) } else { self.join() }
+    pub fn add(&mut self, pixels: Pixels, sound: Vec<[f32; 2]>) -> Result<()> {
+        if self.send(Some((pixels, sound))) { Ok(()) } else { self.join() }
     }
 
     pub fn finish(&mut self) -> Result<()> {
@@ -108,7 +121,7 @@ impl Footage {
         self.join()
     }
 
-    fn send(&self, frame: Option<Pixels>) -> bool {
+    fn send(&self, frame: Option<Frame>) -> bool {
         self.frames.as_ref().is_some_and(|frames| frames.send(frame).is_ok())
     }
 

@@ -35,6 +35,7 @@ pub struct Graphics<'a> {
     pub formats: &'a [ImageFormat],
     pub has_depth: bool,
     pub tests_depth: bool,
+    pub writes_colour: bool,
     pub topology: Topology,
     pub blend: Blend,
     pub cull: Cull,
@@ -221,7 +222,8 @@ fn build_graphics(pipeline: &mut Pipeline, graphics: &Graphics) -> Result<()> {
         .depth_test_enable(graphics.tests_depth)
         .depth_write_enable(graphics.tests_depth && graphics.blend != Blend::Add)
         .depth_compare_op(vk::CompareOp::LESS_OR_EQUAL);
-    let attachments = vec![blend_state(graphics.blend); graphics.formats.len()];
+    let attachment = if graphics.writes_colour { blend_state(graphics.blend) } else { Default::default() };
+    let attachments = vec![attachment; graphics.formats.len()];
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&attachments);
     let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
     let samples = vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);

@@ -10,6 +10,8 @@ pub enum Span {
     Sampling(usize),
     /// A learner's updates.
     Training(usize),
+    /// A search for NaN.
+    Scan,
     /// Work that is submitted by itself, only to be timed.
     Benchmark,
 }

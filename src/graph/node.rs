@@ -87,8 +87,12 @@ impl PassArguments {
 pub enum Work {
     /// Bytes from the host, for the node's one output.
     Upload(Arc<[u8]>),
+    /// The frame with this number, for the moving picture that is the node's one output.
+    Frame { image: usize, number: u64 },
     /// The sketch's pass with this index.
     Pass { index: usize, arguments: PassArguments },
+    /// The watch's pass with this index.
+    Watch { index: usize, arguments: PassArguments },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,6 +104,12 @@ pub struct Node {
 }
 
 impl Node {
+    /// `content` is a fingerprint of all frames together.
+    pub fn frame(image: usize, content: u64, number: u64) -> Self {
+        let usage = Usage { writes: vec![Resource::Image(image)], ..Usage::default() };
+        Self { usage: Arc::new(usage), signature: fingerprint((content, number)), work: Work::Frame { image, number } }
+    }
+
     pub fn upload(resource: Resource, bytes: Arc<[u8]>) -> Self {
         let usage = Usage { writes: vec![resource], once: true, ..Usage::default() };
         Self { usage: Arc::new(usage), signature: fingerprint(&bytes), work: Work::Upload(bytes) }

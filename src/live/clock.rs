@@ -5,6 +5,7 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::event::Reply;
+use crate::plan::wrap_time;
 
 /// The time that one `step` adds.
 const STEP_SECONDS: f64 = 1.0 / 60.0;
@@ -115,14 +116,13 @@ impl Clock {
         Reply::text(text).with(json!({ "time": time, "frame": frame }))
     }
 
-    /// A time outside the span that repeats is wrapped into it.
     fn go_to(&mut self, time: f64) {
-        // Rounding must not put a frame just before the end, when it is due at the start.
-        const SLACK: f64 = 1e-9;
-        self.time = self.span.map_or(time, |[start, end]| {
-            let laps = ((time - start + SLACK) / (end - start)).floor();
-            (time - laps * (end - start)).max(start)
-        });
+        self.time = wrap_time(time, self.span);
+    }
+
+    /// The moment that `time` stands for.
+    pub fn moment(&self) -> Instant {
+        self.last_tick.unwrap_or_else(Instant::now)
     }
 
     /// The time until the next tick does not count.

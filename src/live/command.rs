@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::clock::ClockChange;
 use super::event::Status;
+use super::lens::{CHANNELS, LensChange, MOST_STOPS, MOST_ZOOM};
 use crate::control::Knob;
 use crate::diagnostic::closest;
 use crate::export;
@@ -38,6 +39,16 @@ pub enum Command {
     StopRecording,
     /// `None` switches.
     Fullscreen(Option<bool>),
+    Watch {
+        file: String,
+        line: u32,
+        expression: String,
+    },
+    ReportWatch,
+    StopWatching,
+    Inspect(LensChange),
+    /// `None` is every target and buffer.
+    Clear(Option<String>),
     Coverage,
     Reload,
     Status,
@@ -85,6 +96,7 @@ enum Completion {
     Words(&'static [&'static str]),
     Views,
     Targets,
+    Files,
     Params,
     Commands,
     Formats,
@@ -128,6 +140,51 @@ fn span(start: f64, end: f64) -> Result<Command, String> {
     }
 }
 
+/// `place` may also have a column, as an error's has.
+fn watch(place: &str, words: &[&str]) -> Result<Command, String> {
+    let numbered = |text: &'_ str| {
+        text.rsplit_once(':').and_then(|(before, number)| Some((before.to_owned(), number.parse().ok()?)))
+    };
+    let (file, line) = numbered(place).ok_or_else(|| format!("`{place}` has no line number"))?;
+    let (file, line) = numbered(&file).unwrap_or((file, line));
+    let expression = words.join(" ").trim_end_matches(';').to_owned();
+    let depths = expression.chars().scan(0, |depth: &mut i32, c| {
+        *depth += i32::from(c == '(') - i32::from(c == ')');
+        Some(*depth)
+    });
+    let is_balanced = depths.clone().all(|depth| depth >= 0) && depths.last() == Some(0);
+    if !is_balanced || [";", "{", "}", "#", "\\", "\"", "//", "/*"].iter().any(|part| expression.contains(part)) {
+        return Err(format!("`{expression}` is not one expression"));
+    }
+    Ok(Command::Watch { file, line, expression })
+}
+
+fn within(word: &str, what: &str, least: f64, most: f64) -> Result<f64, String> {
+    Some(number(word)?)
+        .filter(|value| (least..=most).contains(value))
+        .ok_or_else(|| format!("{what} lies in {least}…{most}, and {word} does not"))
+}
+
+fn lens_change(words: &[&str]) -> Result<LensChange, String> {
+    let zoom = |word: &str| within(word, "the factor", 1.0, MOST_ZOOM);
+    Ok(match *words {
+        [] => LensChange::Report,
+        ["off"] => LensChange::Off,
+        ["exposure", stops] => LensChange::Exposure(within(stops, "the exposure", -MOST_STOPS, MOST_STOPS)?),
+        ["channel", "rgb" | "off"] => LensChange::AllChannels,
+        ["channel", name] if CHANNELS.contains(&name) => {
+            LensChange::Channel(CHANNELS.iter().position(|known| *known == name))
+        }
+        ["signed"] => LensChange::Signed(None),
+        ["signed", state @ ("on" | "off")] => LensChange::Signed(Some(state == "on")),
+        ["zoom", factor] => LensChange::Zoom(zoom(factor)?, None),
+        ["zoom", factor, x, y] => LensChange::Zoom(zoom(factor)?, Some([whole(x)?, whole(y)?])),
+        ["nan"] => LensChange::Nan(None),
+        ["nan", state @ ("on" | "off")] => LensChange::Nan(Some(state == "on")),
+        _ => return Err(format!("`{}` is no setting", words.join(" "))),
+    })
+}
+
 /// The words of `export`. They may also be written as on the command line, with `--format` and `--out`.
 #[derive(clap::Parser)]
 #[command(no_binary_name = true, disable_help_flag = true)]
@@ -158,13 +215,14 @@ fn export(words: &[&str]) -> Result<Command, String> {
 
 /// Defines the table: each command's usage, help, completions, and the forms that its arguments may take.
 macro_rules! commands {
-    ($($usage:literal, $brief:literal, $about:literal, $completions:expr, { $($form:pat => $command:expr),+ $(,)? })+) => {
+    ($($usage:literal, $brief:literal, $about:literal, $completions:expr, { $($form:pat $(if $guard:expr)? => $command:expr),+ $(,)? })+) => {
         static COMMANDS: &[Entry] = &[$(Entry {
             usage: $usage,
             brief: $brief,
             about: $about,
             completions: &$completions,
-            parse: |words| Ok(match *words { $($form => Some($command),)+ _ => None }),
+            #[allow(unreachable_patterns, reason = "a form may take any words")]
+            parse: |words| Ok(match *words { $($form $(if $guard)? => Some($command),)+ _ => None }),
         }),+];
     };
 }
@@ -270,6 +328,19 @@ commands! {
         [] => Command::Fullscreen(None),
         [state @ ("on" | "off")] => Command::Fullscreen(Some(state == "on")),
     }
+    "watch FILE:LINE EXPRESSION|off", "show a shader's variable", "show an expression's value at a line of a shader, for every pixel", [Completion::Files], {
+        [] => Command::ReportWatch,
+        ["off"] => Command::StopWatching,
+        [place, ref words @ ..] if !words.is_empty() => watch(place, words)?,
+    }
+    "inspect exposure STOPS, channel r|g|b|a, signed, zoom FACTOR X Y, nan on|off, off", "change how pictures show", "change only what the window shows",
+    [Completion::Words(&["exposure", "channel", "signed", "zoom", "nan", "off"])], {
+        ref words @ [..] => Command::Inspect(lens_change(words)?),
+    }
+    "clear [TARGET]", "clear feedback", "clear feedback, and leave the clock, the camera and the fit alone", [Completion::Targets], {
+        [] => Command::Clear(None),
+        [target] => Command::Clear(Some(target.into())),
+    }
     "coverage", "find unwritten elements",
     "find elements that a launch leaves unwritten", [], { [] => Command::Coverage }
     "reload", "load the sketch again",
@@ -359,6 +430,7 @@ pub fn completions(line: &str, status: &Status) -> Vec<String> {
         Completion::Words(words) => words.to_vec(),
         Completion::Views => VIEWS.into_iter().chain(targets.filter(|name| !VIEWS.contains(name))).collect(),
         Completion::Targets => targets.collect(),
+        Completion::Files => status.shaders.iter().map(String::as_str).chain(["off"]).collect(),
         Completion::Params => status.params.iter().map(|(param, _)| param.name.as_str()).collect(),
         Completion::Formats => export::Format::ALL.iter().map(|(word, _)| *word).collect(),
         Completion::ExportFlags => vec!["--name", "--textures", "--compact", "--half"],

@@ -99,6 +99,8 @@ pub struct Status {
     pub params: Vec<(Param, plan::Value)>,
     /// The names of the targets and buffers.
     pub targets: Vec<String>,
+    /// The files of the passes' shaders.
+    pub shaders: Vec<String>,
     pub learner: Option<LearnerStatus>,
 }
 

@@ -6,10 +6,11 @@ use super::clock::Clock;
 use super::controls::{Controller, Controls, no_sketch};
 use super::event::Reply;
 use super::keys::Keyboard;
+use super::lens::LensChange;
 use super::pointer::{Mouse, Pointer};
 use super::viewport::Viewport;
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::engine::{Engine, FrameRequest, Learner, Pace};
+use crate::engine::{Engine, FrameRequest, Learner, Pace, inspection};
 use crate::plan::{FrameInputs, Resource, RowRequest, Size};
 use crate::sketch::Sketch;
 
@@ -82,9 +83,13 @@ impl Player {
     }
 
     /// Whether the running sketch has the live texture `name`.
-    pub fn has_signal(&self, name: &str) -> bool {
+    pub fn has_live_image(&self, name: &str) -> bool {
         let mut images = self.engine.iter().flat_map(|engine| &engine.sketch().plan.images);
-        images.any(|image| image.signal.is_some() && image.name == name)
+        images.any(|image| (image.signal.is_some() || image.frames.is_some()) && image.name == name)
+    }
+
+    pub fn has_sound(&self) -> bool {
+        self.engine.as_ref().is_some_and(|engine| engine.sketch().plan.has_sound())
     }
 
     /// Whether learning is switched on.
@@ -143,7 +148,7 @@ impl Player {
     /// Gives the place of a click that this ends, in fractions of the picture.
     pub fn point(&mut self, pointer: Pointer) -> Option<[f64; 2]> {
         let panels = self.engine.as_ref().map(|engine| self.viewport.panels(engine)).unwrap_or_default();
-        self.mouse.update(pointer, &panels, self.viewport.scale)
+        self.mouse.update(pointer, &panels, &self.viewport)
     }
 
     /// Does something to the controls. Where that changes the kept orbit, the cameras go there.
@@ -154,6 +159,15 @@ impl Player {
             self.mouse.orbit = self.controls.kept_orbit();
         }
         result
+    }
+
+    pub fn change_lens(&mut self, change: LensChange) -> Result<Reply> {
+        let engine = self.engine.as_mut().ok_or_else(no_sketch)?;
+        let picture = self.viewport.viewed(engine).map_or(self.viewport.size, |viewed| engine.size_of(viewed));
+        let [x, y, ..] = self.mouse.state();
+        let reply = self.viewport.lens.change(change, picture, [x, y]);
+        inspection::set_nan_scan(engine, self.viewport.lens.marks_nan);
+        reply
     }
 
     pub fn keep(&mut self) -> Result<Reply> {
@@ -257,7 +271,7 @@ impl Player {
 
     /// Puts targets, buffers, the clock and the cameras back, and runs frame 0.
     pub fn start_over(&mut self) -> Result<()> {
-        self.running()?.clear()?;
+        self.running()?.clear(None)?;
         self.clock.rewind();
         self.sweep_start = 0.0;
         self.resized_frame = 0;

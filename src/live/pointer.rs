@@ -1,5 +1,7 @@
 //! The mouse: its place in the picture, the orbit that it gives the cameras, and its clicks.
 
+use super::lens::Lens;
+use super::viewport::Viewport;
 use crate::gpu::Rect;
 use crate::plan::{Drag, Orbit};
 
@@ -56,12 +58,12 @@ impl Mouse {
     }
 
     /// Gives the place of a click that this ends, in fractions of the picture.
-    pub fn update(&mut self, pointer: Pointer, panels: &[Rect], display_scale: f64) -> Option<[f64; 2]> {
+    pub fn update(&mut self, pointer: Pointer, panels: &[Rect], viewport: &Viewport) -> Option<[f64; 2]> {
         match pointer {
             Pointer::Moved(pixel) => {
                 self.pixel = pixel;
-                self.click.take_if(|from| (pixel[0] - from[0]).hypot(pixel[1] - from[1]) > SLIP * display_scale);
-                self.follow(panels);
+                self.click.take_if(|from| (pixel[0] - from[0]).hypot(pixel[1] - from[1]) > SLIP * viewport.scale);
+                self.follow(panels, &viewport.lens);
             }
             Pointer::Button { right: true, down } => self.is_right_down = down,
             Pointer::Button { down: true, .. } => {
@@ -81,7 +83,7 @@ impl Mouse {
     }
 
     /// Takes the new pixel into the picture, and turns the cameras during a drag.
-    fn follow(&mut self, panels: &[Rect]) {
+    fn follow(&mut self, panels: &[Rect], lens: &Lens) {
         let pixel = self.pixel;
         let place_in = |panel: &Rect| {
             [0, 1].map(|axis| (pixel[axis] - f64::from(panel.corner[axis])) / f64::from(panel.size[axis]))
@@ -91,7 +93,9 @@ impl Mouse {
                 panels.iter().position(|panel| place_in(panel).iter().all(|fraction| (0.0..1.0).contains(fraction)));
             self.panel = under.unwrap_or(self.panel);
         }
-        let Some([x, y]) = panels.get(self.panel).or(panels.first()).map(place_in) else { return };
+        let Some([x, y]) = panels.get(self.panel).or(panels.first()).map(|panel| lens.place(place_in(panel))) else {
+            return;
+        };
         if self.is_left_down {
             self.drag.span = self.drag.span.map(|[start, _]| [start, [x, y]]);
             self.orbit.yaw -= TURN * (x - self.place[0]) as f32;

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::clock::Clock;
 use super::event::{Event, Events, Reply};
 use super::player::Player;
 use crate::diagnostic::{Diagnostic, Result, bail, shown};
 use crate::engine::readback::PixelsRead;
+use crate::engine::soundtrack;
 use crate::files::{absolute, extension};
 use crate::footage::{self, Footage};
-use crate::plan::Resource;
+use crate::plan::{Resource, wrap_time};
+use crate::sound::Stereo;
 
 struct Recording {
     footage: Footage,
@@ -19,8 +22,9 @@ struct Recording {
     /// With `None` it follows the view.
     target: Option<String>,
     frames: u32,
-    /// Frames that are still on the device, oldest first.
-    pending: VecDeque<PixelsRead>,
+    fps: f64,
+    /// Frames that are still on the device, oldest first, each with its sound.
+    pending: VecDeque<(PixelsRead, Vec<Stereo>)>,
 }
 
 /// A session that ends in any way still leaves a file that plays.
@@ -68,11 +72,12 @@ impl Recorder {
         }
         let fps = footage::default_fps(path);
         let [width, height] = player.running()?.size_of(resource);
-        let footage = Footage::start(path, fps, 0, None)?;
+        let footage = Footage::start(path, fps, 0, player.has_sound())?;
         if let Some(warning) = footage::compatibility_warning(path, [width, height], fps) {
             self.events.problem(warning);
         }
-        self.recording = Some(Recording { footage, path: absolute(path), target, frames: 0, pending: VecDeque::new() });
+        self.recording =
+            Some(Recording { footage, path: absolute(path), target, frames: 0, fps, pending: VecDeque::new() });
         player.clock.fixed_step = Some(1.0 / fps);
         Ok(Reply::text(format!("recording {width}×{height} at {fps} frames a second; `record stop` ends it")))
     }
@@ -108,8 +113,23 @@ impl Recorder {
         let Some(recording) = &mut self.recording else { return Ok(()) };
         let inputs = player.inputs()?;
         let resource = player.resource(recording.target.as_deref());
-        match resource.and_then(|resource| PixelsRead::start(player.running()?, resource, &inputs, None)) {
-            Ok(read) => recording.pending.push_back(read),
+        let has_sound = player.has_sound() && footage::carries_sound(&recording.path);
+        let offsets = has_sound
+            .then(|| footage::sample_offsets(recording.frames + recording.pending.len() as u32, recording.fps));
+        let Clock { time, speed, span, .. } = player.clock;
+        let times: Vec<f64> = offsets
+            .into_iter()
+            .flatten()
+            .filter(|_| speed != 0.0)
+            .map(|offset| wrap_time(time + speed * offset, span))
+            .collect();
+        let frame = resource.and_then(|resource| {
+            let engine = player.running()?;
+            let sound = soundtrack::samples(engine, &inputs.params, &times)?;
+            Ok((PixelsRead::start(engine, resource, &inputs, None)?, sound))
+        });
+        match frame {
+            Ok(frame) => recording.pending.push_back(frame),
             Err(error) => return self.give_up(player, error),
         }
         self.write_pending(player, unwritten)
@@ -118,13 +138,13 @@ impl Recorder {
     /// Waits for and writes all but the last `unwritten` frames.
     pub fn write_pending(&mut self, player: &mut Player, unwritten: usize) -> Result<()> {
         while let Some(recording) = self.recording.as_mut().filter(|recording| recording.pending.len() > unwritten)
-            && let Some(read) = recording.pending.pop_front()
+            && let Some((read, sound)) = recording.pending.pop_front()
         {
             let pixels = match read.take(player.running()?) {
                 Ok(pixels) => pixels,
                 Err(error) => return self.give_up(player, error),
             };
-            if let Err(error) = recording.footage.add(pixels) {
+            if let Err(error) = recording.footage.add(pixels, sound) {
                 self.take(player);
                 self.events.problem(error);
                 break;

@@ -10,7 +10,7 @@ use super::loader::{Built, LoaderMessage, LoaderThread, Ticket};
 use super::player::Player;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::snapshots::{self, Succession};
-use crate::engine::{Context, Engine, FrameRequest, Snapshot, trial};
+use crate::engine::{Context, Engine, FrameRequest, Snapshot, inspection, trial};
 use crate::files::Record;
 use crate::plan::ResetOnReload;
 use crate::sketch::{Request, Sketch};
@@ -133,6 +133,7 @@ impl Reloader {
     }
 
     fn first_frame(&self, engine: &mut Engine, player: &Player, should_cancel: &mut dyn FnMut() -> bool) -> Result<()> {
+        inspection::set_nan_scan(engine, player.viewport.lens.marks_nan);
         let sketch = engine.sketch().clone();
         let inputs = player.inputs_for(engine);
         let (wanted, preview) = player.viewport.wanted(engine);

@@ -11,17 +11,18 @@ use super::event::{Event, Events, Reply};
 use super::history::FitHistory;
 use super::inbox::{Inbox, Input};
 use super::loader::{Built, LoaderMessage};
-use super::microphone::Microphone;
 use super::pacer::{Demand, Next, POLL, Pacer};
+use super::peripherals::{PeripheralChoices, Peripherals};
 use super::player::Player;
 use super::queue::{Awaited, CommandQueue, Line};
 use super::recording::Recorder;
 use super::reloader::Reloader;
 use super::rescue::Rescue;
 use super::saving::{Ending, SaveLog, fit_to_save};
+use super::watch::Watcher;
 use super::{fits, inspect, status};
 use crate::diagnostic::{Diagnostic, Result, bail};
-use crate::engine::{Context, Engine, Pace};
+use crate::engine::{Context, Engine, Pace, inspection};
 use crate::plan::{Params, Size};
 use crate::sketch::Request;
 
@@ -35,6 +36,7 @@ pub struct Settings {
     pub params: Params,
     /// From `--midi`.
     pub midi: Option<String>,
+    pub peripherals: PeripheralChoices,
     /// Whether a program sends the commands, so that each waits for those before it. A person wants an answer at once.
     pub is_scripted: bool,
 }
@@ -55,7 +57,8 @@ pub struct Session {
     history: FitHistory,
     saves: SaveLog,
     recorder: Recorder,
-    microphone: Microphone,
+    peripherals: Peripherals,
+    watcher: Watcher,
     device: Device,
     /// Why frames have stopped, until the user does something.
     halted: Option<Diagnostic>,
@@ -65,7 +68,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(context: Context, settings: Settings, inbox: Inbox, events: Events) -> Result<Self> {
-        let Settings { request, size, params, midi, is_scripted } = settings;
+        let Settings { request, size, params, midi, peripherals, is_scripted } = settings;
         let history = FitHistory::new(Rescue::start(&request, &events)?);
         let on_midi = inbox.forwarder(|event| Input::Controller(Controller::Midi(event)));
         let controls = Controls::new(request.clone(), params, midi, on_midi, events.clone());
@@ -79,7 +82,8 @@ impl Session {
             history,
             saves: SaveLog::new(request, is_scripted),
             recorder: Recorder::new(events.clone()),
-            microphone: Microphone::default(),
+            peripherals: Peripherals::new(peripherals, events.clone()),
+            watcher: Watcher::default(),
             device: Device::new(context),
             halted: None,
             ending: None,
@@ -111,6 +115,9 @@ impl Session {
             let ticked = self.tick();
             sleep = ticked.clone().unwrap_or(Some(Duration::ZERO));
             self.survive(ticked.map(drop));
+            let can_run = self.can_run();
+            let followed = self.peripherals.follow_clock(&mut self.player, can_run);
+            self.survive(followed);
             self.pass_on_notices();
             if self.answer_finished_waits() {
                 sleep = Some(Duration::ZERO);
@@ -161,7 +168,7 @@ impl Session {
                 }
             }
             Input::Key(key) => {
-                let reads_keys = self.player.has_signal("keyboard");
+                let reads_keys = self.player.has_live_image("keyboard");
                 if reads_keys {
                     self.pacer.request_frame();
                 }
@@ -188,6 +195,10 @@ impl Session {
 
     // Frames
 
+    fn can_run(&self) -> bool {
+        self.player.engine.is_some() && self.halted.is_none()
+    }
+
     /// Does what is due. Gives how long the session may then sleep; `None` is until the next input.
     fn tick(&mut self) -> Result<Option<Duration>> {
         let Some(tuning) = self.device.context().map(Context::tuning) else {
@@ -210,9 +221,10 @@ impl Session {
             self.history.checkpoint_if_due(engine, !is_training)?;
         }
         let Player { engine, clock, viewport, .. } = &self.player;
-        let is_playing = !clock.paused && (viewport.is_visible || is_training || self.recorder.is_recording());
+        let is_followed = viewport.is_visible || self.recorder.is_recording() || self.peripherals.is_playing_sound();
+        let is_playing = !clock.paused && (is_followed || is_training);
         let demand = Demand {
-            can_run: engine.is_some() && self.halted.is_none(),
+            can_run: self.can_run(),
             is_continuous: is_playing || is_training,
             is_hurried: clock.steps > 0 || self.player.count_left() > 0,
             has_frames_in_flight: engine.as_ref().is_some_and(|engine| engine.frames_in_flight() > 0),
@@ -229,6 +241,9 @@ impl Session {
                 if !is_playing {
                     self.player.clock.stall();
                     self.recorder.write_pending(&mut self.player, 0)?;
+                }
+                if sleep.is_none() && demand.can_run {
+                    self.player.engine.iter_mut().try_for_each(inspection::scan_for_nan)?;
                 }
                 Ok(sleep)
             }
@@ -256,7 +271,8 @@ impl Session {
         // After a failure it is not tried again until there is something new to show.
         if self.player.viewport.can_present() && self.pacer.take_present_request() {
             let banner = self.error().map(ToString::to_string);
-            if !self.player.viewport.present(self.player.engine.as_ref(), banner)? {
+            let is_last = !self.player.is_training();
+            if !self.player.viewport.present(self.player.engine.as_ref(), banner, is_last)? {
                 self.pacer.request_present();
             }
         }
@@ -335,7 +351,8 @@ impl Session {
                 self.halted = None;
                 self.pacer.start_afresh();
                 self.pass_on_notices();
-                self.microphone.open_if_needed(&self.player, &self.events);
+                self.peripherals.open_what_is_needed(&self.player);
+                self.watcher.follow(&mut self.player, &self.events)?;
                 self.present()?;
                 self.events.send(Event::Loaded { generation: self.reloader.generation, seconds: ticket.seconds() });
                 self.answer_load_waits(None);
@@ -412,6 +429,7 @@ impl Session {
         if let Some(sketch) = sketch {
             let mut should_cancel = || self.inbox.has_input_that_ends_a_load(self.queue.is_scripted);
             self.reloader.resume(&context, sketch, &mut self.player, self.history.checkpoint(), &mut should_cancel)?;
+            self.watcher.follow(&mut self.player, &self.events)?;
         }
         let fit = self.player.main_learner().map(|learner| format!(", with the fit of step {}", learner.state.step()));
         let news =
@@ -512,7 +530,18 @@ impl Session {
             Command::Learn(learning) => return self.learn(learning),
             Command::Measure(parameter) => fits::measure(player, parameter)?,
             Command::Swap(wanted) => player.swap(wanted)?,
-            Command::View(name) => player.choose_view(name)?,
+            Command::View(name) => {
+                let reply = player.choose_view(name)?;
+                self.watcher.stop(player);
+                reply
+            }
+            Command::Watch { file, line, expression } => {
+                self.watcher.start(player, &self.reloader.folder(), &file, line, expression)?
+            }
+            Command::ReportWatch => self.watcher.report(player),
+            Command::StopWatching => self.watcher.stop(player),
+            Command::Inspect(change) => player.change_lens(change)?,
+            Command::Clear(target) => inspect::clear(player, target.as_deref())?,
             Command::Parameter(value) => player.pin_parameter(value),
             Command::Set(name, value) => {
                 self.history.expect_a_change();

@@ -1,5 +1,7 @@
 //! The state of the session, for the console's panels and for `status`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, json};
 
 use super::device::Device;
@@ -12,7 +14,8 @@ use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, shown};
 use crate::engine::{Engine, Learner};
 use crate::gpu::Span;
-use crate::plan::Named;
+use crate::plan::{Named, Pass};
+use crate::sketch::Sketch;
 
 /// The parts that it is gathered from.
 pub struct Sources<'a> {
@@ -56,6 +59,12 @@ impl Sources<'_> {
                 .map(|param| (param.clone(), inputs.params.get(&param.name).unwrap_or(&param.default).clone()))
                 .collect(),
             targets: plan.named().map(|(name, _)| name.into()).collect(),
+            shaders: BTreeSet::from_iter(
+                plan.passes.iter().flat_map(Pass::shaders).filter_map(|path| path.file_name()?.to_str()),
+            )
+            .into_iter()
+            .map(Into::into)
+            .collect(),
             learner: self.player.main_learner().map(|learner| self.learner_status(engine, learner)),
             ..status
         }
@@ -114,6 +123,8 @@ impl Sources<'_> {
             "parameter": status.parameter,
             "swap": self.player.is_swapped,
             "view": status.view,
+            "inspect": self.player.viewport.lens.fields(),
+            "timings": Map::from_iter(status.timings.iter().map(|(name, seconds)| (name.clone(), json!(1e3 * seconds)))),
             "size": self.player.viewport.size,
             "error": status.error.as_ref().map(ToString::to_string),
             "step": learner.map_or(0, |learner| learner.step),
@@ -137,21 +148,37 @@ impl Sources<'_> {
     }
 }
 
+/// Passes with one name are told apart by their outputs, or failing that by their order.
+fn distinct_name(sketch: &Sketch, pass: usize) -> String {
+    let name = &sketch.plan.passes[pass].name;
+    let namesakes: Vec<usize> =
+        (0..sketch.passes.len()).filter(|&other| sketch.plan.passes[other].name == *name).collect();
+    let output = |pass: usize| sketch.flow.passes[pass].writes.first().copied();
+    let has_own_output = namesakes.iter().all(|&other| other == pass || output(other) != output(pass));
+    match output(pass).filter(|_| has_own_output) {
+        _ if namesakes.len() == 1 => name.clone(),
+        Some(output) => format!("{name} → {}", sketch.plan.name_of(output)),
+        None => format!("{name} #{}", namesakes.iter().take_while(|&&other| other <= pass).count()),
+    }
+}
+
 /// A frame may fill many slices, whose times are added up.
 fn named_timings(engine: &Engine) -> Vec<(String, f64)> {
     let passes = &engine.sketch().plan.passes;
     let mut spans: Vec<(Span, f64)> = Vec::new();
-    for &(span, seconds) in &engine.timings.0 {
+    // A scan comes only now and then, and would make the list jump.
+    for &(span, seconds) in engine.timings.0.iter().filter(|(span, _)| *span != Span::Scan) {
         match spans.iter_mut().find(|(known, _)| *known == span) {
             Some((_, total)) => *total += seconds,
             None => spans.push((span, seconds)),
         }
     }
     let name = |span: Span| match span {
-        Span::Pass(pass) => passes[pass].name.clone(),
+        Span::Pass(pass) => distinct_name(engine.sketch(), pass),
         Span::Teacher(_) => "teacher for samples".into(),
         Span::Sampling(_) => "sampling".into(),
         Span::Training(pass) => format!("training {}", passes[pass].name),
+        Span::Scan => "looking for NaN".into(),
         Span::Benchmark => "measuring".into(),
     };
     spans.into_iter().map(|(span, seconds)| (name(span), seconds)).collect()

@@ -15,7 +15,14 @@ fn a_size_of_zero_keeps_the_targets_as_they_were() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("sketch.rhai"), "target(\"out\");").unwrap();
     let request = Request { path: folder.path().into(), ..Request::default() };
-    let settings = Settings { request, size: [40, 30], params: Params::new(), midi: None, is_scripted: true };
+    let settings = Settings {
+        request,
+        size: [40, 30],
+        params: Params::new(),
+        midi: None,
+        peripherals: Default::default(),
+        is_scripted: true,
+    };
     let inbox = Inbox::new();
     let (events, heard) = channel();
     let lines = ["probe 39 29", "status"].map(|line| Input::Line(line.into()));

@@ -1,10 +1,13 @@
 //! What the window shows, and where.
 
 use super::command::VIEWS;
+use super::curve::CurveCache;
 use super::event::Reply;
-use super::scene::{Content, Panel, Scene, Screen, arrange};
+use super::layout::{self, Three};
+use super::lens::Lens;
+use super::scene::{Content, Panel, Scene, Screen};
 use crate::diagnostic::{Result, bail, choices};
-use crate::engine::{Context, Engine, Learner};
+use crate::engine::{Context, Engine, Learner, inspection};
 use crate::gpu::Rect;
 use crate::plan::{Resource, Size};
 
@@ -30,11 +33,22 @@ pub struct Viewport {
     view: Option<String>,
     /// The learner that was last picked by name.
     learner: Option<String>,
+    pub lens: Lens,
+    curve: CurveCache,
 }
 
 impl Viewport {
     pub fn new(size: Size) -> Self {
-        Self { screen: None, size, scale: 1.0, is_visible: true, view: None, learner: None }
+        Self {
+            screen: None,
+            size,
+            scale: 1.0,
+            is_visible: true,
+            view: None,
+            learner: None,
+            lens: Lens::default(),
+            curve: CurveCache::default(),
+        }
     }
 
     /// With no `context`, the screen waits for `reattach`.
@@ -106,8 +120,26 @@ impl Viewport {
         picked.or_else(|| engine.learners.iter().find(|learner| Some(learner.pass) == main))
     }
 
-    /// A view that no longer suits the sketch falls back on what the script says, and comes back if it suits again.
     fn subjects(&self, engine: &Engine) -> Vec<Subject> {
+        match inspection::watched(engine) {
+            Some(watch) => {
+                vec![Subject { label: Some(watch.point.to_string()), resource: Resource::Watch, teacher: None }]
+            }
+            None => self.chosen_subjects(engine),
+        }
+    }
+
+    /// The pictures that are in view unless a watch is.
+    pub fn chosen(&self, engine: &Engine) -> Vec<Resource> {
+        self.chosen_subjects(engine)
+            .into_iter()
+            .flat_map(|subject| [Some(subject.resource), subject.teacher])
+            .flatten()
+            .collect()
+    }
+
+    /// A view that no longer suits the sketch falls back on what the script says, and comes back if it suits again.
+    fn chosen_subjects(&self, engine: &Engine) -> Vec<Subject> {
         let sketch = engine.sketch();
         let name = self.view.as_deref().unwrap_or_default();
         let named = sketch.plan.find(name).ok().filter(|resource| !matches!(resource, Resource::Buffer(_)));
@@ -149,13 +181,22 @@ impl Viewport {
 
     /// Where each panel is in the window.
     pub fn panels(&self, engine: &Engine) -> Vec<Rect> {
+        self.layout(engine).panels
+    }
+
+    fn layout(&self, engine: &Engine) -> Three {
         match &self.subjects(engine)[..] {
-            [] => Vec::new(),
-            [only] => arrange(self.size, engine.size_of(only.resource), 1, 0, 0),
-            several => {
-                let picture = engine.size_of(several[0].resource);
-                arrange(self.size, picture, several.len() as u32, self.label_height(), (GAP * self.scale) as u32)
-            }
+            [] => Three::default(),
+            [only] => Three {
+                panels: layout::one(self.size, engine.size_of(only.resource)).into_iter().collect(),
+                spare: None,
+            },
+            [source, ..] => layout::three(
+                self.size,
+                engine.size_of(source.resource),
+                self.label_height(),
+                (GAP * self.scale) as u32,
+            ),
         }
     }
 
@@ -166,13 +207,17 @@ impl Viewport {
             self.is_visible && (self.screen.is_some() || engine.sketch().learner_of(*resource).is_none())
         };
         let viewed = self.subjects(engine).into_iter().flat_map(|subject| [Some(subject.resource), subject.teacher]);
-        (viewed.flatten().filter(is_seen).collect(), self.panels(engine).first().map(|panel| panel.size))
+        let largest = self.panels(engine).into_iter().map(|panel| panel.size).max();
+        let zoomed = largest.map(|size| size.map(|side| (f64::from(side) * self.lens.zoom) as u32));
+        (viewed.flatten().filter(is_seen).collect(), zoomed)
     }
 
-    /// It never waits. Gives false if the window cannot take a picture yet.
-    pub fn present(&mut self, engine: Option<&Engine>, banner: Option<String>) -> Result<bool> {
+    /// It never waits. `is_last` is whether training has stopped. Gives false if the window cannot take a picture yet.
+    pub fn present(&mut self, engine: Option<&Engine>, banner: Option<String>, is_last: bool) -> Result<bool> {
         let panels = engine.map_or(Ok(Vec::new()), |engine| self.filled_panels(engine))?;
-        let scene = Scene { size: self.size, display_scale: self.scale, panels, banner };
+        let spare = engine.and_then(|engine| self.layout(engine).spare.zip(self.learner_in(engine)));
+        let curve = spare.map(|(rect, learner)| (rect, self.curve.get(&learner.state.history, rect.size, is_last)));
+        let scene = Scene { size: self.size, display_scale: self.scale, panels, lens: self.lens, curve, banner };
         self.screen.as_mut().map_or(Ok(true), |screen| screen.present(&scene))
     }
 
@@ -183,11 +228,15 @@ impl Viewport {
             let teacher = subject.teacher.map(|teacher| engine.image(teacher)).transpose()?.map(|(image, _)| image);
             let srgb = teacher.is_none() && engine.sketch().plan.is_srgb(subject.resource);
             let label_corner = [rect.corner[0], rect.corner[1].saturating_sub(self.label_height())];
-            let label = subject.label.map(|text| (text, label_corner));
+            // The first label also tells of the lens, which would otherwise be forgotten.
+            let lens = self.lens.describe().filter(|_| panels.is_empty()).map(|settings| format!("[{settings}]"));
+            let label = subject.label.into_iter().chain(lens).reduce(|name, lens| format!("{name} {lens}"));
+            let label = label.map(|text| (text, label_corner));
+            let watched = inspection::watched(engine).map(|watch| watch.ty);
             // The fit of a target with one channel is grey, as that is.
             let is_grey =
                 engine.learners.iter().any(|learner| learner.output() == subject.resource && learner.channels == 1);
-            panels.push(Panel { rect, label, content: Content { image, extent, srgb, is_grey, teacher } });
+            panels.push(Panel { rect, label, content: Content { image, extent, srgb, is_grey, teacher, watched } });
         }
         Ok(panels)
     }

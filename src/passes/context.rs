@@ -6,7 +6,7 @@ use crate::files::Files;
 use crate::nn::ShaderTarget;
 use crate::plan::{FrameInputs, Pass, Plan, Size};
 use crate::script::Script;
-use crate::shader::{Compiler, Translation};
+use crate::shader::{Compiler, Translation, watch};
 
 pub struct LoadContext<'a> {
     pub compiler: &'a Compiler,
@@ -24,6 +24,8 @@ pub struct LoadContext<'a> {
     /// Whether it is compiled with its `replace`, and then how many loops it has without.
     pub is_replacing: bool,
     pub earlier_loops: usize,
+    /// Where its files have calls of `pupil_watch`, whose value it is to write in the place of its colours.
+    pub watch: Option<watch::Layout>,
     pub warnings: &'a mut Vec<Diagnostic>,
 }
 

@@ -91,7 +91,8 @@ pub fn load(context: &mut LoadContext, path: &Path) -> Result<(Hooks, Code)> {
         trial.guard_loops(loop_budget, Flag { binding: 1, word: context.index() as u32 }, |at, _| at);
     }
     let loops = loops::places_of(context.files, &counted_loops);
-    let summary = Code { fingerprint: fingerprint(trial.stripped_words()), loops, is_risky, is_heavy: false };
+    let summary =
+        Code { fingerprint: fingerprint(trial.stripped_words()), loops, is_risky, is_heavy: false, ..Code::default() };
     let [loss, loss_gradient, optimize] = HOOKS.map(|hook| hook.is_defined_in(&code));
     let custom = Custom { code, loss, loss_gradient, optimize };
     Ok((Hooks { custom, counted_loops, loop_budget, trial_kernel: trial.words() }, summary))

@@ -1,5 +1,6 @@
 //! What the rest of Pupil asks of a pass, whatever its kind.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::call::PassCall;
@@ -9,7 +10,8 @@ use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::gpu::{Commands, Gpu};
 use crate::graph::{PassArguments, Usage};
 use crate::plan::launch::Triple;
-use crate::plan::{Mesh, Pass, Plan, Resource, Texture};
+use crate::plan::printout::Message;
+use crate::plan::{Mesh, Pass, Plan, Resource, Texture, Watched};
 use crate::resources::{Assets, DeviceFit, Object, Store};
 
 /// A pass that has been compiled and checked. Only `build` needs a device.
@@ -78,6 +80,12 @@ pub struct Code {
     pub is_risky: bool,
     /// Whether a driver that compiles lazily may take long over it.
     pub is_heavy: bool,
+    /// The compiler's names of the files that it comes from.
+    pub files: BTreeSet<String>,
+    /// Its calls of `debugPrintfEXT`.
+    pub messages: Vec<Message>,
+    /// For a watch: each type that the expression has where the code can come to it.
+    pub watched: Vec<Watched>,
 }
 
 /// What a coverage check needs to know of a launch.

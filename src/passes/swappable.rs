@@ -23,6 +23,8 @@ impl SwappablePass {
             loops: [one.loops, other.loops].concat(),
             is_risky: one.is_risky || other.is_risky,
             is_heavy: one.is_heavy || other.is_heavy,
+            messages: [one.messages, other.messages].concat(),
+            ..one
         };
         Self { original, replaced, code }
     }

@@ -77,11 +77,11 @@ impl Host<'_> {
             "iResolution" | "u_resolution" | "pupil_size" => Value::vector([width, height, 1]),
             "iTime" | "iGlobalTime" | "u_time" => Value::Number(frame_inputs.time),
             "iTimeDelta" | "u_delta" => Value::Number(frame_inputs.dt),
-            "iFrame" | "u_frame" => Value::Number(frame_inputs.frame as f64),
+            "iFrame" | "u_frame" | "pupil_block" => Value::Number(frame_inputs.frame as f64),
             "iFrameRate" => {
                 Value::Number(if frame_inputs.dt > 0.0 { frame_inputs.dt.recip() } else { DEFAULT_FRAME_RATE })
             }
-            "iSampleRate" => Value::Number(44_100.0),
+            "iSampleRate" => Value::Number(super::SHADER_RATE.into()),
             "u_pixelDensity" => Value::Number(1.0),
             "iDate" | "u_date" => Value::vector(date(frame_inputs.time)),
             "iMouse" => Value::vector(self.clicks()),

@@ -84,3 +84,13 @@ impl FrameInputs {
         })
     }
 }
+
+/// A time outside the span that repeats is wrapped into it.
+pub fn wrap_time(time: f64, span: Option<[f64; 2]>) -> f64 {
+    // Rounding must not put a frame just before the end, when it is due at the start.
+    const SLACK: f64 = 1e-9;
+    span.map_or(time, |[start, end]| {
+        let laps = ((time - start + SLACK) / (end - start)).floor();
+        (time - laps * (end - start)).max(start)
+    })
+}

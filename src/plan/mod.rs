@@ -18,17 +18,20 @@ mod pack;
 mod pass;
 mod picture;
 mod primitive;
+pub mod printout;
 mod resource;
 mod scalar;
 mod scene;
 mod signature;
 mod size;
 mod sizes;
+mod sound;
 mod tangents;
 mod teacher;
 mod triangle_tree;
 mod value;
 mod viewer;
+mod watched;
 
 pub use camera::*;
 pub use cuda::*;
@@ -51,9 +54,11 @@ pub use scene::*;
 pub use signature::*;
 pub use size::*;
 pub use sizes::Sizes;
+pub use sound::*;
 pub use teacher::*;
 pub use triangle_tree::TriangleTree;
 pub use value::*;
+pub use watched::Watched;
 
 /// Declarations refer to each other by their index in these lists.
 #[derive(Clone, Debug, Default)]
@@ -70,6 +75,9 @@ pub struct Plan {
     pub passes: Vec<Pass>,
     pub teachers: Vec<Teacher>,
     pub show: Option<Resource>,
+    pub voices: Vec<Voice>,
+    /// The target that `sound` draws its samples into, and its volume.
+    pub sound_shader: Option<(usize, f32)>,
     /// Pupil's own targets and buffers, which users cannot name.
     pub internal: std::collections::BTreeSet<Resource>,
     /// For targets and images. One that is not listed is flat.
@@ -93,6 +101,8 @@ impl Plan {
             Resource::Buffer(id) => self.buffers[id].name.clone(),
             Resource::Scene(_) => "scene".into(),
             Resource::Flags => "flags".into(),
+            Resource::Printout => "printout".into(),
+            Resource::Watch | Resource::WatchDepth => "watch".into(),
             Resource::Weights(pass) | Resource::Scaling(pass) => self.passes[pass].name.clone(),
         }
     }
@@ -112,6 +122,7 @@ impl Plan {
         match resource {
             Resource::Target(id) | Resource::Previous(id) => Some(self.targets[id].format),
             Resource::Depth(_) => Some(Format::R32f),
+            Resource::Watch => Some(Format::Rgba32u),
             Resource::Image(_) => Some(Format::Rgba32f),
             _ => None,
         }
@@ -157,6 +168,19 @@ impl Plan {
         let mut harnesses = self.passes.iter().filter_map(|pass| pass.inputs.harness.as_ref());
         self.cameras.iter().any(|camera| camera.fixed.orbits)
             || harnesses.any(|view| !view.writes_rows && view.may_read("pupil_orbit"))
+    }
+
+    pub fn has_sound(&self) -> bool {
+        !self.voices.is_empty() || self.sound_shader.is_some()
+    }
+
+    pub fn is_sound_shader(&self, draw: &Draw) -> bool {
+        self.sound_shader.is_some_and(|(target, _)| target == draw.target())
+    }
+
+    /// The last target that users can name.
+    pub fn last_target(&self) -> Option<usize> {
+        (0..self.targets.len()).rfind(|&id| !self.internal.contains(&Resource::Target(id)))
     }
 
     pub fn draws(&self) -> impl Iterator<Item = (&Pass, &Draw)> {

@@ -23,6 +23,11 @@ pub enum Resource {
     /// A word for each pass, raised when one of its loops runs out of budget. Then one more for each, raised when it
     /// calls a fit outside its domain.
     Flags,
+    /// Where `debugPrintfEXT` writes.
+    Printout,
+    /// The bits of a watched value for each pixel, and the depth of the draws that give it.
+    Watch,
+    WatchDepth,
 }
 
 named_enum!(Filter { Linear = "linear", Nearest = "nearest" });
@@ -77,12 +82,26 @@ pub trait Signal: std::fmt::Debug + Send + Sync {
     fn bytes_at(&self, frame_inputs: &super::FrameInputs) -> Vec<u8>;
 }
 
+/// What fills a moving picture. A frame is large, so it is known by its number, and read only if a pass needs it.
+pub trait Frames: std::fmt::Debug + Send + Sync {
+    fn number_at(&self, frame_inputs: &super::FrameInputs) -> u64;
+
+    /// Texels like those of the image's picture.
+    fn read(&self, number: u64) -> Result<Arc<[u8]>, String>;
+
+    /// The time at which a file's last frame begins.
+    fn last_time(&self) -> Option<f64> {
+        None
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Image {
     pub name: String,
     /// For a live texture, this gives only the size and format.
     pub picture: Arc<Picture>,
     pub signal: Option<Arc<dyn Signal>>,
+    pub frames: Option<Arc<dyn Frames>>,
     pub srgb: bool,
     pub site: Site,
 }

@@ -23,7 +23,7 @@ impl Sizes {
             }
             Resource::Image(id) => plan.images[id].picture.size,
             Resource::Buffer(id) => [self.lens[id], 1],
-            Resource::Scene(_) | Resource::Weights(_) | Resource::Scaling(_) | Resource::Flags => [1, 1],
+            _ => [1, 1],
         }
     }
 }

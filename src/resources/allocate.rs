@@ -8,7 +8,7 @@ use super::store::Store;
 use crate::diagnostic::Result;
 use crate::gpu::{Commands, Gpu, ImageFormat, Memory};
 use crate::graph::{Flow, ResourceState, UNWRITTEN};
-use crate::plan::{Contents, Dialect, Plan, Resource, Size, fingerprint};
+use crate::plan::{Contents, Dialect, Format, Plan, Resource, Size, fingerprint};
 
 fn memory_for(flow: &Flow, resource: Resource) -> Memory {
     if flow.is_shared_with_cuda(resource) { Memory::Shared } else { Memory::Device }
@@ -85,6 +85,10 @@ pub fn images(store: &mut Store, gpu: &Gpu, assets: &Assets, plan: &Plan, flow: 
         let memory = memory_for(flow, Resource::Image(id));
         // A live texture is written in every frame, so no two sketches can use the same one.
         let color = match image.signal {
+            _ if image.frames.is_some() => {
+                let format = if image.srgb { ImageFormat::Srgb } else { ImageFormat::Color(Format::Rgba8) };
+                gpu.image_in(memory, image.picture.size, format, flow.is_mipmapped(Resource::Image(id)), None)
+            }
             Some(_) => upload(gpu, memory, &image.picture, image.srgb),
             None => assets.picture(gpu, memory, &image.picture, image.srgb),
         };

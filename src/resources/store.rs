@@ -50,6 +50,10 @@ impl Store {
         *self.states.get_mut(resource) = other.states.get(resource).clone();
     }
 
+    pub fn remove(&mut self, resource: Resource) {
+        self.entries.remove(&resource);
+    }
+
     pub fn remove_targets(&mut self) {
         self.entries.retain(|resource, _| {
             !matches!(resource, Resource::Target(_) | Resource::Previous(_) | Resource::Depth(_))
@@ -77,6 +81,13 @@ impl Store {
         let object = self.object_mut(resource)?;
         *object = object.duplicate(commands)?;
         Ok(())
+    }
+
+    /// The same resources, with a copy in the place of each of `written`.
+    pub fn with_copies(&self, commands: &mut Commands, written: impl IntoIterator<Item = Resource>) -> Result<Self> {
+        let mut store = self.clone();
+        written.into_iter().try_for_each(|resource| store.detach(commands, resource))?;
+        Ok(store)
     }
 
     /// Gives `resource` a content that it has not had before, so that all that reads or writes it runs again.

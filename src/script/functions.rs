@@ -10,7 +10,7 @@ use rhai::{Dynamic, Engine, NativeCallContext};
 
 use super::call::Call;
 use super::state::State;
-use super::{budget, cached, cuda, errors, geometry, learners, maths, passes, resources, signals, teachers};
+use super::{budget, cached, cuda, errors, geometry, learners, maths, passes, resources, signals, teachers, videos};
 use crate::diagnostic::{Result, Site};
 use crate::files::lock;
 use crate::plan::{Mesh, limits};
@@ -43,7 +43,9 @@ pub static FUNCTIONS: &[Function] = &[
     declaration("target(name, options)", 1..=2, resources::target),
     declaration("image(path, options)", 1..=2, resources::image),
     declaration("sampled(resource, options)", 1..=2, resources::sampled),
-    declaration("audio(path)", 1..=1, signals::audio),
+    declaration("video(path, options)", 1..=2, videos::video),
+    declaration("webcam(options)", 0..=1, videos::webcam),
+    declaration("audio(path, options)", 1..=2, signals::audio),
     declaration("microphone()", 0..=0, signals::microphone),
     declaration("keyboard()", 0..=0, signals::keyboard),
     declaration("buffer(name, options)", 2..=2, resources::buffer),
@@ -58,6 +60,7 @@ pub static FUNCTIONS: &[Function] = &[
     declaration("draw(target, options)", 2..=2, passes::draw),
     declaration("dispatch(options)", 1..=1, passes::dispatch),
     declaration("trace(options)", 1..=1, passes::trace),
+    declaration("sound(options)", 1..=1, passes::sound),
     declaration("function(file, name, options)", 2..=3, teachers::function),
     declaration("sdf(shape)", 1..=1, teachers::sdf),
     declaration("samples(options)", 1..=1, teachers::samples),

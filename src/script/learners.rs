@@ -7,7 +7,7 @@ use rhai::Dynamic;
 use super::call::{Argument, Call, Options};
 use super::handle::Handle;
 use super::resources::{add, extent};
-use super::teachers;
+use super::{teachers, videos};
 use crate::diagnostic::{Result, Site};
 use crate::plan::interface::Scalar;
 use crate::plan::{
@@ -72,10 +72,13 @@ fn learner_of(call: &Call, options: &Options) -> Result<Learn> {
         return Err(option.error(format!("this option means nothing for {what}")));
     }
     let Some(teacher) = teacher else {
+        if let Some((target, time)) = videos::as_target(call, &argument) {
+            return Ok(Learn { domain: Domain { inputs: Vec::new(), time }, ..Learn::new(target) });
+        }
         let target = |handle: Handle, plan: &Plan| {
             if let Resource::Target(id) = handle.bound(plan)?.resource { Some(id) } else { None }
         };
-        let wanted = "an rgba16f or rgba32f target, a `function`, an `sdf`, an `image`, a map of images, or `samples`";
+        let wanted = "an rgba16f or rgba32f target, a `function`, an `sdf`, an `image`, a map of images, a `video`, or `samples`";
         return argument.declared(wanted, target).map(Learn::new);
     };
     let rows = Rows {
@@ -95,7 +98,7 @@ fn budget(option: &Argument) -> Result<u64> {
 }
 
 /// `learned`, then `learned2` and so on.
-fn free_name(plan: &Plan, base: &str) -> String {
+pub fn free_name(plan: &Plan, base: &str) -> String {
     let mut names = std::iter::once(base.to_owned()).chain((2..).map(|n| format!("{base}{n}")));
     names.find(|name| plan.find(name).is_err()).unwrap_or_default()
 }
@@ -150,8 +153,8 @@ pub fn learn(call: &Call) -> Result<Dynamic> {
     learn.custom = options.read("custom", Argument::path)?;
     learn.domain = Domain {
         inputs: options.or("inputs", Vec::new(), |inputs| self::inputs(call, inputs))?,
-        time: options.read("time", |time| match time.convert(Value::flatten)?[..] {
-            [start, end] if start < end && (end - start).is_finite() => Ok([start, end]),
+        time: options.or("time", learn.domain.time, |time| match time.convert(Value::flatten)?[..] {
+            [start, end] if start < end && (end - start).is_finite() => Ok(Some([start, end])),
             _ => Err(time.expected("[start, end] in seconds, with the start first")),
         })?,
     };

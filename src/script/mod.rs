@@ -25,6 +25,7 @@ mod teachers;
 mod tests;
 mod values;
 mod vectors;
+mod videos;
 
 use std::sync::atomic::AtomicIsize;
 use std::sync::{Arc, Mutex};

@@ -1,4 +1,4 @@
-//! `draw`, `dispatch` and `trace`.
+//! `draw`, `dispatch`, `trace` and `sound`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,11 +9,12 @@ use super::call::{Argument, Call, Options};
 use super::cuda;
 use super::geometry::mesh_id;
 use super::handle::Handle;
+use super::resources::add;
 use crate::diagnostic::Result;
 use crate::plan::launch::Dimensions;
 use crate::plan::{
-    Blend, CudaDispatch, CudaFile, Cull, Dispatch, Draw, Geometry, Inputs, Pass, PassKind, Plan, Resource, Supplied,
-    Target, Topology, Trace, Value,
+    Blend, CudaDispatch, CudaFile, Cull, Dialect, Dispatch, Draw, Extent, Format, Geometry, Inputs, Pass, PassKind,
+    Plan, Resource, SOUND_BLOCK, Supplied, Target, Topology, Trace, Value,
 };
 
 const COMMON: &[&str] =
@@ -172,6 +173,32 @@ fn clear_colours(clear: &Argument, count: usize) -> Result<Vec<[f32; 4]>> {
         return Err(clear.expected(&format!("one colour, or one for each of the {count} targets")));
     }
     items.iter().map(colour).collect()
+}
+
+pub fn sound(call: &Call) -> Result<Dynamic> {
+    let options = call.options(0, &[&["fragment", "volume", "name", "bind", "push", "defines", "loop_budget"]])?;
+    let fragment = options.required("fragment", call)?.path()?;
+    let volume = super::signals::volume(&options)?;
+    let mut plan = call.plan();
+    if plan.sound_shader.is_some() {
+        return Err(call.site.error("a sketch has one sound shader at most; add the sounds in its `mainSound`"));
+    }
+    let extent = Extent::Fixed(SOUND_BLOCK);
+    let samples = Target {
+        name: "sound()".into(),
+        extent,
+        format: Format::Rg32f,
+        depth: None,
+        srgb: false,
+        network: None,
+        site: call.site.clone(),
+    };
+    let target = add(&mut plan.targets, samples);
+    plan.internal.insert(Resource::Target(target));
+    plan.sound_shader = Some((target, volume));
+    drop(plan);
+    let draw = Draw { dialect: Some(Dialect::Shadertoy), ..Draw::full_screen(target, fragment.clone()) };
+    declare(call, &options, &fragment, PassKind::Draw(draw))
 }
 
 fn geometry(options: &Options) -> Result<Geometry> {

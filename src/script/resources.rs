@@ -11,7 +11,7 @@ use crate::plan::{
     Value, limits,
 };
 
-const SAMPLING: &[&str] = &["filter", "min_filter", "mip_filter", "wrap", "mipmaps"];
+pub const SAMPLING: &[&str] = &["filter", "min_filter", "mip_filter", "wrap", "mipmaps"];
 
 /// Adds to one of the plan's lists and gives the index.
 pub fn add<T>(list: &mut Vec<T>, item: T) -> usize {
@@ -82,7 +82,7 @@ fn stack(options: &Options, default: Shape, own: Stack, extent: Extent, call: &C
     }
 }
 
-fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
+pub fn sampling(options: &Options, default: Sampling) -> Result<Sampling> {
     let default = options.or("filter", default, |filter| Ok(default.filtered(filter.choice()?)))?;
     Ok(Sampling {
         filter: default.filter,
@@ -114,6 +114,7 @@ pub fn image(call: &Call) -> Result<Dynamic> {
         name: paths[0].text()?,
         srgb: options.or("srgb", false, Argument::flag)?,
         signal: None,
+        frames: None,
         picture: pictures.remove(0),
         site: call.site.clone(),
     };

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use rhai::Dynamic;
 
-use super::call::Call;
+use super::call::{Call, Options};
 use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::{Result, Site};
-use crate::plan::{Bound, FrameInputs, Image, Picture, Plan, Resource, Sampling, Signal, Size, Texels};
+use crate::plan::{Bound, FrameInputs, Image, Picture, Plan, Resource, Sampling, Signal, Size, Texels, Voice};
 use crate::sound::{self, Track, microphone};
 
 /// `signal` gives RGBA bytes.
 fn add_live(plan: &mut Plan, site: &Site, name: &str, size: Size, signal: Arc<dyn Signal>) -> Resource {
     let picture = Arc::new(Picture::new(size, Texels::Bytes(vec![0; 4 * (size[0] * size[1]) as usize])));
-    let image = Image { name: name.into(), picture, signal: Some(signal), srgb: false, site: site.clone() };
+    let image =
+        Image { name: name.into(), picture, signal: Some(signal), frames: None, srgb: false, site: site.clone() };
     Resource::Image(add(&mut plan.images, image))
 }
 
@@ -41,9 +42,25 @@ pub fn add_keyboard(plan: &mut Plan, site: &Site, rows: u32) -> Bound {
     Bound { resource, sampling: Sampling::EXACT }
 }
 
+pub fn volume(options: &Options) -> Result<f32> {
+    options.or("volume", 1.0, |volume| match volume.number()? {
+        factor @ 0.0..=100.0 => Ok(factor as f32),
+        _ => Err(volume.expected("a factor from 0 to 100")),
+    })
+}
+
 pub fn audio(call: &Call) -> Result<Dynamic> {
     let path = call.argument(0, "the path");
-    let track = Track::new(call.state.files.sound(&path.path()?)?);
+    let volume = volume(&call.options(1, &[&["volume"]])?)?;
+    let sound = call.state.files.sound(&path.path()?)?;
+    {
+        // A file that is declared for several passes is heard once.
+        let voices = &mut call.plan().voices;
+        if volume > 0.0 && voices.iter().all(|known| !Arc::ptr_eq(&known.sound, &sound)) {
+            voices.push(Voice { sound: sound.clone(), volume });
+        }
+    }
+    let track = Track::new(sound);
     Ok(declare_sound(call, &path.text()?, Arc::new(track)))
 }
 

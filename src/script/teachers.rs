@@ -9,7 +9,7 @@ use super::geometry::{mesh_id, surface};
 use super::handle::Handle;
 use super::resources::add;
 use crate::diagnostic::Result;
-use crate::plan::{Bound, Column, GlslFunction, Plan, Range, Resource, Shape, Teacher, Value};
+use crate::plan::{Bound, Column, GlslFunction, Image, Plan, Range, Resource, Shape, Teacher, Value};
 
 fn declare(call: &Call, teacher: Teacher) -> Dynamic {
     Dynamic::from(Handle::Teacher(add(&mut call.plan().teachers, teacher)))
@@ -79,7 +79,8 @@ fn declared(call: &Call, argument: &Argument) -> Option<Teacher> {
 fn image_file(handle: Handle, plan: &Plan) -> Option<Bound> {
     let bound = handle.bound(plan)?;
     let Resource::Image(id) = bound.resource else { return None };
-    (plan.images[id].signal.is_none() && plan.shape_of(bound.resource) == Shape::Flat).then_some(bound)
+    let Image { signal, frames, .. } = &plan.images[id];
+    (signal.is_none() && frames.is_none() && plan.shape_of(bound.resource) == Shape::Flat).then_some(bound)
 }
 
 /// `None` for anything else, such as a target.

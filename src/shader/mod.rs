@@ -1,6 +1,7 @@
 //! Source → SPIR-V or a CUDA module, and what that says about itself.
 
 mod access;
+mod assembler;
 mod call_graph;
 mod compiler;
 mod complexity;
@@ -18,6 +19,7 @@ mod module;
 mod needs;
 mod operands;
 mod outline;
+mod printf;
 mod reflect;
 mod renamed;
 mod short_loops;
@@ -26,6 +28,7 @@ mod stage;
 #[cfg(test)]
 mod tests;
 mod validate;
+pub mod watch;
 mod worker;
 
 pub use compiler::Compiler;
@@ -39,6 +42,7 @@ pub use loop_guard::Flag;
 pub use loops::LoopLine;
 pub use module::Module;
 pub use outline::{Definition, Edit, Outline};
+pub use printf::{has_printf, lower_printf};
 pub use slang::compile_slang;
 pub use stage::Stage;
 pub use worker::{WORKER_ARGUMENT, serve};

@@ -89,6 +89,20 @@ impl Module {
         needs(&self.spirv)
     }
 
+    /// The compiler's names of the files that its code comes from, where it keeps its lines.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        let strings = self.spirv.debug_string_source.iter().filter(|line| line.class.opcode == Op::String);
+        strings.map(|line| text_at(line, 0))
+    }
+
+    pub fn stage_model(&self) -> Option<ExecutionModel> {
+        if let Operand::ExecutionModel(model) = self.spirv.entry_points[0].operands.first()? {
+            Some(*model)
+        } else {
+            None
+        }
+    }
+
     pub fn writes_depth(&self) -> bool {
         self.spirv
             .execution_modes

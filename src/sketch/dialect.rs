@@ -40,6 +40,16 @@ impl Translator<'_> {
         Ok(translations)
     }
 
+    /// Again, for one pass of a plan that has been through `translate_all`.
+    pub fn translate_again(mut self, plan: &mut Plan, index: usize) -> Result<Option<Translation>> {
+        let mut pass = plan.passes[index].clone();
+        if !pass.is_bottom_up() {
+            return Ok(None);
+        }
+        let shared = plan.params.clone();
+        self.translate(plan, &mut pass, &shared)
+    }
+
     /// In VS Code, the `#iUniform` lines of a shader and of its channels' shaders hold for all of them.
     fn shared_params(&mut self, plan: &Plan) -> Result<Vec<Param>> {
         let fragments = plan.passes.iter().filter_map(|pass| match &pass.kind {
@@ -108,6 +118,7 @@ impl Translator<'_> {
             // Colours far outside 0…1 are common, never seen, and would take over the loss.
             clamps: opaque && plan.learners().any(|(_, learn)| learn.feed() == Resource::Target(draw.target())),
             is_library: harness.is_some(),
+            is_sound: plan.is_sound_shader(&draw),
             shape_of: &|name| pass.inputs.bind.get(name).map_or(Shape::Flat, |bound| plan.shape_of(bound.resource)),
             is_filled: &is_filled,
             shared,
@@ -202,7 +213,14 @@ impl Translator<'_> {
         if id == plan.images.len() {
             let rows = if *shape == Shape::Cube { 6 } else { 1 };
             let picture = Arc::new(Picture::new([1, rows], Texels::Bytes([0, 0, 0, 255].repeat(rows as usize))));
-            plan.images.push(Image { name: UNBOUND.into(), picture, signal: None, srgb: false, site: site.clone() });
+            plan.images.push(Image {
+                name: UNBOUND.into(),
+                picture,
+                signal: None,
+                frames: None,
+                srgb: false,
+                site: site.clone(),
+            });
             plan.stacks.insert(Resource::Image(id), Stack { shape: *shape, slices: rows });
         }
         pass.inputs.bind.insert(name.clone(), Bound { resource: Resource::Image(id), sampling: Sampling::EXACT });

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::loaded::Sketch;
+use super::lone;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::{Mode, Node, PassArguments, Work};
 use crate::plan::{Contents, FrameInputs, Learn, Resource, Size, Sizes, fingerprint};
@@ -12,6 +13,8 @@ use crate::plan::{Contents, FrameInputs, Learn, Resource, Size, Sizes, fingerpri
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum CallbackId {
     Buffer(usize),
+    /// A moving picture, which has no callback but can fail like one.
+    Image(usize),
     Pass(usize),
 }
 
@@ -63,6 +66,20 @@ impl FrameBuilder {
         std::mem::take(&mut self.errors.unread)
     }
 
+    /// A frame of a moving picture. `None` where it cannot be read, and the last one is to stay.
+    pub fn frame(&mut self, sketch: &Sketch, id: usize, number: u64) -> Result<Option<Arc<[u8]>>> {
+        let image = &sketch.plan.images[id];
+        image.frames.as_ref().map(|frames| frames.read(number)).transpose().or_else(|why| {
+            let error = lone::blame_shader(image.site.error(format!("{}: {why}", image.name)));
+            self.errors.recover(CallbackId::Image(id), error, Some(None))
+        })
+    }
+
+    /// What the pass with this index was given in the last frame that was no replay.
+    pub fn last_arguments(&self, pass: usize) -> Option<&PassArguments> {
+        self.last_arguments.get(&pass)
+    }
+
     /// A learner's `iterations_per_frame`, if it has one.
     pub fn iterations(&mut self, sketch: &Sketch, pass: usize, inputs: &FrameInputs) -> Result<Option<u32>> {
         let last_good = self.last_iterations.entry(pass).or_default();
@@ -102,6 +119,10 @@ impl FrameBuilder {
         for (id, image) in sketch.plan.images.iter().enumerate() {
             let texels = image.signal.as_ref().map(|signal| signal.bytes_at(inputs));
             nodes.extend(texels.map(|texels| Node::upload(Resource::Image(id), texels.into())));
+            if let Some(frames) = &image.frames {
+                let number = frames.number_at(&sketch.inputs_of_reader(Resource::Image(id), inputs));
+                nodes.push(Node::frame(id, fingerprint((image.picture.fingerprint, image.srgb)), number));
+            }
         }
         for index in passes {
             let arguments = match sketch.passes[index].arguments(&sketch.call(index, inputs, &sizes)) {
@@ -158,10 +179,7 @@ pub(super) fn buffer_data(
 ) -> Result<Option<Vec<u8>>> {
     let buffer = &sketch.plan.buffers[id];
     let Contents::Callback(data) = &buffer.contents else { return Ok(None) };
-    // The callback sees the time that the buffer's first reader sees.
-    let reader = sketch.flow.passes.iter().position(|usage| usage.reads.contains(&Resource::Buffer(id)));
-    let mapped = reader.map(|reader| sketch.inputs_of(reader, inputs));
-    let value = sketch.script.supply(data, mapped.as_deref().unwrap_or(inputs), sizes.window)?;
+    let value = sketch.script.supply(data, &sketch.inputs_of_reader(Resource::Buffer(id), inputs), sizes.window)?;
     let bytes = buffer.element.encode(&value).map_err(|why| buffer.site.key("data").error(format!("`data`: {why}")))?;
     sizes.lens[id] = (bytes.len() / buffer.element.stride) as u32;
     Ok(Some(bytes))

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::lone;
-use crate::diagnostic::Diagnostic;
-use crate::files::{Record, Role};
+use crate::diagnostic::{Diagnostic, SourceFile};
+use crate::files::{Files, Record, Role};
 use crate::graph::Flow;
 use crate::nn::ShaderTarget;
 use crate::passes::{LoadedPass, Network, PassCall};
@@ -26,17 +27,13 @@ pub struct Sketch {
     /// The device that its shaders were compiled for.
     pub target: ShaderTarget,
     pub(super) script: Script,
+    pub(super) files: Arc<Files>,
 }
 
 impl Sketch {
     /// The pass with this index, as its callbacks see it in the frame of `inputs`.
     pub fn call<'a>(&'a self, index: usize, inputs: &'a FrameInputs, sizes: &'a Sizes) -> PassCall<'a> {
         let pass = &self.plan.passes[index];
-        let over = match pass.geometry() {
-            Some(Geometry::OverResource(resource)) => Some(resource),
-            _ => None,
-        };
-        let output = self.flow.passes[index].writes.first().or(over);
         PassCall {
             script: &self.script,
             plan: &self.plan,
@@ -44,8 +41,17 @@ impl Sketch {
             pass,
             inputs: self.inputs_of(index, inputs),
             sizes,
-            resolution: output.map_or(sizes.window, |&output| sizes.of(&self.plan, output)),
+            resolution: self.domain_of(index).map_or(sizes.window, |output| sizes.of(&self.plan, output)),
         }
+    }
+
+    /// The first output of the pass with this index, or else what it runs over.
+    pub(super) fn domain_of(&self, index: usize) -> Option<Resource> {
+        let over = match self.plan.passes[index].geometry() {
+            Some(Geometry::OverResource(resource)) => Some(resource),
+            _ => None,
+        };
+        self.flow.passes[index].writes.first().or(over).copied()
     }
 
     /// A pass that feeds a learner with `time` gets its time from the parameter.
@@ -61,6 +67,12 @@ impl Sketch {
             mapped.dt = DEFAULT_FRAME_RATE.recip();
         }
         Cow::Owned(mapped)
+    }
+
+    /// What fills a resource from the host sees the time that its first reader sees.
+    pub(super) fn inputs_of_reader<'a>(&self, resource: Resource, inputs: &'a FrameInputs) -> Cow<'a, FrameInputs> {
+        let reader = self.flow.passes.iter().position(|usage| usage.reads.contains(&resource));
+        reader.map_or(Cow::Borrowed(inputs), |reader| self.inputs_of(reader, inputs))
     }
 
     /// Each network with the index of its pass.
@@ -85,8 +97,10 @@ impl Sketch {
     pub fn shown(&self) -> Option<Resource> {
         let first_learner = self.plan.learners().next().map(|(_, learn)| Resource::Target(learn.output));
         let mut written = self.flow.passes.iter().rev().flat_map(|usage| &usage.writes);
-        let last_written = written.find(|output| matches!(output, Resource::Target(_))).copied();
-        let last_declared = self.plan.targets.len().checked_sub(1).map(Resource::Target);
+        let last_written = written
+            .find(|output| matches!(output, Resource::Target(_)) && !self.plan.internal.contains(output))
+            .copied();
+        let last_declared = self.plan.last_target().map(Resource::Target);
         self.plan.show.or(first_learner).or(last_written).or(last_declared)
     }
 
@@ -114,6 +128,11 @@ impl Sketch {
         let changed = self.record.iter().filter(|(path, file)| earlier.record.get(*path) != Some(file));
         let roles: Vec<Role> = changed.map(|(_, file)| file.role).collect();
         !roles.is_empty() && roles.iter().all(|&role| role == Role::Texture)
+    }
+
+    /// Every script and shader, as it was read.
+    pub fn sources(&self) -> Vec<Arc<SourceFile>> {
+        self.files.read_sources()
     }
 
     /// Points an error at the declaration of a pass.

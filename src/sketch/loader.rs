@@ -34,7 +34,7 @@ impl Loader {
         let assets = std::mem::take(&mut self.assets);
         let files = Arc::new(Files::new(&request.folder(), &request.include_folders, assets));
         let sketch = self.load_from(&files, request, target).map_err(lone::blame_shader);
-        self.assets = files.take_asset_cache();
+        self.assets = files.asset_cache();
         (sketch, files.record())
     }
 
@@ -69,7 +69,18 @@ impl Loader {
         }
         let warnings = warnings.into_iter().map(lone::blame_shader).collect();
         let record = files.record();
-        Ok(Sketch { plan, passes, flow, teacher_passes, warnings, digest: digest(&record), record, target, script })
+        Ok(Sketch {
+            plan,
+            passes,
+            flow,
+            teacher_passes,
+            warnings,
+            digest: digest(&record),
+            record,
+            target,
+            script,
+            files: files.clone(),
+        })
     }
 }
 
@@ -126,6 +137,7 @@ impl PassBuilder<'_> {
                 fits_in_f32: false,
                 is_replacing: false,
                 earlier_loops: 0,
+                watch: None,
                 warnings,
             })?;
             passes.push(loaded);
@@ -166,11 +178,8 @@ fn default_teacher(plan: &Plan) -> Option<usize> {
     if let Some(Resource::Target(shown)) = plan.show {
         return Some(shown);
     }
-    let last_drawn = plan.passes.iter().rev().find_map(|pass| match &pass.kind {
-        PassKind::Draw(draw) => Some(draw.target()),
-        _ => None,
-    });
-    last_drawn.or(plan.targets.len().checked_sub(1))
+    let last_drawn = plan.draws().filter(|(_, draw)| !plan.is_sound_shader(draw)).last();
+    last_drawn.map(|(_, draw)| draw.target()).or(plan.last_target())
 }
 
 fn teacher_passes(plan: &Plan, flow: &Flow) -> Result<BTreeMap<usize, BTreeSet<usize>>> {

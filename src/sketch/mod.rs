@@ -14,6 +14,7 @@ mod teachers;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod watch;
 
 pub use frame::FrameBuilder;
 pub use loaded::Sketch;
@@ -22,3 +23,4 @@ pub use memory::check_memory;
 pub use request::{Overrides, Request, SCRIPT_NAME};
 pub use teacher_change::teacher_fingerprint;
 pub use validate::validate;
+pub use watch::{Watch, WatchPoint};

@@ -51,7 +51,8 @@ impl Request {
         let path = files::absolute(&self.path);
         let named_as_file = ["rhai", "frag", "glsl", "fs", "fsh"].contains(&files::extension(&path).as_str())
             || files::is_mesh(&path)
-            || files::is_image(&path);
+            || files::is_image(&path)
+            || files::is_video(&path);
         if path.is_file() || named_as_file && !path.is_dir() { path } else { path.join(SCRIPT_NAME) }
     }
 

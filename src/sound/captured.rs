@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::files::Sound;
+use crate::plan::Sound;
 
 /// The last second or two of input.
-pub static CAPTURED: Mutex<Sound> = Mutex::new(Sound { rate: 44_100, samples: Vec::new() });
+pub static CAPTURED: Mutex<Sound> = Mutex::new(Sound::new(44_100));

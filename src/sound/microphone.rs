@@ -1,4 +1,4 @@
-//! The microphone's texture. It is silent unless a `Listener` exists, which only a live session makes.
+//! The microphone's texture. It is silent unless a live session has called `listen`.
 
 use super::captured::CAPTURED;
 use super::{TextureCache, analyser};
@@ -6,7 +6,7 @@ use crate::files::lock;
 use crate::plan::{FrameInputs, Signal};
 
 #[cfg(feature = "microphone")]
-pub use super::capture::Listener;
+pub use super::capture::listen;
 
 /// The name of its image in a plan.
 pub const NAME: &str = "microphone()";
@@ -30,12 +30,6 @@ impl Signal for Microphone {
 }
 
 #[cfg(not(feature = "microphone"))]
-pub struct Listener;
-
-#[cfg(not(feature = "microphone"))]
-impl Listener {
-    pub fn start(report: impl Fn(Result<(), String>) + Send + 'static) -> Self {
-        report(Err("this build of Pupil lacks the `microphone` feature".into()));
-        Self
-    }
+pub fn listen(report: impl Fn(Result<(), String>)) -> super::OpenStream {
+    super::OpenStream::lacking("microphone", report)
 }

@@ -1,17 +1,33 @@
-//! Sound as a texture in Shadertoy's layout, from a file or the microphone.
+//! Sound as a texture in Shadertoy's layout, from a file or the microphone; and sound that is played.
 
 mod analyser;
 #[cfg(feature = "microphone")]
 mod capture;
 mod captured;
 pub mod microphone;
+mod mix;
+#[cfg_attr(not(feature = "speaker"), expect(dead_code, reason = "only the speaker plays"))]
+mod playback;
+#[cfg(feature = "speaker")]
+mod speaker;
+mod stream;
 
 use std::sync::{Arc, Mutex};
 
-use crate::files::{Sound, lock};
-use crate::plan::{FrameInputs, Signal};
+use crate::files::lock;
+use crate::plan::{FrameInputs, Signal, Sound};
 
 pub use analyser::SIZE;
+pub use mix::{Block, Mix, Stereo, block_at};
+pub use playback::Cue;
+#[cfg(feature = "speaker")]
+pub use speaker::play;
+pub use stream::OpenStream;
+
+#[cfg(not(feature = "speaker"))]
+pub fn play(_: Arc<Mutex<Cue>>, report: impl Fn(Result<(), String>)) -> OpenStream {
+    OpenStream::lacking("speaker", report)
+}
 
 /// A file that starts at time 0 and repeats. Its texture depends on the time alone.
 #[derive(Debug)]
@@ -28,7 +44,7 @@ impl Track {
 
 impl Signal for Track {
     fn bytes_at(&self, frame_inputs: &FrameInputs) -> Vec<u8> {
-        let Sound { rate, samples } = &*self.sound;
+        let Sound { rate, samples, .. } = &*self.sound;
         let sample = |index: i64| u64::try_from(index).map_or(0.0, |at| samples[(at % samples.len() as u64) as usize]);
         let now = (frame_inputs.time * f64::from(*rate)).round().clamp(-1e18, 1e18) as i64;
         self.texture.get(frame_inputs.time, || analyser::texture(*rate, now, sample))
@@ -52,7 +68,7 @@ impl<K: PartialEq> TextureCache<K> {
 }
 
 /// Keeps ALSA from printing over the console, on this thread. Its failures are reported as warnings instead.
-#[cfg(any(feature = "midi", feature = "microphone"))]
+#[cfg(any(feature = "midi", feature = "microphone", feature = "speaker"))]
 pub fn silence_alsa() {
     #[cfg(target_os = "linux")]
     let _ = alsa::Output::local_error_handler();

@@ -7,7 +7,7 @@ use winit::keyboard::{Key, KeyCode, NamedKey, PhysicalKey};
 use winit::platform::modifier_supplement::KeyEventExtModifierSupplement;
 
 use crate::live::command::{Command, Learning, VIEWS};
-use crate::live::{self, ClockChange, Input};
+use crate::live::{self, ClockChange, Input, LensChange};
 
 /// Physical keys, in runs of consecutive codes. Each run has the code of its first key.
 const RUNS: &[(u8, &[KeyCode])] = {
@@ -49,6 +49,14 @@ fn shortcut(key: &Key) -> Option<Command> {
         Key::Character("f") => Command::Fullscreen(None),
         Key::Character("l") => Command::Learn(Learning::Toggle),
         Key::Character("r") => Command::Reset { all: false },
+        Key::Named(NamedKey::Backspace) => Command::Clear(None),
+        Key::Character("+" | "=") => Command::Inspect(LensChange::Brighten(1.0)),
+        Key::Character("-") => Command::Inspect(LensChange::Brighten(-1.0)),
+        Key::Character("c") => Command::Inspect(LensChange::Channel(None)),
+        Key::Character("s") => Command::Inspect(LensChange::Signed(None)),
+        Key::Character("z") => Command::Inspect(LensChange::NextZoom),
+        Key::Character("n") => Command::Inspect(LensChange::Nan(None)),
+        Key::Character("0") => Command::Inspect(LensChange::Off),
         Key::Character(digit) => {
             let index = digit.parse::<usize>().ok()?.checked_sub(1)?;
             Command::View((*VIEWS.get(index)?).into())

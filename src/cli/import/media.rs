@@ -8,6 +8,7 @@ use super::stand_ins;
 use crate::files::{Files, Role, is_sound};
 use crate::plan::limits;
 use crate::script::quoted;
+use crate::sketch::SCRIPT_NAME;
 
 /// The folder of the JSON file, where the user may have put the media.
 pub struct Library<'a> {
@@ -35,14 +36,15 @@ impl Library<'_> {
         let extension = safe_name(extension);
         let upright = input.sampler.vflip != "false";
         let srgb = input.sampler.srgb == "true";
-        let image = |paths: String, flip: bool, more: &str| {
+        let call = |function: &str, paths: String, flip: bool, more: &str| {
             let options = [(flip, "flip: true"), (srgb, "srgb: true"), (!more.is_empty(), more)];
             let options: Vec<&str> = options.into_iter().filter_map(|(on, option)| on.then_some(option)).collect();
-            match options.join(", ") {
-                none if none.is_empty() => format!("image({paths})"),
-                options => format!("image({paths}, #{{ {options} }})"),
-            }
+            let options = if options.is_empty() { String::new() } else { format!("#{{ {} }}", options.join(", ")) };
+            let comma = if paths.is_empty() || options.is_empty() { "" } else { ", " };
+            format!("{function}({paths}{comma}{options})")
         };
+        let image = |paths: String, flip: bool, more: &str| call("image", paths, flip, more);
+        let original = format!("{stem}.{extension}");
         let replace_hint = format!("replace it with Shadertoy's {path}");
         Ok(Some(match kind {
             "keyboard" => Declaration { stem: "keys", call: "keyboard()".into(), wrap: "clamp" },
@@ -51,9 +53,23 @@ impl Library<'_> {
                 let file = self.supply(draft, &name, &replace_hint, || stand_ins::texture(&name))?;
                 Declaration { stem: "texture", call: image(file, !upright, ""), wrap: "repeat" }
             }
-            "video" | "webcam" => {
+            "webcam" => {
+                draft.warn(SCRIPT_NAME, "the shader opens the camera while it runs live, through `webcam()`".into());
+                Declaration {
+                    stem: "camera_picture",
+                    call: call("webcam", String::new(), !upright, ""),
+                    wrap: "repeat",
+                }
+            }
+            "video" if self.find(&original).is_some() => {
+                let file = self.supply(draft, &original, "", || Ok(Vec::new()))?;
+                Declaration { stem: "clip", call: call("video", file, !upright, ""), wrap: "repeat" }
+            }
+            "video" => {
                 let name = format!("{stem}.png");
-                let hint = format!("a {kind} cannot be played, so replace it with a still picture");
+                let hint = format!(
+                    "put Shadertoy's {path} beside the JSON file and import it again, or write `video(…)` for its `image(…)`"
+                );
                 let file = self.supply(draft, &name, &hint, || stand_ins::texture(&name))?;
                 Declaration { stem: "still", call: image(file, !upright, ""), wrap: "repeat" }
             }
@@ -70,7 +86,6 @@ impl Library<'_> {
             }
             "volume" => {
                 let name = format!("{stem}.png");
-                let original = format!("{stem}.{extension}");
                 if let Some(bytes) = self.find(&original).filter(|_| !draft.has(&format!("media/{name}"))) {
                     let slices =
                         volume(&bytes).ok_or(format!("{original} is no volume of bytes with square slices"))?;
@@ -86,7 +101,6 @@ impl Library<'_> {
                     "mic" => "to listen instead, write `microphone()` for its `audio(…)` in the script".into(),
                     _ => format!("replace it with {path}, which may keep its format under this name"),
                 };
-                let original = format!("{stem}.{extension}");
                 let is_here = is_sound(Path::new(&original)) && self.find(&original).is_some();
                 let name = if is_here { original } else { format!("{stem}.wav") };
                 let file = self.supply(draft, &name, &hint, || Ok(stand_ins::sound()))?;

@@ -23,7 +23,7 @@ const fn buffer(name: &'static str, ids: [&'static str; 2], icon: &'static str) 
 }
 
 /// In the order in which Shadertoy draws them.
-const SLOTS: [Slot; 6] = [
+const SLOTS: [Slot; 7] = [
     buffer("buffer_a", ["257", "4dXGR8"], "/buffer00.png"),
     buffer("buffer_b", ["258", "XsXGR8"], "/buffer01.png"),
     buffer("buffer_c", ["259", "4sXGR8"], "/buffer02.png"),
@@ -36,8 +36,11 @@ const SLOTS: [Slot; 6] = [
         options: ", #{ size: [1024, 6144], shape: \"cube\" }",
     },
     Slot { name: "image", kind: "image", ids: ["37", "4dfGRr"], icon: "", options: "" },
+    Slot { name: "sound", kind: "sound", ids: ["38", "XsfGRr"], icon: "", options: "" },
 ];
 const IMAGE: usize = 5;
+/// It has no target of its own.
+const SOUND: usize = 6;
 
 type Placed<'a> = [Option<&'a Pass>; SLOTS.len()];
 
@@ -54,8 +57,7 @@ pub fn draft(shader: &Shader, library: &Library) -> Result<Draft, String> {
     }
     let mut heading = heading(shader);
     for (pass, number) in left_out.into_iter().zip(1..) {
-        let is_first_sound = pass.kind == "sound" && !draft.has("sound.glsl");
-        let file = if is_first_sound { "sound.glsl".into() } else { format!("unused_{number}.glsl") };
+        let file = format!("unused_{number}.glsl");
         let name = one_line(if pass.name.is_empty() { &pass.kind } else { &pass.name });
         let why = format!("the pass `{name}` (of type `{}`) is not supported and does not run", one_line(&pass.kind));
         heading += &format!("// {file}: {why}.\n");
@@ -94,11 +96,16 @@ pub fn draft(shader: &Shader, library: &Library) -> Result<Draft, String> {
                 }
             }
         }
-        draws += &format!("\ndraw({name}, #{{\n    fragment: \"{file}\",\n    dialect: \"shadertoy\",\n");
-        draws += &format!("    opaque: {},\n", at == IMAGE);
+        draws += &match at {
+            SOUND => format!("\nsound(#{{\n    fragment: \"{file}\",\n"),
+            _ => format!(
+                "\ndraw({name}, #{{\n    fragment: \"{file}\",\n    dialect: \"shadertoy\",\n    opaque: {},\n",
+                at == IMAGE
+            ),
+        };
         let discards = pass.code.contains("discard") || common.iter().any(|common| common.code.contains("discard"));
         // A pixel that is discarded keeps what it held.
-        if discards && at != IMAGE {
+        if discards && at < IMAGE {
             draws += "    clear: false,\n";
         }
         if !bind.is_empty() {
@@ -108,7 +115,7 @@ pub fn draft(shader: &Shader, library: &Library) -> Result<Draft, String> {
         }
         draws += "});\n";
     }
-    let slots = SLOTS.iter().zip(used).filter(|(_, used)| *used);
+    let slots = SLOTS[..SOUND].iter().zip(used).filter(|(_, used)| *used);
     let targets = slots.map(|(Slot { name, options, .. }, _)| format!("let {name} = target(\"{name}\"{options});\n"));
     let media = media.iter().map(|(name, call)| format!("let {name} = {call};\n"));
     draft.add(SCRIPT_NAME, format!("{heading}\n{}{draws}\nshow(image);\n", media.chain(targets).collect::<String>()));

@@ -53,6 +53,7 @@ impl FitPass {
                 formats: &[teacher.format],
                 has_depth: false,
                 tests_depth: false,
+                writes_colour: true,
                 topology: Topology::Triangles,
                 blend: Blend::None,
                 cull: Cull::None,

@@ -284,14 +284,12 @@ fn hidden_nodes_and_other_scenes_are_not_shown() {
 #[test]
 fn what_is_left_out_is_named_and_an_unknown_requirement_is_refused() {
     let mut model = Model::textured();
-    model.attribute("TANGENT", F32, "VEC4", &[1.0_f32; 12]);
     model.0["animations"] = json!([{ "channels": [{ "target": { "path": "pointer" } }] }]);
-    model.0["materials"][0]["normalTexture"] = json!({ "index": 0 });
     model.0["extensionsUsed"] = json!(["KHR_texture_transform", "KHR_lights_punctual", "KHR_materials_future"]);
     model.0["extensionsRequired"] = json!(["KHR_lights_punctual"]);
     let (primitives, warnings) = model.try_load();
     assert!(primitives.is_ok());
-    let wanted = "the extension `KHR_lights_punctual`, the extension `KHR_materials_future`, animations, normal textures, tangents";
+    let wanted = "the extension `KHR_lights_punctual`, the extension `KHR_materials_future`, animations";
     assert!(warnings.ends_with(&format!("m.gltf: warning: left out: {wanted}")), "{warnings}");
     model.0["extensionsRequired"][0] = "KHR_materials_future".into();
     assert_says(&model.try_load().0.unwrap_err(), &["needs the glTF extension `KHR_materials_future`"]);

@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::{Attachment, Binding, Commands, Graphics, Image, ImageFormat, Memory, Pipeline, Rect, Vertices};
 use crate::graph::{LoadOp, PassArguments, Usage};
 use crate::plan::launch::Triple;
-use crate::plan::{Blend, Draw, Mesh, Named, Plan, Resource, Sampling, Texture, Topology, Vertex};
+use crate::plan::{Blend, Draw, Mesh, Named, Plan, Resource, Sampling, Texture, Topology, Vertex, Watched};
 use crate::resources::Geometry;
 
 use vertex::VertexLayout;
@@ -38,6 +38,11 @@ impl Attachments {
             depth: plan.depth_of(draw.target()),
             blend: draw.blend,
         }
+    }
+
+    fn of_watch(plan: &Plan, draw: &Draw) -> Self {
+        let colors = vec![(Resource::Watch, Some([Watched::UNREACHED as f32; 4]))];
+        Self { colors, depth: plan.depth_of(draw.target()).and(Some(Resource::WatchDepth)), blend: Blend::None }
     }
 
     fn load_ops(&self) -> Vec<(Resource, LoadOp)> {
@@ -66,7 +71,11 @@ impl DrawPass {
         let program = program::link(context, modules)?;
         let textures = model.map(|model| materials::load(context, draw, model, &program, &vertex_layout.extras));
         let textures = textures.transpose()?.unwrap_or_default();
-        let attachments = Attachments::of(context.plan, draw);
+        let attachments = if context.watch.is_some() {
+            Attachments::of_watch(context.plan, draw)
+        } else {
+            Attachments::of(context.plan, draw)
+        };
         let clears: Vec<_> =
             attachments.colors.iter().map(|(_, clear)| clear.map(|color| color.map(f32::to_bits))).collect();
         let pictures: Vec<_> = textures.iter().map(|texture| (texture.picture.fingerprint, texture.srgb)).collect();
@@ -129,6 +138,7 @@ impl LoadedPass for DrawPass {
             formats: &formats.map(ImageFormat::Color).collect::<Vec<_>>(),
             has_depth,
             tests_depth: has_depth && has_own_depth,
+            writes_colour: !self.program.modules[1].interface().outputs.is_empty(),
             topology: draw.topology,
             blend: *blend,
             cull: draw.cull,

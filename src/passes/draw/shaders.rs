@@ -6,7 +6,7 @@ use crate::passes::context::LoadContext;
 use crate::passes::program::stages;
 use crate::plan::interface::{Type, Varying};
 use crate::plan::{Blend, Draw, Mesh, Named, Pass, Target};
-use crate::shader::{Module, Stage};
+use crate::shader::{Module, Stage, watch};
 
 /// Gives the vertex and the fragment shader, and what the first reads from the mesh.
 pub fn load(context: &mut LoadContext, draw: &Draw, mesh: Option<&Mesh>) -> Result<(Vec<Module>, VertexLayout)> {
@@ -14,7 +14,11 @@ pub fn load(context: &mut LoadContext, draw: &Draw, mesh: Option<&Mesh>) -> Resu
     let mut modules = vec![vertex::load(context, draw, mesh, &fragment)?, fragment];
     stages::specialize(context.pass, &mut modules)?;
     link_varyings(context.pass, draw, &mut modules)?;
-    bind_outputs(context, draw, &mut modules[1])?;
+    if context.watch.is_some() {
+        watch::replace_outputs(&mut modules[1]);
+    } else {
+        bind_outputs(context, draw, &mut modules[1])?;
+    }
     let layout = vertex::bind_inputs(context.pass, draw, mesh, &mut modules[0])?;
     Ok((modules, layout))
 }
@@ -28,7 +32,9 @@ fn bind_outputs(context: &LoadContext, draw: &Draw, fragment: &mut Module) -> Re
     }
     outputs.sort_by_key(|output| output.location);
     let count: usize = outputs.iter().map(|output| element_of(output).1).sum();
-    if count != draw.targets.len() {
+    let has_geometry = draw.mesh.is_some() || draw.vertex.is_some();
+    let is_depth_only = count == 0 && has_geometry && context.plan.depth_of(draw.target()).is_some();
+    if count != draw.targets.len() && !is_depth_only {
         let why = match draw.targets.len() {
             1 if count > 1 => format!(
                 "the fragment shader must have one output, as in `out vec4 colour;`, not {count}; or draw to a list of targets"

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::bindings::{self, BindingSource};
 use super::compiled::Program;
-use super::loops;
+use super::{loops, printing};
 use crate::diagnostic::Result;
 use crate::files::extension;
 use crate::passes::context::LoadContext;
 use crate::plan::fingerprint;
 use crate::plan::interface::{Interface, Member};
-use crate::shader::Module;
+use crate::shader::{Module, watch};
 
 /// Gives the modules one set of bindings and one push block.
 pub fn link(context: &LoadContext, mut modules: Vec<Module>) -> Result<Program> {
@@ -70,10 +70,16 @@ pub fn finish(context: &mut LoadContext, mut program: Program, fixed_state: impl
     // The loop guard holds the pass's index, so the signature is taken before it is added.
     let words: Vec<_> = program.modules.iter().map(Module::stripped_words).collect();
     let samplers: Vec<_> = program.bindings.iter().map(BindingSource::sampling).collect();
+    program.code.files = program.modules.iter().flat_map(Module::files).map(Into::into).collect();
+    if context.watch.is_some() {
+        program.code.watched = program.modules.iter().flat_map(watch::types_in).collect();
+    }
+    printing::lower(context, &mut program);
+    let formats: Vec<String> = program.code.messages.iter().map(|message| message.format.clone()).collect();
     loops::guard(context, &mut program);
     let is_guarded = !program.code.loops.is_empty();
     let budget = is_guarded.then(|| context.loop_budget());
-    program.signature = fingerprint((words, fixed_state, samplers, pass.is_bottom_up(), budget));
+    program.signature = fingerprint((words, fixed_state, samplers, pass.is_bottom_up(), budget, formats));
     program.code.fingerprint = fingerprint((program.signature, is_guarded.then(|| context.index())));
     Ok(Arc::new(program))
 }

@@ -46,14 +46,18 @@ pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
 pub fn places_of(files: &Files, lines: &[LoopLine]) -> Vec<Option<Place>> {
     // Macros and inlining repeat a line many times.
     let mut known = HashMap::new();
-    lines.iter().map(|line| known.entry(line).or_insert_with(|| place_of(files, line)).clone()).collect()
+    lines
+        .iter()
+        .map(|line| known.entry(line).or_insert_with(|| place_of(files, line, &["for", "while", "do"])).clone())
+        .collect()
 }
 
-fn place_of(files: &Files, line: &LoopLine) -> Option<Place> {
+/// At the first of `keywords` that the line has.
+pub(super) fn place_of(files: &Files, line: &LoopLine, keywords: &[&str]) -> Option<Place> {
     let (name, line) = line.as_ref()?;
     let source = files.read_sources().into_iter().find(|source| compiler_name(source) == *name)?;
     let text = source.line(*line)?;
-    let keyword = ["for", "while", "do"].iter().find_map(|word| text.find(word));
+    let keyword = keywords.iter().find_map(|word| text.find(word));
     let start = keyword.unwrap_or(text.len() - text.trim_start().len());
     Some(source.place(*line, text[..start].chars().count() as u32 + 1))
 }

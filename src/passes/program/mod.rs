@@ -7,6 +7,7 @@ pub mod launch;
 mod linking;
 pub mod loops;
 pub mod packing;
+mod printing;
 mod resolved;
 pub mod stages;
 

@@ -9,7 +9,7 @@ use crate::nn::Function;
 use crate::passes::context::LoadContext;
 use crate::passes::{fits, replace};
 use crate::plan::{Pass, limits};
-use crate::shader::{Edit, Glsl, Module, Stage, compile_slang, zero_variables};
+use crate::shader::{Edit, Glsl, Module, Stage, compile_slang, watch, zero_variables};
 
 /// No shader of a user's has this binding, and all are renumbered afterwards.
 const FIT_BINDING: u32 = 1000;
@@ -41,6 +41,9 @@ pub fn glsl<'a>(context: &LoadContext<'a>, key: &str, path: &Path, stage: Stage)
     if let Some(harness) = harness {
         glsl.edits.extend(harness.callee.is_some().then_some(Edit::GiveUpMain));
         glsl.epilogue = harness.code.clone();
+    }
+    if let Some(layout) = context.watch {
+        glsl.preamble += &watch::preamble(stage, layout);
     }
     for (name, index) in context.called_fits() {
         glsl.preamble += &fit_source(context, &name, index, stage).unwrap_or_default();

@@ -23,7 +23,7 @@ use super::glsl::Expanded;
 use super::renamed::{RENAMED, as_written};
 use super::{Compiler, Glsl, Module, Outline};
 use crate::diagnostic::{Diagnostic, Result, Site};
-use crate::plan::{CHANNELS, Dialect, Param, SHADERTOY_UNIFORMS, SITE_CHANNELS, Shape};
+use crate::plan::{CHANNELS, Dialect, Param, SHADER_RATE, SHADERTOY_UNIFORMS, SITE_CHANNELS, SOUND_BLOCK, Shape};
 
 pub use directives::{Channel, Directives};
 use globals::{Global, UniformBlock};
@@ -57,6 +57,8 @@ pub struct TranslateOptions<'a> {
     pub clamps: bool,
     /// Whether Pupil's own code has the `main` and the output, and only calls into the shader.
     pub is_library: bool,
+    /// Whether it draws a block of samples with `mainSound`.
+    pub is_sound: bool,
     pub shape_of: &'a dyn Fn(&str) -> Shape,
     /// Whether the host gives the uniform of this name a value.
     pub is_filled: &'a dyn Fn(&str) -> bool,
@@ -178,7 +180,7 @@ impl DialectShader {
     }
 
     fn uninitialized(&self, globals: &[Global]) -> Vec<(String, Site)> {
-        let used = Outline::of(&self.expanded).mentioned_by(&["main", "mainImage", "mainCubemap"]);
+        let used = Outline::of(&self.expanded).mentioned_by(&["main", "mainImage", "mainCubemap", "mainSound"]);
         let loose = globals.iter().filter(|global| global.is_loose_uniform()).flat_map(|global| &global.variables);
         let names =
             loose.filter(|variable| variable.value.is_none()).map(|variable| as_written(self.tokens.at(variable.name)));
@@ -193,6 +195,7 @@ impl DialectShader {
         let mut globals = globals::find(&self.tokens);
         let members = vec!["vec2 pupil_size".into(), format!("float {}", undefined::HIDDEN_ZERO)];
         let mut uniforms = UniformBlock { members, ..UniformBlock::default() };
+        uniforms.members.extend(setting.is_sound.then(|| "int pupil_block".into()));
         uniforms.members.extend(self.implied_members(&globals));
         uniforms.members.extend(self.shared_members(&globals, setting.shared));
         let mut preamble = self.declarations(&globals, setting);
@@ -241,7 +244,31 @@ impl DialectShader {
         Ok(Translation { dialect: self.dialect, params, uninitialized, preamble, epilogue, expanded })
     }
 
+    pub fn has_picture(&self) -> bool {
+        ["main", "mainImage", "mainCubemap"].iter().any(|name| self.tokens.defines_function(name))
+    }
+
+    /// The call of `mainSound`, if it has one. The site's older shaders take only the time.
+    pub fn sound_call(&self) -> Option<String> {
+        let [width, height] = SOUND_BLOCK;
+        let sample = format!("((pupil_block * {height} + int(gl_FragCoord.y)) * {width} + int(gl_FragCoord.x))");
+        let time = format!("float{sample} / {SHADER_RATE}.0");
+        let outline = Outline::of(&self.expanded);
+        let calls = outline.named("mainSound").filter(|own| own.returns == "vec2").filter_map(|own| {
+            match own.parameters.iter().map(|parameter| parameter.ty.as_str()).collect::<Vec<_>>()[..] {
+                ["int", "float"] => Some(format!("mainSound({sample}, {time})")),
+                ["float"] => Some(format!("mainSound({time})")),
+                _ => None,
+            }
+        });
+        calls.max_by_key(String::len)
+    }
+
     fn entry_call(&self, setting: &TranslateOptions) -> Result<String, String> {
+        if setting.is_sound {
+            let call = self.sound_call().ok_or("the shader must define `vec2 mainSound(int samp, float time)`")?;
+            return Ok(format!("{COLOUR} = vec4({call}, 0.0, 1.0)"));
+        }
         let pixel = format!("{COLOUR}, pupil_frag_coord().xy");
         let (name, call, signature) = match (self.dialect, setting.target) {
             (Dialect::Shadertoy, Shape::Cube) => (

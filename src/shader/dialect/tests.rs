@@ -25,6 +25,7 @@ fn translated(text: &str) -> Result<Option<Module>> {
         target: Shape::Flat,
         varyings: Varyings::FullScreen,
         is_library: false,
+        is_sound: false,
         clamps: true,
         shape_of: &|_| Shape::Flat,
         is_filled: &|_| false,

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Result, Site};
-use crate::files::{Files, extension, is_image, is_sound};
+use crate::files::{Files, extension, is_image, is_sound, is_video};
+use crate::footage::Clip;
 use crate::plan::{Named, Wrap};
 use crate::script::quoted;
 use crate::shader::Channel;
@@ -50,12 +51,18 @@ impl Inputs<'_> {
         Ok(self.rewritten(name, site))
     }
 
-    /// `None` unless `name` is the keyboard, or is named as a picture or a sound.
+    /// `None` unless `name` is the keyboard, or is named as a picture, a video or a sound.
     fn by_name(&self, name: &str, site: &Site) -> Result<Option<String>> {
         let path = Path::new(name);
         Ok(Some(match name {
             "keyboard" => "keyboard()".into(),
             _ if name.contains("://") => return Ok(None),
+            _ if is_video(path) => {
+                self.files
+                    .opened(&self.files.locate(&site.source.path, name), Clip::open)
+                    .map_err(|error| error.or_at(site))?;
+                format!("video({})", self.rewritten(name, site))
+            }
             _ if is_sound(path) => {
                 self.files.sound(&self.files.locate(&site.source.path, name)).map_err(|error| error.or_at(site))?;
                 format!("audio({})", self.rewritten(name, site))
@@ -91,6 +98,7 @@ impl Inputs<'_> {
     pub fn of_channel(&self, owner: &Path, channel: &Channel, name: &str, site: &Site) -> Result<Input> {
         let path = self.files.locate(&site.source.path, name);
         let resource = match name {
+            "webcam" if !path.exists() => "webcam()".into(),
             "self" => return Ok(Input::Shader(owner.into())),
             _ if name.contains("://") => {
                 return Err(site.error("Pupil downloads nothing; save the file beside the shader"));

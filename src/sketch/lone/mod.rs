@@ -1,5 +1,5 @@
 //! The script that a lone shader stands for, with the textures and buffers that its text asks for; or that of a lone
-//! mesh or image, which learns it.
+//! mesh, image or video, which learns it.
 
 mod inputs;
 mod passes;
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Place, Result, SourceFile};
-use crate::files::{Files, extension, is_image, is_mesh};
+use crate::files::{Files, extension, is_image, is_mesh, is_video};
 use crate::plan::identifier_for;
 use crate::shader::Compiler;
 
@@ -34,7 +34,7 @@ fn made_up(file: &Path, script: String) -> Arc<SourceFile> {
     SourceFile::new(file.with_file_name(name), script)
 }
 
-/// `None` unless `entry` is a mesh or an image. With `more` images, they are learned as one set.
+/// `None` unless `entry` is a mesh, an image or a video. With `more` images, they are learned as one set.
 pub fn script_for_assets(files: &Files, entry: &Path, more: &[PathBuf]) -> Result<Option<Arc<SourceFile>>> {
     let all = || std::iter::once(entry).chain(more.iter().map(PathBuf::as_path));
     if let Some(other) = all().find(|path| !is_image(path)).filter(|_| !more.is_empty()) {
@@ -43,6 +43,8 @@ pub fn script_for_assets(files: &Files, entry: &Path, more: &[PathBuf]) -> Resul
     let inputs = Inputs { files, main: entry };
     let teacher = if is_mesh(entry) {
         format!("sdf(mesh({}))", inputs.written(entry))
+    } else if is_video(entry) {
+        format!("video({})", inputs.written(entry))
     } else if !is_image(entry) {
         return Ok(None);
     } else if more.is_empty() {
@@ -69,7 +71,7 @@ pub fn blame_shader(mut problem: Diagnostic) -> Diagnostic {
         Some(script.with_file_name(name))
     };
     if let Some(file) = problem.place.as_ref().and_then(|place| shader(&place.file)) {
-        let position = (!is_mesh(&file) && !is_image(&file)).then_some((1, 1));
+        let position = (!is_mesh(&file) && !is_image(&file) && !is_video(&file)).then_some((1, 1));
         problem = problem.at(Place { file, position, source_line: None });
     }
     problem

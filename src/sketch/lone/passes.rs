@@ -69,9 +69,14 @@ impl Writer<'_> {
     }
 
     fn draw(&mut self, target: &str, shader: &Path, bind: &Bind, options: &str) {
-        let bind: String = bind.iter().map(|(name, resource)| format!("\"{name}\": {resource}, ")).collect();
+        let bind = written(bind);
         let fragment = self.inputs.written(shader);
-        self.draws += &format!("draw({target}, #{{ fragment: {fragment}, bind: #{{ {bind}}}, {options} }});\n");
+        self.draws += &format!("draw({target}, #{{ fragment: {fragment}, bind: {bind}, {options} }});\n");
+    }
+
+    fn add_sound(&mut self, path: &Path, shader: &DialectShader, mut bind: Bind) {
+        keep_declared(&mut bind, Some(shader));
+        self.draws += &format!("sound(#{{ fragment: {}, bind: {} }});\n", self.inputs.written(path), written(&bind));
     }
 
     /// The variable that holds `resource`.
@@ -148,6 +153,13 @@ impl Writer<'_> {
         let plain = self.read(shader, None)?;
         let mut bind = self.channels(path, plain.as_ref(), 0)?;
         bind.extend(self.samplers(shader, 0)?);
+        if let Some(plain) = plain.as_ref().filter(|plain| plain.sound_call().is_some()) {
+            self.add_sound(path, plain, bind.clone());
+            if !plain.has_picture() {
+                self.declare(SHOWN, "");
+                return Ok(());
+            }
+        }
         let comments: BTreeMap<&str, &str> = shader.text.split('\n').filter_map(viewer::sampler_line).collect();
         let mut draws: Vec<OwnDraw> =
             buffers.into_iter().map(|(define, target)| OwnDraw { target, define: Some(define) }).collect();
@@ -196,6 +208,11 @@ impl Writer<'_> {
         self.draw(target, &shader.path, &bind, &options);
         Ok(())
     }
+}
+
+fn written(bind: &Bind) -> String {
+    let entries: String = bind.iter().map(|(name, resource)| format!("\"{name}\": {resource}, ")).collect();
+    format!("#{{ {entries}}}")
 }
 
 /// A shader in a dialect may name a texture in one pass that it does not declare in another.
