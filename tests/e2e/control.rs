@@ -3,8 +3,10 @@
 mod export;
 mod input;
 mod params;
+mod playing;
 mod sharing;
 mod sound;
+mod video;
 
 use crate::support::*;
 
@@ -37,8 +39,13 @@ fn counting() -> Folder {
 /// A 16-bit stereo WAV file: silence, and from `start` to one second a quiet tone.
 fn wav(rate: u32, hertz: f64, start: f64) -> Vec<u8> {
     let level = |time: f64| if time < start { 0.0 } else { 0.0625 * (std::f64::consts::TAU * hertz * time).sin() };
-    let samples = (0..rate).map(|at| (32768.0 * level(f64::from(at) / f64::from(rate))).round() as i16);
-    let data: Vec<u8> = samples.flat_map(|sample| [sample; 2]).flat_map(i16::to_le_bytes).collect();
+    wav_of(rate, 1, |time| [level(time); 2])
+}
+
+/// `levels` gives left and right at a time.
+fn wav_of(rate: u32, seconds: u32, levels: impl Fn(f64) -> [f64; 2]) -> Vec<u8> {
+    let samples = (0..rate * seconds).flat_map(|at| levels(f64::from(at) / f64::from(rate)));
+    let data: Vec<u8> = samples.flat_map(|level| ((32768.0 * level).round() as i16).to_le_bytes()).collect();
     let format = [16, 1 | 2 << 16, rate, 4 * rate, 4 | 16 << 16].map(u32::to_le_bytes).concat();
     let len = |more: usize| ((data.len() + more) as u32).to_le_bytes();
     [b"RIFF", &len(36)[..], b"WAVEfmt ", &format, b"data", &len(0), &data].concat()
@@ -50,17 +57,5 @@ impl Session {
     fn wait_for_pixel(&mut self, wanted: [f64; 4]) {
         let near = |found: Vec<f64>| found.iter().zip(wanted).all(|(found, wanted)| (found - wanted).abs() < 1e-6);
         eventually(&format!("the pixel {wanted:?}"), || near(self.probe("0 0")).then_some(()));
-    }
-
-    /// The message of a note or warning that contains `part`. Waits for one if none has come yet.
-    #[track_caller]
-    fn wait_for_message(&mut self, part: &str) -> String {
-        loop {
-            let mut messages = self.events.iter().filter_map(|event| event["message"].as_str());
-            if let Some(message) = messages.find(|message| message.contains(part)) {
-                return message.into();
-            }
-            self.wait(&["note", "warning", "error"]);
-        }
     }
 }

@@ -15,6 +15,7 @@ mod cuda;
 mod dialects;
 mod features;
 mod fits;
+mod inspecting;
 mod learning;
 mod mistakes;
 mod models;

@@ -1,5 +1,9 @@
 //! Meshes, images, blocks and feedback, by their pixels.
 
+mod cameras;
+mod deferred;
+mod materials;
+
 use crate::support::*;
 
 const RED: [f64; 4] = [1.0, 0.0, 0.0, 1.0];

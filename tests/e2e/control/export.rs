@@ -4,13 +4,13 @@ use super::*;
 
 impl Folder {
     /// What ffprobe finds, with the frames counted by decoding them.
-    fn ffprobe(&self, name: &str, entries: &str) -> String {
+    pub(super) fn ffprobe(&self, name: &str, entries: &str) -> String {
         let options = format!("-v error -count_frames -show_entries stream={entries} -of csv=p=0");
         Run::of(self.program("ffprobe").args(options.split(' ')).arg(self.path(name))).ok().stdout.trim().into()
     }
 
     /// The stream as ffmpeg decodes it with `options`.
-    fn decoded(&self, name: &str, options: &str) -> Vec<u8> {
+    pub(super) fn decoded(&self, name: &str, options: &str) -> Vec<u8> {
         let mut command = self.program("ffmpeg");
         command.arg("-i").arg(self.path(name)).args(options.split(' ')).arg("-").output().unwrap().stdout
     }

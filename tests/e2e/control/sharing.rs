@@ -88,7 +88,7 @@ fn version_1_of_the_pack_file_opens_and_cannot_lead_outside() {
 #[test]
 fn editors_get_definitions_and_errors_with_a_place() {
     let folder = Folder::starter("striped").without_driver();
-    assert!(folder.text("s/pupil.d.rhai").contains("fn draw(target: Declaration, options: Map)"));
+    assert!(folder.text("s/pupil.d.rhai").contains("fn draw(target: ?, options: Map)"));
     folder.write("s/teacher.frag", fragment("", "vec4(nope)"));
     let run = folder.run("check s").fails(&[]);
     assert!(run.stderr.starts_with("s/teacher.frag:5:29: error: "), "{}", run.stderr);

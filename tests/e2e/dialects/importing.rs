@@ -131,18 +131,19 @@ fn what_is_missing_or_unsupported_is_named() {
         image_pass(&format!("// SPDX-License-Identifier: MIT\n{body}"), &first),
         pass("buffer", "Buffer A", json!(257), &toy("", "O = texture(iChannel2, U);"), &second),
         pass("sound", "Sound", json!(38), "vec2 mainSound(int n, float t) { return vec2(0); }", &[]),
+        pass("scent", "Scent", json!(39), "float mainScent() { return 0.0; }", &[]),
     ]));
     folder.run("import in.json --out s").ok().says(&[
         "s/media/wall.jpg: warning: this is a stand-in; replace it with Shadertoy's /media/a/wall.jpg",
         "media/song.wav",
         "media/sky_5.png",
         "/media/a/fog.bin beside the JSON",
-        "a video cannot be played",
+        "/media/a/film.ogv beside the JSON",
         "`microphone()`",
         "`hologram` on channel 3 is not supported",
-        "s/sound.glsl: warning: the pass `Sound` (of type `sound`) is not supported",
+        "s/unused_1.glsl: warning: the pass `Scent` (of type `scent`) is not supported",
     ]);
-    assert!(folder.text("s/sound.glsl").contains("mainSound"));
+    assert!(folder.text("s/unused_1.glsl").contains("mainScent"));
     assert!(folder.text("s/sketch.rhai").contains("says \"SPDX-License-Identifier: MIT\""));
     let found = folder.render("--size 1x1 --time 1.1");
     assert!(found.values.iter().all(|&channel| channel > 0.0), "{found:?}");

@@ -101,6 +101,18 @@ impl Session {
         known.unwrap_or_else(|| self.wait(&["warning"]))["message"].as_str().unwrap().into()
     }
 
+    /// The message of a note or warning that contains `part`. Waits for one if none has come yet.
+    #[track_caller]
+    pub fn wait_for_message(&mut self, part: &str) -> String {
+        loop {
+            let mut messages = self.events.iter().filter_map(|event| event["message"].as_str());
+            if let Some(message) = messages.find(|message| message.contains(part)) {
+                return message.into();
+            }
+            self.wait(&["note", "warning", "error"]);
+        }
+    }
+
     /// Types a line without waiting for its reply.
     pub fn send(&mut self, line: &str) {
         writeln!(self.process.stdin.as_mut().unwrap(), "{line}").unwrap();

@@ -1,0 +1,2 @@
+// Only the depth is wanted, and the rasterizer writes that.
+void main() {}
