@@ -6,13 +6,14 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 
-from . import cuda, functions, gpu, guard, live, quality, scaling, shipping, speed
+from . import cuda, functions, gpu, guard, inspecting, live, quality, scaling, shipping, speed
 from .product import ROOT, Failure, device, hardware, is_software
 from .report import HEAD, Row, manual_table, rewrite
 
 SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "gpu": gpu.figures,
     "cuda": cuda.hand_over,
+    "inspecting": inspecting.idle_cost,
     "portable": speed.portable,
     "cpu": speed.cpu,
     "live": live.waits,
@@ -32,7 +33,7 @@ SECTIONS: dict[str, Callable[[], Iterator[Row]]] = {
     "exports": shipping.size,
 }
 # These may be measured on another machine than the rest, so each names it in its own table.
-NAME_THEIR_MACHINE = {"gpu", "cuda", "functions", "optimizers", "swap", "shipped", "exports"}
+NAME_THEIR_MACHINE = {"gpu", "cuda", "inspecting", "functions", "optimizers", "swap", "shipped", "exports"}
 NEED_A_GPU = ("gpu", "shipped")
 DOCUMENT = ROOT / "docs" / "performance.md"
 

@@ -1,6 +1,5 @@
 """What it costs a frame to go from a shader to a CUDA kernel and back."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -42,12 +41,6 @@ def sandwich(size: Size, middle: str) -> Path:
     return folder
 
 
-def frame_seconds(session: Session) -> float:
-    began = time.perf_counter()
-    session.ask(f"step {FRAMES}")
-    return (time.perf_counter() - began) / FRAMES
-
-
 def hand_over() -> Iterator[Row]:
     yield Row("The machine", hardware(), "")
     for size in SIZES:
@@ -55,7 +48,7 @@ def hand_over() -> Iterator[Row]:
             sessions = [stack.enter_context(Session(sandwich(size, middle), flags=["--cuda"])) for middle in MIDDLES.values()]
             for session in sessions:
                 session.ask("pause")
-            rounds = [[frame_seconds(session) for session in sessions] for _ in range(ROUNDS)]
+            rounds = [[session.frame_seconds(FRAMES) for session in sessions] for _ in range(ROUNDS)]
         shader, *kernels = map(min, zip(*rounds, strict=True))
         for name, seconds in zip(list(MIDDLES)[1:], kernels, strict=True):
             measured = f"a frame takes {duration(seconds)}; with a shader {duration(shader)}"

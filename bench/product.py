@@ -153,10 +153,12 @@ def hardware() -> str:
 class Session:
     """A live session with no window."""
 
-    def __init__(self, folder: Path, variables: dict[str, str] | None = None, flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, variables: dict[str, str] | None = None, flags: Sequence[str] = (), program: str = PROGRAM
+    ) -> None:
         self.events: queue.Queue[tuple[float, Event]] = queue.Queue()
         self.began = time.perf_counter()
-        command = [PROGRAM, "run", str(folder), "--headless", "--json", *flags]
+        command = [program, "run", str(folder), "--headless", "--json", *flags]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, env=environment(variables), stdin=pipe, stdout=pipe, encoding="utf-8")
         threading.Thread(target=self._listen, daemon=True).start()
@@ -190,6 +192,11 @@ class Session:
     def ask(self, command: str) -> Event:
         print(command, file=self.process.stdin, flush=True)
         return self.wait_for("reply")[1]
+
+    def frame_seconds(self, frames: int) -> float:
+        began = time.perf_counter()
+        self.ask(f"step {frames}")
+        return (time.perf_counter() - began) / frames
 
     def status_once_training(self) -> Event:
         deadline = time.monotonic() + TIMEOUT_SECONDS
