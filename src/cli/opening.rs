@@ -9,12 +9,14 @@ use crate::control::KeptValues;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::probe::Probe;
 use crate::engine::{Context, Engine, FRAME_INTERVAL, FrameRequest, trial};
+use crate::footage::webcam;
 use crate::host_memory;
 use crate::live::Event;
 use crate::nn::ShaderTarget;
 use crate::plan::FrameInputs;
 use crate::shader::Compiler;
 use crate::sketch::{Loader, Request, Sketch, risk};
+use crate::sound::microphone;
 
 /// What a check with no device holds a sketch to: what some device could allow, within what this process can have.
 pub fn any_device() -> ShaderTarget {
@@ -79,7 +81,19 @@ pub fn start(options: &SketchOptions, request: &Request, printer: Printer) -> Re
     let (mut engine, inputs) = open(options, request, RiskyPasses::InAProbe)?;
     trial::start(&mut engine, FrameRequest::still(&inputs, &[]))?;
     print_notices(&mut engine, printer);
+    for warning in closed_inputs(engine.sketch(), "outside a live session") {
+        printer.print(&Event::Problem(warning));
+    }
     Ok((engine, inputs))
+}
+
+/// A warning for each input that only a live session opens.
+pub fn closed_inputs(sketch: &Sketch, place: &str) -> impl Iterator<Item = Diagnostic> {
+    let inputs = [(microphone::NAME, "silent", "audio"), (webcam::NAME, "black", "video")];
+    inputs.into_iter().filter_map(move |(name, state, instead)| {
+        let image = sketch.plan.images.iter().find(|image| image.name == name)?;
+        Some(image.site.warning(format!("`{name}` is {state} {place}; use `{instead}` with a file")))
+    })
 }
 
 /// Fills a learner's pool, and gives the seconds spent picking samples.

@@ -3,18 +3,17 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use super::opening::{self, RiskyPasses, shown_parameter};
+use super::opening::{self, RiskyPasses, closed_inputs, shown_parameter};
 use super::options::{self, SketchOptions};
 use super::{progress, signals};
 use crate::console::lines::Printer;
 use crate::diagnostic::{Diagnostic, Result, bail};
 use crate::engine::{FrameRequest, Pace, inspection, readback, soundtrack, trial};
 use crate::files::extension;
-use crate::footage::{self, Footage, webcam};
+use crate::footage::{self, Footage};
 use crate::live::{Event, command};
 use crate::plan::{Extent, FrameInputs, Resource, Size};
 use crate::sketch::Sketch;
-use crate::sound::microphone;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -44,15 +43,6 @@ pub struct Arguments {
     /// Leave the sketch's sound out of a video
     #[arg(long)]
     mute: bool,
-}
-
-/// A warning for each input that only a live session opens.
-fn closed_inputs(sketch: &Sketch) -> impl Iterator<Item = Diagnostic> {
-    let inputs = [(microphone::NAME, "silent", "audio"), (webcam::NAME, "black", "video")];
-    inputs.into_iter().filter_map(|(name, state, instead)| {
-        let image = sketch.plan.images.iter().find(|image| image.name == name)?;
-        Some(image.site.warning(format!("`{name}` is {state} in `pupil render`; use `{instead}` with a file")))
-    })
 }
 
 /// A warning where a size was asked for and no target follows it.
@@ -88,7 +78,8 @@ pub fn render(arguments: &Arguments) -> Result<()> {
         return Err(Diagnostic::in_file(out, "a buffer can only be saved as .npy"));
     }
     let compatibility = footage::compatibility_warning(out, engine.size_of(resource), fps);
-    for warning in closed_inputs(&sketch).chain(unheeded_size(&sketch, resource, options.size)).chain(compatibility) {
+    let closed = closed_inputs(&sketch, "in `pupil render`");
+    for warning in closed.chain(unheeded_size(&sketch, resource, options.size)).chain(compatibility) {
         printer.print(&Event::Problem(warning));
     }
 

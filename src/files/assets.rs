@@ -24,12 +24,12 @@ impl Files {
     pub fn opened<T: Any + Send + Sync>(
         &self,
         path: &Path,
-        open: impl Fn(&Path, u64) -> Result<T, String>,
+        open: impl Fn(&Path, u64, &mut Omissions) -> Result<T, String>,
     ) -> Result<Arc<T>> {
-        self.decode_once(path, |files, _| {
+        self.decode_once(path, |files, omissions| {
             let content = fingerprint_of_bytes((), &files.bytes(path, Role::Texture, limits::ASSET_BYTES)?);
             let real = dunce::canonicalize(path).map_err(|why| why.to_string());
-            real.and_then(|real| open(&real, content)).map_err(|cause| Diagnostic::in_file(path, cause))
+            real.and_then(|real| open(&real, content, omissions)).map_err(|cause| Diagnostic::in_file(path, cause))
         })
     }
 

@@ -28,6 +28,7 @@ pub use asset_cache::AssetCache;
 pub use assets::{is_mesh, is_video};
 pub use memory_budget::MemoryBudget;
 pub use mutex::lock;
+pub use omissions::Omissions;
 pub use paths::{absolute, cache_folder, expand_home, extension};
 pub use picture::is_image;
 pub use pixels::Pixels;

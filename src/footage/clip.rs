@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::decoder::{Decoder, Frame, Start};
 use super::timeline::{ROUNDING, Timeline};
-use crate::files::{Stamp, lock};
+use crate::files::{Omissions, Stamp, lock};
 use crate::plan::{FrameInputs, Frames, Picture, Size, Texels};
 
 /// The first frames that are read are kept, up to this. A short clip then loops, and is learned, with no more decoding.
@@ -61,9 +61,9 @@ impl Cursor {
 }
 
 impl Clip {
-    pub fn open(path: &Path, fingerprint: u64) -> Result<Self, String> {
+    pub fn open(path: &Path, fingerprint: u64, omissions: &mut Omissions) -> Result<Self, String> {
         let stamp = Stamp::of(path);
-        let timeline = Timeline::read(path)?;
+        let timeline = Timeline::read(path, omissions)?;
         let first = Decoder::start(path, None, Start::First)?.next()?;
         let first = first
             .ok_or("ffmpeg can decode no frame of this; it must be of version 5.1 or later, and have the codec")?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::ffmpeg::{self, Captured, words};
 use crate::child::ProcessLimits;
+use crate::files::Omissions;
 
 /// Matroska rounds a frame's time to a millisecond.
 pub const ROUNDING: f64 = 0.000_501;
@@ -23,7 +24,7 @@ pub struct Timeline {
 
 impl Timeline {
     /// From the file's packets, with no decoding.
-    pub fn read(path: &Path) -> Result<Self, String> {
+    pub fn read(path: &Path, omissions: &mut Omissions) -> Result<Self, String> {
         let (listing, to_listing) = Captured::new()?;
         let (log, to_log) = Captured::new()?;
         let mut command = ffmpeg::command();
@@ -38,7 +39,12 @@ impl Timeline {
             .map_err(|why| format!("ffmpeg {why}"))?;
         let why = ffmpeg::complaint(&log.read());
         match Self::parse(&String::from_utf8_lossy(&listing.read())).filter(|_| status.success()) {
-            Some(timeline) => Ok(timeline),
+            Some(timeline) => {
+                if !why.is_empty() {
+                    omissions.add(format!("damaged parts of the video ({why})"));
+                }
+                Ok(timeline)
+            }
             None if why.contains("whitelist") => {
                 Err("this is no video file, but a playlist, a picture or a sound".into())
             }

@@ -37,8 +37,10 @@ fn assert_in_step(folder: &Folder, name: &str, fps: f64, count: usize) {
         let times: Vec<f64> = (0..is_on.len()).filter(|&at| is_on[at]).map(|at| at as f64 / rate).collect();
         times.chunk_by(|one, next| next - one < 0.2).map(|burst| burst[0]).collect()
     };
-    let frames = folder.decoded(name, "-an -f rawvideo -pix_fmt gray");
-    let flashes = onsets(frames.chunks(256).map(|frame| frame[0] > 128).collect(), fps);
+    let frames = folder.decoded(name, "-an -fps_mode passthrough -f rawvideo -pix_fmt gray");
+    let mut flashes = onsets(frames.chunks(256).map(|frame| frame[0] > 128).collect(), fps);
+    // In WebM, ffmpeg 5 starts the picture later by Opus's delay.
+    flashes.iter_mut().for_each(|flash| *flash += starts[0]);
     let clicks = onsets(folder.soundtrack(name).iter().map(|[left, _]| left.abs() > 0.2).collect(), RATE);
     assert_eq!(flashes.len(), count, "{flashes:?}");
     assert_near(&clicks, &flashes, 1.0 / fps);

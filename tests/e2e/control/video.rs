@@ -102,6 +102,18 @@ fn a_name_is_only_a_name_and_a_playlist_leads_nowhere() {
 }
 
 #[test]
+fn a_file_that_is_cut_short_plays_what_it_has_with_a_warning() {
+    need!("vulkan", "ffmpeg");
+    let folder = showing(r#"video("a.mkv")"#);
+    folder.write_clip("s/a.mkv", "10", H264);
+    assert_eq!(folder.run("check s").ok().stderr.matches("warning").count(), 0);
+    let whole = folder.read("s/a.mkv");
+    folder.write("s/a.mkv", &whole[..whole.len() * 4 / 5]);
+    folder.run("check s").ok().says(&["a.mkv: warning: left out: damaged parts of the video"]);
+    assert_eq!(number_in(folder.render("--time 0.3").pixel(0, 0)), 3);
+}
+
+#[test]
 fn a_short_clip_is_a_teacher_over_its_time() {
     need!("vulkan", "ffmpeg");
     let folder = Folder::sketch(r#"learn(video("a.mp4"), #{ slices: 6 });"#, &[]);
@@ -142,6 +154,7 @@ fn only_a_live_session_opens_the_camera() {
     folder.write_clip("camera.mp4", "10", H264);
     folder.run("render s --out a.npy").ok().says(&["webcam()"]);
     assert_eq!(Array::parse(&folder.read("a.npy")).pixel(0, 3), [0.0, 0.0, 0.0, 1.0]);
+    folder.run("learn s --steps 1 --size 8x8 --out fit").ok().says(&["`webcam()` is black outside a live session"]);
     folder.live("--webcam no-such-device").wait_for_message("`webcam()` is black");
 
     let mut session = folder.live("--webcam camera.mp4");
