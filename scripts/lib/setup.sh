@@ -13,6 +13,15 @@ test_modules=(numpy safetensors pillow playwright wgpu)
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
+# Runs the cargo command $1. With SHADERC_LIB_DIR set, it links the shaderc there and builds none.
+run_cargo() {
+    if [ -n "${SHADERC_LIB_DIR:-}" ]; then
+        cargo "$1" --locked --no-default-features --features midi,microphone,speaker "${@:2}"
+    else
+        cargo "$1" --locked "${@:2}"
+    fi
+}
+
 # A missing tool fails CI. Elsewhere it only skips what needs it.
 skip() {
     if [ -n "${CI:-}" ]; then
@@ -65,6 +74,17 @@ install_python() {
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
     echo "$*" >>"$venv/installed"
+}
+
+# Sets SHADERC_LIB_DIR to conda-forge's build of the version that the crate bundles.
+install_shaderc() {
+    local prefix=$tools/shaderc
+    if [ ! -f "$prefix/lib/libshaderc.so" ]; then
+        say "Installing from conda-forge, in $prefix: shaderc"
+        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge shaderc=2025.3
+    fi
+    # An rpath, since a search path would also hand these libraries to the drivers' and the tests' other programs.
+    export SHADERC_LIB_DIR=$prefix/lib RUSTFLAGS="${RUSTFLAGS:-} -C link-arg=-Wl,-rpath,$prefix/lib"
 }
 
 # Sets PUPIL_SLANGC. The Slang project's wheel has the compiler; the PyTorch that it asks for is not needed.
