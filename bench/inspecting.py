@@ -9,8 +9,8 @@ from statistics import median
 from .product import PROGRAM, Session, hardware, is_software, new_folder
 from .report import Row, at_most, duration
 
-ROUNDS = 15
-ROUND_SECONDS = 0.15
+ROUNDS = 60
+ROUND_SECONDS = 0.03
 TARGET_PERCENT = 3
 BASELINE = "PUPIL_BENCH_BASELINE"
 
@@ -36,6 +36,12 @@ def feedback(shader: str = SHADER, more: str = "") -> Path:
     return folder
 
 
+def take_turns(sessions: tuple[Session, Session], frames: int, is_reversed: bool) -> list[float]:
+    """The seconds of a frame in each. Their order alternates, so that neither gains by going first."""
+    order = -1 if is_reversed else 1
+    return [session.frame_seconds(frames) for session in sessions[::order]][::order]
+
+
 def idle_cost() -> Iterator[Row]:
     yield Row("The machine", hardware(), "")
     flags = ["--size", "640x360" if is_software() else "1920x1080"]
@@ -59,7 +65,7 @@ def idle_cost() -> Iterator[Row]:
             pairs["Beside a build without these tools"] = (plain, start(feedback(), program=os.environ[BASELINE]))
         frames = max(10, round(ROUND_SECONDS / plain.frame_seconds(50)))
         for what, sessions in pairs.items():
-            rounds = [[session.frame_seconds(frames) for session in sessions] for _ in range(ROUNDS)]
+            rounds = [take_turns(sessions, frames, is_reversed=number % 2 == 1) for number in range(ROUNDS)]
             own, other = map(median, zip(*rounds, strict=True))
             percent = round(100 * (median(first / second for first, second in rounds) - 1), 1)
             yield at_most(what, f"a frame takes {duration(own)}; without {duration(other)}", percent, TARGET_PERCENT, "%")

@@ -6,7 +6,7 @@ use super::request::FrameRequest;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::gpu::Commands;
 use crate::graph::PassArguments;
-use crate::passes::{Evidence, Invocation, Output, Recorder};
+use crate::passes::{Evidence, Invocation, Output, Recorder, Variant};
 use crate::plan::launch::{self, Triple};
 use crate::plan::{FrameInputs, Resource, Size};
 use crate::resources::{Object, Store};
@@ -49,7 +49,7 @@ pub fn find_gaps(engine: &mut Engine, inputs: &FrameInputs) -> Result<Vec<Gap>> 
         engine.run(FrameRequest::still(inputs, &sketch.flow.passes[pass].reads))?;
         let arguments = loaded.arguments(&sketch.call(pass, inputs, &engine.renderer.builder.sizes))?;
         for Output { binding, resource: output, evidence } in coverage.outputs {
-            let recorder = build_pass(&engine.context, &sketch, pass, Some(binding))?;
+            let recorder = build_pass(&engine.context, &sketch, pass, Variant::Shadowed(binding))?;
             let marker = Marker {
                 pass,
                 arguments: &arguments,

@@ -18,6 +18,7 @@ use super::stoppage::Stoppage;
 use crate::diagnostic::{Result, bail};
 use crate::gpu::{Buffer, Commands, Image, Span, Submission, Timings};
 use crate::graph::Mode;
+use crate::passes::Variant;
 use crate::plan::{Resource, Size};
 use crate::resources::DeviceFit;
 use crate::sketch::{Sketch, check_memory};
@@ -70,7 +71,8 @@ impl Engine {
     /// Builds everything on the device, but submits nothing, so any thread may do it.
     pub fn new(context: &Context, sketch: Arc<Sketch>, window: Size) -> Result<Self> {
         check_memory(&sketch, window)?;
-        let build_passes = || (0..sketch.passes.len()).map(|index| build_pass(context, &sketch, index, None)).collect();
+        let build_passes =
+            || (0..sketch.passes.len()).map(|index| build_pass(context, &sketch, index, Variant::Plain)).collect();
         let build_networks = || {
             let renderer = Renderer::new(context, sketch.clone(), window)?;
             let mut learners = Vec::new();

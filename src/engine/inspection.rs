@@ -1,14 +1,16 @@
 //! Ways to look inside a running sketch: a watched value, what a pixel prints, and the search for NaN.
 
 use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
 
 use super::frames::Engine;
 use super::nan_scan::NanScan;
 use super::printouts::prints;
+use super::renderer::build_pass;
 use super::request::FrameRequest;
 use super::watch::{self, DeviceWatch};
 use crate::diagnostic::Result;
-use crate::passes::Invocation;
+use crate::passes::{Invocation, Variant};
 use crate::plan::{FrameInputs, Resource, Size};
 use crate::sketch::{Watch, WatchPoint};
 
@@ -42,6 +44,11 @@ pub fn print_pixel(engine: &mut Engine, inputs: &FrameInputs, pixel: [u32; 2], s
     if printing.is_empty() {
         return Ok(());
     }
+    for &index in &printing {
+        if let Entry::Vacant(slot) = engine.renderer.printing_recorders.entry(index) {
+            slot.insert(build_pass(&engine.context, &sketch, index, Variant::Printing)?);
+        }
+    }
     let wanted: Vec<Resource> = printing.iter().map(|&pass| sketch.flow.passes[pass].writes[0]).collect();
     engine.run(FrameRequest::still(inputs, &wanted))?;
     engine.with_commands(|engine, commands| {
@@ -61,7 +68,7 @@ pub fn print_pixel(engine: &mut Engine, inputs: &FrameInputs, pixel: [u32; 2], s
                 first_drawn: &[],
                 shadow: None,
             };
-            let record = |commands: &mut _| renderer.recorders[index](commands, &invocation);
+            let record = |commands: &mut _| renderer.printing_recorders[&index](commands, &invocation);
             renderer.printouts.capture(commands, store, index, Some(scaled), record)?;
         }
         Ok(())

@@ -13,7 +13,7 @@ use crate::diagnostic::{Result, bail};
 use crate::gpu::{Commands, Span};
 use crate::graph::{FramePlan, Mode, Schedule, UNWRITTEN, Work};
 use crate::nn::{Function, Kernel, Painter};
-use crate::passes::{BuildContext, Invocation, LoadedPass, Network, Recorder};
+use crate::passes::{BuildContext, Invocation, LoadedPass, Network, Recorder, Variant};
 use crate::plan::{FrameInputs, Plan, Resource, Size, fingerprint, printout};
 use crate::resources::{DeviceFit, Object, Store, allocate};
 use crate::samples::Scaling;
@@ -25,6 +25,8 @@ pub struct Renderer {
     pub builder: FrameBuilder,
     /// One for each pass.
     pub recorders: Vec<Recorder>,
+    /// For each draw that has printed for a probe.
+    pub printing_recorders: BTreeMap<usize, Recorder>,
     fits: BTreeMap<usize, DeviceFit>,
     scratch: Scratch,
     /// The part of a network's output that holds its picture.
@@ -51,13 +53,8 @@ enum Purpose {
 }
 
 /// Makes the pipelines of the pass with this index.
-pub fn build_pass(
-    context: &Context,
-    sketch: &Sketch,
-    index: usize,
-    shadowed_binding: Option<usize>,
-) -> Result<Recorder> {
-    build_loaded(context, &sketch.plan, index, &*sketch.passes[index], shadowed_binding)
+pub fn build_pass(context: &Context, sketch: &Sketch, index: usize, variant: Variant) -> Result<Recorder> {
+    build_loaded(context, &sketch.plan, index, &*sketch.passes[index], variant)
 }
 
 pub fn build_loaded(
@@ -65,11 +62,11 @@ pub fn build_loaded(
     plan: &Plan,
     index: usize,
     loaded: &dyn LoadedPass,
-    shadowed_binding: Option<usize>,
+    variant: Variant,
 ) -> Result<Recorder> {
     let pass = &plan.passes[index];
     let context =
-        BuildContext { gpu: context.gpu(), cuda: &context.cuda, assets: &context.assets, plan, pass, shadowed_binding };
+        BuildContext { gpu: context.gpu(), cuda: &context.cuda, assets: &context.assets, plan, pass, variant };
     loaded.build(&context).map_err(|error| error.or_at(&pass.site))
 }
 
@@ -115,6 +112,7 @@ impl Renderer {
             store,
             builder: FrameBuilder::new(&sketch, window),
             recorders: Vec::new(),
+            printing_recorders: BTreeMap::new(),
             fits,
             scratch: Scratch::default(),
             extents: BTreeMap::new(),

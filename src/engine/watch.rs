@@ -7,7 +7,7 @@ use super::renderer::build_loaded;
 use crate::diagnostic::Result;
 use crate::gpu::{Commands, Gpu, ImageFormat};
 use crate::graph::{Node, PassArguments, UNWRITTEN, Usage, Work};
-use crate::passes::{Invocation, PassCall, Recorder};
+use crate::passes::{Invocation, PassCall, Recorder, Variant};
 use crate::plan::{Format, FrameInputs, Resource, Size, Sizes, Watched, fingerprint};
 use crate::resources::{Object, Store};
 use crate::sketch::{Sketch, Watch};
@@ -21,8 +21,10 @@ pub struct DeviceWatch {
 
 impl DeviceWatch {
     pub fn new(context: &Context, watch: Watch) -> Result<Self> {
-        let recorders =
-            watch.passes.iter().map(|pass| build_loaded(context, &pass.plan, pass.index, &*pass.loaded, None));
+        let recorders = watch
+            .passes
+            .iter()
+            .map(|pass| build_loaded(context, &pass.plan, pass.index, &*pass.loaded, Variant::Plain));
         Ok(Self { recorders: recorders.collect::<Result<_>>()?, watch })
     }
 

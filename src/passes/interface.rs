@@ -113,14 +113,30 @@ pub enum Evidence {
     Changes,
 }
 
+/// Which of a pass's pipelines is built.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Variant {
+    /// The one that frames run.
+    Plain,
+    /// For a coverage check of the `Output` with this binding.
+    Shadowed(usize),
+    /// For a probe: a draw that keeps its `debugPrintfEXT`.
+    Printing,
+}
+
+impl Variant {
+    pub fn shadowed_binding(self) -> Option<usize> {
+        if let Self::Shadowed(binding) = self { Some(binding) } else { None }
+    }
+}
+
 pub struct BuildContext<'a> {
     pub gpu: &'a Gpu,
     pub cuda: &'a Arc<Runtime>,
     pub assets: &'a Assets,
     pub plan: &'a Plan,
     pub pass: &'a Pass,
-    /// For a coverage check: the binding of the `Output` that is checked.
-    pub shadowed_binding: Option<usize>,
+    pub variant: Variant,
 }
 
 /// One run of a pass.

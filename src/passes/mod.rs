@@ -23,7 +23,7 @@ use crate::plan::PassKind;
 
 pub use call::PassCall;
 pub use context::LoadContext;
-pub use interface::{BuildContext, Evidence, Invocation, LoadedPass, Output, Recorder};
+pub use interface::{BuildContext, Evidence, Invocation, LoadedPass, Output, Recorder, Variant};
 pub use network::{Hooks, LearnerSpec, Network};
 pub use program::{UNBOUND, with_host};
 

@@ -59,7 +59,7 @@ impl LoadedPass for SwappablePass {
     fn build(&self, context: &BuildContext) -> Result<Recorder> {
         let original = self.original.build(context)?;
         // A coverage check is of the user's own code.
-        if context.shadowed_binding.is_some() {
+        if context.variant.shadowed_binding().is_some() {
             return Ok(original);
         }
         let replaced = self.replaced.build(context)?;

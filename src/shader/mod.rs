@@ -42,7 +42,7 @@ pub use loop_guard::Flag;
 pub use loops::LoopLine;
 pub use module::Module;
 pub use outline::{Definition, Edit, Outline};
-pub use printf::{has_printf, lower_printf};
+pub use printf::{has_printf, lower_printf, silence_fragments};
 pub use slang::compile_slang;
 pub use stage::Stage;
 pub use worker::{WORKER_ARGUMENT, serve};

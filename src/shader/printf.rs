@@ -12,6 +12,9 @@ use super::operands::{id_at, literal_at, text_at};
 use crate::plan::interface::Scalar;
 use crate::plan::printout::{HEADER_WORDS, Header, Message, SLOT_WORDS, THREADS};
 
+/// Marks the functions that print. No function of GLSL can have this name.
+const PRINTER: &str = "debugPrintfEXT.printer";
+
 fn instruction_set(module: &Module) -> Option<u32> {
     module.spirv.ext_inst_imports.iter().find(|line| text_at(line, 0) == "NonSemantic.DebugPrintf")?.result_id
 }
@@ -55,9 +58,26 @@ pub fn lower_printf(module: &mut Module, binding: u32) -> Option<Vec<Message>> {
             block.instructions.append(&mut printer.asm.code);
         }
     }
-    functions.extend([printer.push, printer.begin]);
+    let added = [printer.push, printer.begin];
+    for function in added.iter().filter_map(Function::def_id) {
+        module.spirv.debug_names.push(statement(Op::Name, vec![Operand::IdRef(function), PRINTER.into()]));
+    }
+    functions.extend(added);
     module.spirv.functions = functions;
     Some(messages)
+}
+
+/// Takes the printing out of a lowered fragment shader. Only a probed pixel prints, so a frame need not pay for it.
+pub fn silence_fragments(module: &mut Module) {
+    if module.stage_model() != Some(ExecutionModel::Fragment) {
+        return;
+    }
+    let named = module.spirv.debug_names.iter().filter(|line| text_at(line, 1) == PRINTER);
+    let printers: Vec<u32> = named.map(|line| id_at(line, 0)).collect();
+    let prints = |line: &Instruction| line.class.opcode == Op::FunctionCall && printers.contains(&id_at(line, 0));
+    for block in module.spirv.functions.iter_mut().flat_map(|function| &mut function.blocks) {
+        block.instructions.retain(|line| !prints(line));
+    }
 }
 
 struct Printer<'a> {

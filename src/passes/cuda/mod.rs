@@ -170,8 +170,10 @@ impl LoadedPass for CudaPass {
     }
 
     fn build(&self, context: &BuildContext) -> Result<Recorder> {
-        let marked =
-            context.shadowed_binding.filter(|&slot| self.evidence(self.slots[slot].bound.resource) == Evidence::Marks);
+        let marked = context
+            .variant
+            .shadowed_binding()
+            .filter(|&slot| self.evidence(self.slots[slot].bound.resource) == Evidence::Marks);
         let launcher = recording::Launcher::new(self, context, marked)?;
         Ok(Box::new(move |commands, invocation| launcher.record(commands, invocation)))
     }

@@ -52,7 +52,7 @@ impl Launcher {
                 show(*block)
             )));
         }
-        let leaves_isolation = !cuda.isolate && context.shadowed_binding.is_none();
+        let leaves_isolation = !cuda.isolate && context.variant.shadowed_binding().is_none();
         let ptx = module.ptx.as_ref().filter(|_| pass.samples()).map(|ptx| [ptx.as_bytes(), &[0]].concat());
         let in_vulkan =
             leaves_isolation.then(|| CudaFunction::new(context.gpu, ptx.as_deref().unwrap_or(&image), &entry.symbol));

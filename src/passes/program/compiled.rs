@@ -1,14 +1,16 @@
 //! A pass's shaders, compiled and matched to each other and to what the script declared.
 
+use std::borrow::Cow;
+
 use super::bindings::{BindingSource, Source};
 use crate::diagnostic::Result;
 use crate::gpu::Layout;
 use crate::graph::Usage;
-use crate::passes::interface::{BuildContext, Code, Coverage, Evidence, Output};
+use crate::passes::interface::{BuildContext, Code, Coverage, Evidence, Output, Variant};
 use crate::plan::interface::{Member, block_bytes};
 use crate::plan::launch::Triple;
 use crate::plan::{MapKind, Resource};
-use crate::shader::Module;
+use crate::shader::{Module, silence_fragments};
 
 #[derive(Default)]
 pub struct Program {
@@ -92,14 +94,18 @@ impl Program {
         }
         let descriptors = self.bindings.iter().map(|binding| binding.descriptor).collect();
         let mut layout = Layout { descriptors, push_bytes: self.push_bytes() as u32 };
-        let Some(shadowed) = context.shadowed_binding.map(|binding| &self.bindings[binding]) else {
-            return Ok((self.modules.iter().map(Module::words).collect(), layout));
-        };
-        let mut modules = self.modules.clone();
-        for &(module, variable) in &shadowed.variables {
-            modules[module].shadow(variable, layout.descriptors.len() as u32);
+        let mut modules = Cow::from(&self.modules);
+        match context.variant {
+            Variant::Plain if !self.code.messages.is_empty() => modules.to_mut().iter_mut().for_each(silence_fragments),
+            Variant::Shadowed(binding) => {
+                let shadowed = &self.bindings[binding];
+                for &(module, variable) in &shadowed.variables {
+                    modules.to_mut()[module].shadow(variable, layout.descriptors.len() as u32);
+                }
+                layout.descriptors.push(shadowed.descriptor);
+            }
+            Variant::Plain | Variant::Printing => {}
         }
-        layout.descriptors.push(shadowed.descriptor);
         Ok((modules.iter().map(Module::words).collect(), layout))
     }
 }

@@ -64,3 +64,14 @@ fn a_dispatch_prints_for_a_bounded_number_of_threads_and_lines() {
 fn a_format_that_does_not_suit_its_arguments_is_named_at_its_line() {
     printing(r#"debugPrintfEXT("%d and %d", at.x);"#).run("check s").says(&["a.frag:5:", "takes 2 values"]);
 }
+
+#[test]
+fn a_call_keeps_the_effects_of_its_arguments_whether_it_prints_or_not() {
+    need!("vulkan");
+    let folder = printing(r#"int n = 0; debugPrintfEXT("n is %d", ++n); c = vec4(0.25 * n); return;"#);
+    let mut session = folder.live("");
+    for x in [1, 2] {
+        assert_eq!(session.probe(&format!("{x} 0")), [0.25; 4]);
+        assert_eq!(session.wait_for_message(&format!("({x}, 0)")), format!("a.frag ({x}, 0) n is 1"));
+    }
+}
