@@ -129,25 +129,20 @@ fn the_cuda_process_is_replaced_when_killed_and_ends_with_the_session() {
     need!("cuda", "pgrep");
     let folder = troubled().with_env("PUPIL_FAULTS", ".");
     let (mut session, _) = trained(&folder);
-    let parent = session.process.id().to_string();
-    let child =
-        || Run::of(folder.program("pgrep").args(["-P", &parent, "-f", "cuda-process"])).stdout.trim().to_owned();
-    let first = child();
-    Run::of(folder.program("sh").args(["-c", &format!("kill -9 {first}")])).ok();
-    eventually("the process to be reaped", || (!std::path::Path::new("/proc").join(&first).exists()).then_some(()));
+    session.kill_children("--cuda-process");
     session.ask("set trouble -1");
     assert_eq!(session.probe("0 0 source")[0], 0.25);
 
     folder.write("device-lost", "");
     session.ask("set trouble -2");
-    assert!(session.wait(&["warning"])["message"].to_string().contains("rebuilt, with the fit of step 500"));
+    assert!(session.wait_for_message("rebuilt").contains("with the fit of step 500"));
     assert_eq!(session.probe("0 0 source")[0], 0.25);
 
-    let last = std::path::Path::new("/proc").join(child()).join("cmdline");
-    assert!(last.exists() && session.count("error") == 0);
+    let last = session.children("--cuda-process");
+    assert_eq!(session.count("error"), 0);
     session.process.kill().unwrap();
     session.end();
-    eventually("the process to end", || std::fs::read(&last).unwrap_or_default().is_empty().then_some(()));
+    last.into_iter().for_each(wait_for_exit);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 pub use desktop::{Desktop, Terminal};
 pub use serde_json::{Value, json};
-pub use session::Session;
+pub use session::{Session, wait_for_exit};
 pub use weston::Weston;
 
 /// How long anything may take before it counts as hung. No test measures time.

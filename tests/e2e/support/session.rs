@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use super::{Folder, TIMEOUT, Value, eventually};
+use super::{Folder, Run, TIMEOUT, Value, eventually};
 
 pub struct Session {
     pub process: Child,
@@ -90,6 +90,22 @@ impl Session {
         });
     }
 
+    /// The ids of its child processes that were started with `role`. There must be one.
+    #[track_caller]
+    pub fn children(&self, role: &str) -> Vec<u32> {
+        let parent = self.process.id().to_string();
+        let found = Run::of(Command::new("pgrep").args(["-P", &parent, "-f", "--", role])).ok();
+        found.stdout.lines().map(|id| id.parse().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn kill_children(&self, role: &str) {
+        for child in self.children(role) {
+            Run::of(Command::new("sh").args(["-c", &format!("kill -9 {child}")])).ok();
+            wait_for_exit(child);
+        }
+    }
+
     pub fn count(&self, kind: &str) -> usize {
         self.events.iter().filter(|event| event["event"] == kind).count()
     }
@@ -163,6 +179,17 @@ impl Session {
         while self.next(TIMEOUT).is_some() {}
         eventually("the session to end", || self.process.try_wait().unwrap()).code()
     }
+}
+
+/// A process stays a zombie until its parent asks about it, which an idle session does not do.
+#[track_caller]
+pub fn wait_for_exit(process: u32) {
+    eventually("the process to end", || {
+        let is_zombie = |status: String| status.contains("State:\tZ");
+        let threads = std::fs::read_dir(format!("/proc/{process}/task")).map_or(0, Iterator::count);
+        let status = std::fs::read_to_string(format!("/proc/{process}/status"));
+        (threads <= 1 && status.ok().is_none_or(is_zombie)).then_some(())
+    });
 }
 
 /// Every session must end cleanly, which is also how a validation message at exit fails its test.

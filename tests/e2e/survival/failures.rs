@@ -70,7 +70,7 @@ fn running_out_of_memory_in_a_load_keeps_the_old_sketch() {
 
 #[test]
 fn a_compiler_that_crashes_or_hangs_leaves_the_session_running() {
-    need!("vulkan", "pkill");
+    need!("vulkan", "pgrep");
     let folder = Folder::sketch(DRAW, &[("a.frag", &fragment("", "vec4(1)"))]);
     let mut session = folder.live("");
     let bomb: String = (1..40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
@@ -79,10 +79,11 @@ fn a_compiler_that_crashes_or_hangs_leaves_the_session_running() {
     assert!(session.failed()["message"].as_str().unwrap().contains("the shader compiler did not finish"));
     folder.write("s/a.frag", fragment("", &format!("vec4({}2{})", "(".repeat(200_000), ")".repeat(200_000))));
     session.failed();
-    Run::of(folder.program("pkill").args(["-KILL", "-P", &session.process.id().to_string()])).ok();
-    session.settle();
     folder.write("s/a.frag", fragment("", "vec4(3)"));
     assert_eq!((session.loaded(), session.probe("0 0")[0]), (2, 3.0));
+    session.kill_children("--shader-compiler");
+    folder.write("s/a.frag", fragment("", "vec4(4)"));
+    assert_eq!((session.loaded(), session.probe("0 0")[0]), (3, 4.0));
 }
 
 #[test]
