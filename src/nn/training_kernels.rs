@@ -22,7 +22,7 @@ use crate::gpu::{
 use crate::kernel::{KernelContext, in_parallel};
 use crate::plan::Backend;
 use crate::samples::Pool;
-use crate::shader::{ADDED, Flag, Glsl, LoopLine, Stage};
+use crate::shader::{ADDED, Flag, Glsl, LoopLine, Stage, guard_loops};
 
 /// The most memory for partial gradients, and for spilled activations.
 const PARTIAL_BYTES: u64 = 16 << 20;
@@ -147,7 +147,7 @@ fn compile(
     glsl.keeps_lines = true;
     let mut module = glsl.compile(&context.compiler)?.0;
     let number = |_, line: &LoopLine| count.lines.iter().position(|known| known == line).unwrap_or(0);
-    module.guard_loops(count.budget, Flag { binding: flag_binding, word: count.word }, number);
+    guard_loops(&mut module, count.budget, Flag { binding: flag_binding, word: count.word }, number);
     Ok(module.words())
 }
 

@@ -9,7 +9,7 @@ use super::program::{loops, stages};
 use crate::diagnostic::{Diagnostic, Result, SourceFile, listed};
 use crate::nn::glsl::Custom;
 use crate::plan::fingerprint;
-use crate::shader::{ADDED, Flag, Glsl, Stage, compiler_name};
+use crate::shader::{ADDED, Flag, Glsl, Stage, compiler_name, guard_loops};
 
 /// A function that `custom` may define.
 struct Hook {
@@ -88,7 +88,7 @@ pub fn load(context: &mut LoadContext, path: &Path) -> Result<(Hooks, Code)> {
     if loop_budget == 0 {
         counted_loops.clear();
     } else {
-        trial.guard_loops(loop_budget, Flag { binding: 1, word: context.index() as u32 }, |at, _| at);
+        guard_loops(&mut trial, loop_budget, Flag { binding: 1, word: context.index() as u32 }, |at, _| at);
     }
     let loops = loops::places_of(context.files, &counted_loops);
     let summary =

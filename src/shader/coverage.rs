@@ -12,25 +12,23 @@ use super::Module;
 use super::access::{analyse, is_chain, stores};
 use super::operands::id_at;
 
-impl Module {
-    /// Adds a shadow for `variable` at `binding`.
-    pub fn shadow(&mut self, variable: u32, binding: u32) {
-        let roots = analyse(&self.spirv).roots;
-        let definitions = self.spirv.all_inst_iter().filter_map(|line| Some((line.result_id?, line.clone()))).collect();
-        let shadow = self.fresh_id();
-        let mut rewriter = Rewriter { module: self, definitions, variable, shadow, nulls: HashMap::new() };
-        rewriter.declare(binding);
-        let mut functions = std::mem::take(&mut rewriter.module.spirv.functions);
-        for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
-            for line in std::mem::take(&mut block.instructions) {
-                if stores(&line) && roots.get(&id_at(&line, 0)).is_some_and(|roots| roots.contains(&variable)) {
-                    rewriter.mirror(&line, &mut block.instructions);
-                }
-                block.instructions.push(line);
+/// Adds a shadow for `variable` at `binding`.
+pub fn add_shadow(module: &mut Module, variable: u32, binding: u32) {
+    let roots = analyse(&module.spirv).roots;
+    let definitions = module.spirv.all_inst_iter().filter_map(|line| Some((line.result_id?, line.clone()))).collect();
+    let shadow = module.fresh_id();
+    let mut rewriter = Rewriter { module, definitions, variable, shadow, nulls: HashMap::new() };
+    rewriter.declare(binding);
+    let mut functions = std::mem::take(&mut rewriter.module.spirv.functions);
+    for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
+        for line in std::mem::take(&mut block.instructions) {
+            if stores(&line) && roots.get(&id_at(&line, 0)).is_some_and(|roots| roots.contains(&variable)) {
+                rewriter.mirror(&line, &mut block.instructions);
             }
+            block.instructions.push(line);
         }
-        self.spirv.functions = functions;
     }
+    module.spirv.functions = functions;
 }
 
 struct Rewriter<'a> {

@@ -1,11 +1,23 @@
-//! Whether a fragment shader's depth test can be moved in front of it with no change to the picture.
+//! Moves a fragment shader's depth test in front of it, where that does not change the picture.
 
 use std::collections::HashSet;
 
 use rspirv::dr::{self, Instruction, Operand};
 use rspirv::spirv::{BuiltIn, ExecutionMode, ExecutionModel, Op, StorageClass};
 
+use super::Module;
+use super::assembler::statement;
 use super::operands::id_at;
+
+/// Writing a flag is a side effect, so a driver would run every hidden fragment unless told to test early.
+/// `flags` is the variable through which the module does that already, if it does.
+pub fn keep_depth_test_early(module: &mut Module, flags: Option<u32>) {
+    if is_unaffected(&module.spirv, flags) {
+        let entry = Operand::IdRef(id_at(&module.spirv.entry_points[0], 1));
+        let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
+        module.spirv.execution_modes.push(statement(Op::ExecutionMode, vec![entry, early]));
+    }
+}
 
 pub(super) fn discards(line: &Instruction) -> bool {
     matches!(line.class.opcode, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
@@ -26,7 +38,7 @@ fn outside_pointers(spirv: &dr::Module) -> HashSet<u32> {
 
 /// Whether an early depth test leaves the result the same.
 /// A driver tests early by itself only while the shader has no store. Those to the variable `flags` do not count.
-pub(super) fn is_unaffected(spirv: &dr::Module, flags: Option<u32>) -> bool {
+fn is_unaffected(spirv: &dr::Module, flags: Option<u32>) -> bool {
     let is_fragment =
         spirv.entry_points[0].operands.first() == Some(&Operand::ExecutionModel(ExecutionModel::Fragment));
     let mut outside = outside_pointers(spirv);

@@ -5,7 +5,7 @@
 //! up at once.
 
 use rspirv::dr::{Function, Operand};
-use rspirv::spirv::{ExecutionMode, MemoryAccess, Op, StorageClass};
+use rspirv::spirv::{MemoryAccess, Op, StorageClass};
 
 use super::assembler::{Assembler, block, branch_if, ids, statement};
 use super::loops::{Loop, LoopLine, loops_to_count};
@@ -23,46 +23,29 @@ pub struct Flag {
     pub word: u32,
 }
 
-impl Module {
-    /// The loops that `guard_loops` would count, outermost first. There are none if all are short.
-    pub fn counted_loops(&self) -> Vec<LoopLine> {
-        loops_to_count(&self.spirv).into_iter().map(|one| one.line).collect()
+/// `number` is given each loop's position among the counted ones, and its line.
+pub fn guard_loops(module: &mut Module, budget: u32, flag: Flag, number: impl Fn(usize, &LoopLine) -> usize) {
+    let loops = loops_to_count(&module.spirv);
+    if loops.is_empty() {
+        return;
     }
-
-    /// Writing a flag is a side effect, so a driver would run every hidden fragment unless told to test early.
-    /// `flags` is the variable through which the module does that already, if it does.
-    pub fn keep_depth_test_early(&mut self, flags: Option<u32>) {
-        if early_depth::is_unaffected(&self.spirv, flags) {
-            let entry = Operand::IdRef(id_at(&self.spirv.entry_points[0], 1));
-            let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);
-            self.spirv.execution_modes.push(statement(Op::ExecutionMode, vec![entry, early]));
+    early_depth::keep_depth_test_early(module, None);
+    let old = id_at(&module.spirv.entry_points[0], 1);
+    let mut functions = std::mem::take(&mut module.spirv.functions);
+    let mut guard = Guard::new(module, budget.min(u32::MAX / 2), flag);
+    for (at, one) in loops.iter().enumerate() {
+        guard.count_in(&mut functions[one.function], one, number(at, &one.line) as u32);
+    }
+    let report = guard.report_function();
+    // A discarded fragment never comes back to the entry point.
+    for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
+        if let Some(at) = block.instructions.iter().position(early_depth::discards) {
+            block.instructions.insert(at, guard.asm.call(&report, &[]));
         }
     }
-
-    /// `number` is given each loop's position among the counted ones, and its line.
-    pub fn guard_loops(&mut self, budget: u32, flag: Flag, number: impl Fn(usize, &LoopLine) -> usize) {
-        let loops = loops_to_count(&self.spirv);
-        if loops.is_empty() {
-            return;
-        }
-        self.keep_depth_test_early(None);
-        let old = id_at(&self.spirv.entry_points[0], 1);
-        let mut functions = std::mem::take(&mut self.spirv.functions);
-        let mut guard = Guard::new(self, budget.min(u32::MAX / 2), flag);
-        for (at, one) in loops.iter().enumerate() {
-            guard.count_in(&mut functions[one.function], one, number(at, &one.line) as u32);
-        }
-        let report = guard.report_function();
-        // A discarded fragment never comes back to the entry point.
-        for block in functions.iter_mut().flat_map(|function| &mut function.blocks) {
-            if let Some(at) = block.instructions.iter().position(early_depth::discards) {
-                block.instructions.insert(at, guard.asm.call(&report, &[]));
-            }
-        }
-        let old = functions.iter().find(|function| function.def_id() == Some(old));
-        let entry = old.map(|old| guard.entry_function(old, &report));
-        self.spirv.functions = functions.into_iter().chain([report]).chain(entry).collect();
-    }
+    let old = functions.iter().find(|function| function.def_id() == Some(old));
+    let entry = old.map(|old| guard.entry_function(old, &report));
+    module.spirv.functions = functions.into_iter().chain([report]).chain(entry).collect();
 }
 
 struct Guard<'a> {

@@ -32,13 +32,15 @@ pub mod watch;
 mod worker;
 
 pub use compiler::Compiler;
+pub use coverage::add_shadow;
 pub use dialect::{
     Channel, DialectShader, Directives, Texture, TranslateOptions, Translation, Varyings, adapt_webgl_vertex,
     zero_variables,
 };
+pub use early_depth::keep_depth_test_early;
 pub use foreign::{compile_hlsl, compile_wgsl};
 pub use glsl::{ADDED, Glsl, compiler_name};
-pub use loop_guard::Flag;
+pub use loop_guard::{Flag, guard_loops};
 pub use loops::LoopLine;
 pub use module::Module;
 pub use outline::{Definition, Edit, Outline};

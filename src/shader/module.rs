@@ -8,6 +8,7 @@ use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::complexity::{self, Complexity};
 use super::index::Index;
+use super::loops::{LoopLine, loops_to_count};
 use super::needs::{Need, needs};
 use super::operands::{id_at, text_at};
 use super::reflect::{group_size_ids, reflect};
@@ -83,6 +84,11 @@ impl Module {
 
     pub fn complexity(&self) -> Complexity {
         Complexity::of(&self.spirv)
+    }
+
+    /// The loops that `guard_loops` would count, outermost first. There are none if all are short.
+    pub fn counted_loops(&self) -> Vec<LoopLine> {
+        loops_to_count(&self.spirv).into_iter().map(|one| one.line).collect()
     }
 
     pub fn needs(&self) -> Vec<Need> {

@@ -7,6 +7,7 @@ use rspirv::spirv::{BuiltIn, Decoration, ExecutionModel, Op, StorageClass};
 
 use super::Module;
 use super::assembler::{Assembler, ids, statement};
+use super::early_depth::keep_depth_test_early;
 use super::index::value_types;
 use super::operands::{id_at, literal_at, text_at};
 use crate::plan::interface::Scalar;
@@ -32,7 +33,7 @@ pub fn lower_printf(module: &mut Module, binding: u32) -> Option<Vec<Message>> {
         ExecutionModel::GLCompute => BuiltIn::GlobalInvocationId,
         _ => BuiltIn::LaunchIdKHR,
     };
-    module.keep_depth_test_early(None);
+    keep_depth_test_early(module, None);
     module.spirv.ext_inst_imports.retain(|line| line.result_id != Some(set));
     let strings = module.spirv.debug_string_source.iter();
     let strings: HashMap<u32, String> =

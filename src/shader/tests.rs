@@ -29,10 +29,10 @@ static WORDS: LazyLock<Vec<u32>> =
 /// Does all that a load and a coverage check do to a module.
 fn rewritten(mut module: Module) -> Module {
     for slot in module.interface().slots.iter().filter(|slot| slot.writes) {
-        module.shadow(slot.id, 10 + slot.declared.1 % 8);
+        add_shadow(&mut module, slot.id, 10 + slot.declared.1 % 8);
     }
     module.set_block([8, 1, 1], &Default::default());
-    module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
+    guard_loops(&mut module, 100, Flag { binding: 9, word: 0 }, |at, _| at);
     module
 }
 
@@ -70,7 +70,7 @@ fn only_loops_that_surely_end_soon_go_unguarded() {
         );
         let mut module = Glsl::built_in("k", text, Stage::Compute).compile(&Compiler::start()).unwrap().0;
         let guarded = !module.counted_loops().is_empty();
-        module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
+        guard_loops(&mut module, 100, Flag { binding: 9, word: 0 }, |at, _| at);
         Compiler::start().validate(&module.words()).map(|()| guarded).unwrap()
     };
     for short in
@@ -99,7 +99,7 @@ fn the_guard_reads_no_atomic_and_keeps_the_depth_test_early_where_nothing_shows_
             layout(location = 0) out vec4 c; void main() {{ while (c.r < n) c.r += 1.0; {statement} }}"
         );
         let mut module = Glsl::built_in("f", text, Stage::Fragment).compile(&compiler).unwrap().0;
-        module.guard_loops(100, Flag { binding: 9, word: 0 }, |at, _| at);
+        guard_loops(&mut module, 100, Flag { binding: 9, word: 0 }, |at, _| at);
         compiler.validate(&module.words()).unwrap();
         assert!(module.spirv.all_inst_iter().all(|line| line.class.opcode != Op::AtomicLoad));
         let early = Operand::ExecutionMode(ExecutionMode::EarlyFragmentTests);

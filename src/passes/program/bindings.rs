@@ -6,7 +6,7 @@ use crate::passes::context::LoadContext;
 use crate::passes::fits;
 use crate::plan::interface::{Interface, Member, Scalar, Slot, SlotKind, Type, block_bytes};
 use crate::plan::{Bound, Camera, MapKind, Named, Pass, PassKind, Plan, Resource, Sampling, Shape, Stack};
-use crate::shader::Module;
+use crate::shader::{Module, keep_depth_test_early};
 
 /// Where a binding's content comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,7 +86,7 @@ pub fn bind(context: &LoadContext, modules: &mut [Module], interfaces: &[Interfa
             bindings[index].reads |= slot.reads;
             // A flag is no result of the pass.
             if bindings[index].resource() == Some(Resource::Flags) {
-                modules[stage].keep_depth_test_early(Some(slot.id));
+                keep_depth_test_early(&mut modules[stage], Some(slot.id));
             } else {
                 bindings[index].writes |= slot.writes;
             }

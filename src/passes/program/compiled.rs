@@ -10,7 +10,7 @@ use crate::passes::interface::{BuildContext, Code, Coverage, Evidence, Output, V
 use crate::plan::interface::{Member, block_bytes};
 use crate::plan::launch::Triple;
 use crate::plan::{MapKind, Resource};
-use crate::shader::{Module, silence_fragments};
+use crate::shader::{Module, add_shadow, silence_fragments};
 
 #[derive(Default)]
 pub struct Program {
@@ -100,7 +100,7 @@ impl Program {
             Variant::Shadowed(binding) => {
                 let shadowed = &self.bindings[binding];
                 for &(module, variable) in &shadowed.variables {
-                    modules.to_mut()[module].shadow(variable, layout.descriptors.len() as u32);
+                    add_shadow(&mut modules.to_mut()[module], variable, layout.descriptors.len() as u32);
                 }
                 layout.descriptors.push(shadowed.descriptor);
             }

@@ -9,7 +9,7 @@ use crate::files::Files;
 use crate::gpu::Descriptor;
 use crate::passes::context::LoadContext;
 use crate::plan::{Bound, Resource, Sampling};
-use crate::shader::{Flag, LoopLine, compiler_name};
+use crate::shader::{Flag, LoopLine, compiler_name, guard_loops};
 
 /// The flag of the pass with index `n` is word `n` of `Resource::Flags`.
 pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
@@ -26,7 +26,7 @@ pub(super) fn guard(context: &mut LoadContext, program: &mut Program) {
         }
         let first_number = context.earlier_loops + program.code.loops.len();
         let mut guarded = module.clone();
-        guarded.guard_loops(budget, flag, |at, _| first_number + at);
+        guard_loops(&mut guarded, budget, flag, |at, _| first_number + at);
         // An optimiser can leave loops in shapes that have no room for the count.
         if context.compiler.validate(&guarded.words()).is_err() {
             program.code.is_risky = true;
