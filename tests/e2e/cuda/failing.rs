@@ -135,7 +135,7 @@ fn the_cuda_process_is_replaced_when_killed_and_ends_with_the_session() {
 
     folder.write("device-lost", "");
     session.ask("set trouble -2");
-    assert!(session.wait_for_message("rebuilt").contains("with the fit of step 500"));
+    assert!(session.warning().contains("rebuilt, with the fit of step 500"));
     assert_eq!(session.probe("0 0 source")[0], 0.25);
 
     let last = session.children("--cuda-process");
