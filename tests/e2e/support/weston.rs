@@ -20,7 +20,9 @@ impl Weston {
             &format!("--shell={shell}-shell.so"),
             &format!("--scale={scale}"),
         ]);
-        let weston = Self(command.stderr(Stdio::null()).spawn().unwrap());
+        // Weston 10 sometimes crashes in pixman's fast paths while a scaled window changes size.
+        command.env("PIXMAN_DISABLE", "fast mmx sse2 ssse3");
+        let weston = Self(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         eventually("Weston's socket", || folder.path("wayland").exists().then_some(()));
         (weston, folder)
     }
