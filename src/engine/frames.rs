@@ -257,7 +257,8 @@ impl Engine {
         let weight = if self.retired == 1 { 1.0 } else { 0.25 };
         self.frame_seconds += weight * (frame.began.elapsed().as_secs_f64() - self.frame_seconds);
         for (index, report) in frame.reports {
-            let warnings = self.learners[index].absorb(report, &self.timings);
+            self.learners[index].note_costs(&report, &self.timings, frame.submission.waited().as_secs_f64());
+            let warnings = self.learners[index].absorb(report);
             self.notices.extend(warnings.into_iter().map(Notice::Problem));
         }
         self.check(frame.readings, &self.timings.clone())

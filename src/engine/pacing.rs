@@ -19,6 +19,14 @@ const FILL: f64 = 0.9;
 const SAMPLING_SHARE: f64 = 0.6;
 const MOST_SLICES: usize = 64;
 const MOST_UPDATES: u32 = 20_000;
+/// Scoring, the window and other programs can hold up a frame for this long without a timestamp to show for it.
+const MOST_UNTIMED_SECONDS: f64 = 0.1;
+
+/// The seconds of a long wait for a frame that its timestamps do not account for. Learners take them as their own.
+pub fn unexplained_seconds(timings: &Timings, waited: f64) -> f64 {
+    let untimed = waited - timings.total(|_| true);
+    if untimed > MOST_UNTIMED_SECONDS { untimed } else { 0.0 }
+}
 
 /// The seconds that each of `at_work` learners may take of the next frame, given the timings of the last.
 /// `are_pictures` is whether all of them learn targets.
@@ -84,6 +92,8 @@ pub struct Costs {
     measured: Option<(UpdateCost, u32)>,
     /// The time to render the teacher for a slice and to pick its samples.
     pub slice_seconds: Option<f64>,
+    /// Whether the device's clock has failed to time updates, so that the host waits for them and times them itself.
+    pub uses_host_clock: bool,
 }
 
 impl Costs {
@@ -113,7 +123,8 @@ impl Costs {
 
     /// How many of the `stale` slices to fill, and the seconds that are then left for training.
     pub fn slices_within(&self, tuning: Tuning, stale: usize, seconds: f64) -> (usize, f64) {
-        let Some(each) = self.slice_seconds.filter(|_| tuning.fills_frames) else { return (stale.min(1), seconds) };
+        let is_paced = tuning.fills_frames && !self.uses_host_clock;
+        let Some(each) = self.slice_seconds.filter(|_| is_paced) else { return (stale.min(1), seconds) };
         let slices = ((SAMPLING_SHARE * seconds / each) as usize).clamp(1, MOST_SLICES).min(stale);
         (slices, (seconds - slices as f64 * each).max((1.0 - SAMPLING_SHARE) * seconds))
     }
@@ -139,6 +150,22 @@ mod tests {
     fn the_learners_share_what_the_passes_leave() {
         let last_frame = Timings(vec![(Span::Pass(0), 0.001), (Span::Teacher(1), 0.002), (Span::Training(1), 0.005)]);
         assert!((seconds_per_learner(Tuning::GPU, 0.01, &last_frame, 2, true) - 0.004).abs() < 1e-9);
+    }
+
+    #[test]
+    fn timestamps_that_are_far_too_short_do_not_let_frames_grow() {
+        let timings = Timings(vec![(Span::Training(0), 1e-7)]);
+        let update_seconds = 1e-3;
+        let mut costs = Costs::default();
+        let mut longest: f64 = 0.0;
+        for _ in 0..50 {
+            let updates = costs.updates_within(256, 0.015);
+            let waited = f64::from(updates) * update_seconds;
+            costs.note_measured(256, updates, 1e-7 + unexplained_seconds(&timings, waited));
+            longest = longest.max(waited);
+        }
+        assert!(longest <= 4.0 * MOST_UNTIMED_SECONDS, "{longest}");
+        assert_eq!(unexplained_seconds(&Timings(vec![(Span::Pass(0), 2.0)]), 2.05), 0.0);
     }
 
     #[test]

@@ -2,13 +2,15 @@
 
 use std::any::Any;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 
 use super::device::Device;
-use super::{Bindings, Buffer, Doing, Gpu, Image, Memory, Span};
+use super::watchdog::{ITEMS_PER_GROUP, Workload};
+use super::{Bindings, Buffer, Doing, Gpu, Image, Memory, Pipeline, Span};
 use crate::diagnostic::Result;
 use crate::files::lock;
 
@@ -107,7 +109,10 @@ pub struct Commands {
     pub(super) gpu: Gpu,
     pub(super) recorder: Lease,
     pub(super) raw: vk::CommandBuffer,
-    /// What `raw` is to wait for. All of these have been signalled.
+    /// The command buffers in front of `raw`. Each is submitted by itself.
+    pub(super) earlier: Vec<vk::CommandBuffer>,
+    pub(super) workload: Workload,
+    /// What the commands are to wait for. All of these have been signalled.
     pub(super) waits: Vec<vk::SemaphoreSubmitInfo<'static>>,
     pub(super) kept: Vec<Arc<dyn Any + Send + Sync>>,
     /// The readback buffers among `kept`.
@@ -136,7 +141,7 @@ impl DeviceObject for Image {
     }
 }
 
-impl DeviceObject for super::Pipeline {
+impl DeviceObject for Pipeline {
     fn device(&self) -> &Arc<Device> {
         &self.device
     }
@@ -183,6 +188,8 @@ impl Gpu {
         Ok(Commands {
             gpu: self.clone(),
             raw: recorder.next_buffer()?,
+            earlier: Vec::new(),
+            workload: Workload::default(),
             waits: Vec::new(),
             recorder: Lease(ManuallyDrop::new(recorder), self.clone()),
             kept: Vec::new(),
@@ -212,6 +219,25 @@ impl Commands {
 
     pub(super) fn forget_bindings(&mut self) {
         self.bound_set = vk::DescriptorSet::null();
+    }
+
+    /// Call this outside a render pass, before `groups` workgroups of `pipeline` are launched.
+    pub(super) fn make_room(&mut self, pipeline: &Pipeline, groups: u64) {
+        if self.gpu.info().tuning.submission_time.is_none() || !self.workload.add(&pipeline.allowance, groups) {
+            return;
+        }
+        // With no memory for another command buffer, the present one goes on.
+        if let Ok(next) = self.recorder.next_buffer() {
+            self.earlier.push(std::mem::replace(&mut self.raw, next));
+            self.forget_bindings();
+        }
+    }
+
+    /// Divides `rows` rows of workgroups, with `across` in each, into bands that each fit a submission.
+    pub fn bands(&self, pipeline: &Pipeline, across: u32, rows: u32) -> impl Iterator<Item = Range<u32>> + use<> {
+        let most_groups = self.gpu.info().tuning.submission_time.map_or(u64::MAX, |_| pipeline.allowance.groups());
+        let height = (most_groups / u64::from(across.max(1))).clamp(1, rows.max(1).into()) as u32;
+        (0..rows).step_by(height as usize).map(move |top| top..rows.min(top + height))
     }
 
     pub(super) fn device(&self) -> &ash::Device {
@@ -291,9 +317,16 @@ impl Commands {
         self.dispatch_then(bindings, push, groups, Barrier::All);
     }
 
+    /// One workgroup that loops over `items`, which tell how long it takes.
+    pub fn dispatch_one_group(&mut self, bindings: &Bindings, push: &[u8], items: u64) {
+        self.make_room(&bindings.pipeline, items / ITEMS_PER_GROUP);
+        self.dispatch(bindings, push, [1; 3]);
+    }
+
     pub fn dispatch_then(&mut self, bindings: &Bindings, push: &[u8], [x, y, z]: [u32; 3], barrier: Barrier) {
         let [most_x, most_y, most_z] = self.gpu.info().raw_limits.max_compute_work_group_count;
         assert!(x <= most_x && y <= most_y && z <= most_z, "a grid must be within the device's limits");
+        self.make_room(&bindings.pipeline, u64::from(x) * u64::from(y) * u64::from(z));
         self.use_pipeline(bindings, vk::PipelineBindPoint::COMPUTE, push);
         // SAFETY: a compute pipeline is bound with all its resources.
         unsafe { self.device().cmd_dispatch(self.raw, x, y, z) };

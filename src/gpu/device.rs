@@ -159,6 +159,12 @@ impl DeviceInfo {
         self.physical == other.physical
     }
 
+    /// Makes every span read as no time at all.
+    #[cfg(test)]
+    pub fn stop_clock(&mut self) {
+        self.raw_limits.timestamp_period = 0.0;
+    }
+
     pub fn offers(&self, extension: &CStr) -> bool {
         self.extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(extension))
     }

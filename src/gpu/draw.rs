@@ -1,13 +1,18 @@
 //! Drawing into an image or a window.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk;
 
-use super::{Bindings, Buffer, Commands, Image, ImageFormat};
+use super::watchdog::ITEMS_PER_GROUP;
+use super::{Bindings, Buffer, Commands, Image, ImageFormat, Pipeline};
 use crate::diagnostic::{Result, bail};
 use crate::plan::Size;
 use crate::plan::interface::Scalar;
+
+/// The side of the square of pixels that counts as one workgroup.
+const GROUP_SIDE: u32 = ITEMS_PER_GROUP.isqrt() as u32;
 
 /// In pixels, from the top left.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -69,16 +74,72 @@ pub enum Vertices<'a> {
 pub struct RenderPass<'a> {
     commands: &'a mut Commands,
     size: Size,
+    /// The rows that draws can reach.
+    band: Range<u32>,
     /// As in `Pipeline`.
     attachments: (Vec<ImageFormat>, bool),
 }
 
+/// What a render pass will draw, which decides how it is kept from the watchdog.
+pub struct DrawWork<'a> {
+    pub pipeline: &'a Pipeline,
+    /// The part of the attachments, from the top left, that is drawn.
+    pub extent: Size,
+    /// Whether the vertices cost nothing and write nothing, so that they may be drawn again for each band of rows.
+    pub is_divisible: bool,
+}
+
 impl Commands {
+    /// As `render`, for work that may take long. `record` is called for each band.
+    pub fn render_in_bands(
+        &mut self,
+        colors: &[(&Attachment, Option<[f32; 4]>)],
+        mut depth: Option<(&Arc<Image>, bool)>,
+        work: DrawWork,
+        mut record: impl FnMut(&mut RenderPass) -> Result<()>,
+    ) -> Result<()> {
+        let [across, down] = work.extent.map(|side| side.div_ceil(GROUP_SIDE));
+        let mut bands = Vec::from_iter(self.bands(work.pipeline, across, down));
+        if !work.is_divisible {
+            bands = Vec::from_iter(Some(0..down));
+        }
+        let mut colors = colors.to_vec();
+        for band in bands {
+            self.make_room(work.pipeline, u64::from(across) * band.len() as u64);
+            self.render_band(&colors, depth, band.start * GROUP_SIDE..band.end * GROUP_SIDE, &mut record)?;
+            // The first band has cleared all of each attachment.
+            colors.iter_mut().for_each(|(_, clear)| *clear = None);
+            depth = depth.map(|(image, _)| (image, false));
+        }
+        self.update_attachment_mipmaps(&colors);
+        Ok(())
+    }
+
     /// Each of `colors` comes with the colour to clear it to, and `depth` with whether to clear it.
     pub fn render(
         &mut self,
         colors: &[(&Attachment, Option<[f32; 4]>)],
         depth: Option<(&Arc<Image>, bool)>,
+        record: impl FnOnce(&mut RenderPass) -> Result<()>,
+    ) -> Result<()> {
+        self.render_band(colors, depth, 0..u32::MAX, record)?;
+        self.update_attachment_mipmaps(colors);
+        Ok(())
+    }
+
+    fn update_attachment_mipmaps(&mut self, colors: &[(&Attachment, Option<[f32; 4]>)]) {
+        for (color, _) in colors {
+            if let AttachmentOwner::Image(image) = &color.owner {
+                self.update_mipmaps(image);
+            }
+        }
+    }
+
+    fn render_band(
+        &mut self,
+        colors: &[(&Attachment, Option<[f32; 4]>)],
+        depth: Option<(&Arc<Image>, bool)>,
+        band: Range<u32>,
         record: impl FnOnce(&mut RenderPass) -> Result<()>,
     ) -> Result<()> {
         let size = colors[0].0.size;
@@ -121,18 +182,13 @@ impl Commands {
         // SAFETY: the attachments are kept, of one size, and in the general layout.
         unsafe { self.device().cmd_begin_rendering(self.raw, &info) };
         let formats = colors.iter().map(|(color, _)| color.format).collect();
-        let mut render_pass = RenderPass { commands: self, size, attachments: (formats, depth.is_some()) };
+        let mut render_pass = RenderPass { commands: self, size, band, attachments: (formats, depth.is_some()) };
         render_pass.restrict(Rect { corner: [0, 0], size });
         render_pass.mirror(false);
         let recorded = record(&mut render_pass);
         // SAFETY: the render pass was begun above, and `record` cannot end it.
         unsafe { self.device().cmd_end_rendering(self.raw) };
         self.barrier();
-        for (color, _) in colors {
-            if let AttachmentOwner::Image(image) = &color.owner {
-                self.update_mipmaps(image);
-            }
-        }
         recorded
     }
 }
@@ -142,7 +198,7 @@ fn raw_rect(Rect { corner: [x, y], size: [width, height] }: Rect) -> vk::Rect2D 
 }
 
 impl RenderPass<'_> {
-    pub fn bind(&mut self, pipeline: &Arc<super::Pipeline>, bindings: &[super::Binding]) -> Result<Bindings> {
+    pub fn bind(&mut self, pipeline: &Arc<Pipeline>, bindings: &[super::Binding]) -> Result<Bindings> {
         self.commands.bind(pipeline, bindings)
     }
 
@@ -151,6 +207,9 @@ impl RenderPass<'_> {
         assert!(rect.lies_in(self.size), "a viewport must lie in its attachment");
         let [x, y] = rect.corner.map(|n| n as f32);
         let [width, height] = rect.size.map(|n| n as f32);
+        let top = rect.corner[1].max(self.band.start);
+        let bottom = (rect.corner[1] + rect.size[1]).min(self.band.end);
+        let scissor = Rect { corner: [rect.corner[0], top], size: [rect.size[0], bottom.saturating_sub(top)] };
         // SAFETY: every graphics pipeline has both as dynamic state.
         unsafe {
             self.commands.device().cmd_set_viewport(
@@ -158,7 +217,7 @@ impl RenderPass<'_> {
                 0,
                 &[vk::Viewport { x, y, width, height, min_depth: 0.0, max_depth: 1.0 }],
             );
-            self.commands.device().cmd_set_scissor(self.commands.raw, 0, &[raw_rect(rect)]);
+            self.commands.device().cmd_set_scissor(self.commands.raw, 0, &[raw_rect(scissor)]);
         }
     }
 

@@ -33,6 +33,7 @@ mod tests;
 mod timing;
 mod transfer;
 mod tuning;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering;
@@ -49,7 +50,7 @@ pub use cooperative::{Matrices, Vectors};
 pub use cuda_function::CudaFunction;
 pub use descriptors::{Binding, Bindings, Descriptor};
 pub use device::DeviceInfo;
-pub use draw::{Attachment, Rect, RenderPass, Vertices};
+pub use draw::{Attachment, DrawWork, Rect, RenderPass, Vertices};
 pub use external::{CudaLaunch, Handle, Operand, SharedMemory};
 pub use format::ImageFormat;
 pub use handover::{Turns, hand_over};

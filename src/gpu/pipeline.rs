@@ -52,6 +52,7 @@ pub struct Pipeline {
     pub(super) attachments: Option<(Vec<ImageFormat>, bool)>,
     pub(super) reads_vertices: bool,
     pub(super) shader_table: Option<super::rays::ShaderTable>,
+    pub(super) allowance: Arc<super::watchdog::Allowance>,
     modules: Vec<vk::ShaderModule>,
 }
 
@@ -71,6 +72,7 @@ impl Pipeline {
             attachments: None,
             reads_vertices: false,
             shader_table: None,
+            allowance: Arc::default(),
             modules: Vec::new(),
         };
         let binding = |(descriptor, at): (&Descriptor, u32)| {

@@ -126,8 +126,10 @@ impl Commands {
             // SAFETY: the structure is live.
             let reference = unsafe { rays.scenes.get_acceleration_structure_device_address(&info) };
             // A VkAccelerationStructureInstanceKHR: no transform, the first triangle as its custom index, any mask.
-            instances.extend(bytemuck::cast_slice(&[1_f32, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0]));
-            instances.extend(bytemuck::cast_slice(&[first | 0xff << 24, 0]));
+            instances.extend_from_slice(bytemuck::cast_slice(&[
+                1_f32, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0,
+            ]));
+            instances.extend_from_slice(bytemuck::cast_slice(&[first | 0xff << 24, 0]));
             instances.extend(reference.to_ne_bytes());
             structures.push(structure);
             first += count;
@@ -193,6 +195,8 @@ impl Commands {
         if u128::from(x) * u128::from(y) * u128::from(z) > rays.most_rays.into() {
             bail!("`over` asks for more rays than the device's limit of {}", rays.most_rays);
         }
+        let count = u64::from(x) * u64::from(y) * u64::from(z);
+        self.make_room(&bindings.pipeline, count.div_ceil(super::watchdog::ITEMS_PER_GROUP));
         self.use_pipeline(bindings, vk::PipelineBindPoint::RAY_TRACING_KHR, push);
         // SAFETY: the pipeline is bound with all its resources, and keeps its table.
         unsafe { rays.pipelines.cmd_trace_rays(self.raw, generation, miss, hit, &Default::default(), x, y, z) };

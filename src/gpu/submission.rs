@@ -1,7 +1,8 @@
 //! Work that the device has been given.
 
+use std::cell::Cell;
 use std::sync::Once;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 
@@ -14,6 +15,8 @@ pub struct Submission {
     commands: Commands,
     /// Lets the host read the readback buffers, once the commands are seen to be done.
     released: Once,
+    sent: Instant,
+    waited: Cell<Duration>,
 }
 
 /// A binary semaphore ignores the value.
@@ -45,19 +48,22 @@ impl Commands {
     /// As `flush`, but the same list goes on, so that its bindings and timed spans hold.
     pub(super) fn finish_part(&mut self, signal: vk::SemaphoreSubmitInfo) -> Result<()> {
         let next = self.recorder.next_buffer()?;
+        let sent = Instant::now();
         self.send(&[signal])?;
         self.raw = next;
         self.forget_bindings();
         while !self.wait_for_fence(Duration::from_secs(1))? {}
-        self.release_readbacks();
+        self.note_done(sent);
+        self.workload = Default::default();
         // SAFETY: the fence has been waited for.
         let reset = unsafe { self.device().reset_fences(&[self.recorder.fence]) };
         reset.doing("reset a fence").map_err(|error| self.lose_device(error))
     }
 
     pub(super) fn submit_signalling(mut self, signal: &[vk::Semaphore]) -> Result<Submission> {
+        let sent = Instant::now();
         self.send(&signal.iter().map(|&semaphore| at_value(semaphore, 0)).collect::<Vec<_>>())?;
-        Ok(Submission { commands: self, released: Once::new() })
+        Ok(Submission { commands: self, released: Once::new(), sent, waited: Cell::default() })
     }
 
     /// Submits all that has been recorded, with the recorder's fence.
@@ -85,15 +91,29 @@ impl Commands {
         pending_uploads.into_iter().for_each(|upload| self.initialize(upload));
         self.raw = last;
         self.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) += 1);
-        let buffers = [uploads, last].map(|buffer| vk::CommandBufferSubmitInfo::default().command_buffer(buffer));
+        let buffers = [uploads].into_iter().chain(self.earlier.drain(..)).chain([last]);
+        let buffers: Vec<_> = buffers.map(|raw| vk::CommandBufferSubmitInfo::default().command_buffer(raw)).collect();
         let waits = std::mem::take(&mut self.waits);
-        let info = vk::SubmitInfo2::default().command_buffer_infos(&buffers);
-        let info = info.wait_semaphore_infos(&waits).signal_semaphore_infos(signals);
-        // SAFETY: the queue is locked, the fence is reset, and the commands keep all that they use.
-        let submitted = unsafe {
-            let ended = [uploads, last].into_iter().try_for_each(|buffer| device.raw.end_command_buffer(buffer));
-            ended.and_then(|()| device.raw.queue_submit2(*queue, &[info], self.recorder.fence))
-        };
+        // The uploads go with the first part. The queue keeps the parts in order, so the last one's fence covers all.
+        let parts = [&buffers[..2]].into_iter().chain(buffers[2..].chunks(1));
+        let submitted = parts.enumerate().try_for_each(|(index, part)| {
+            let mut info = vk::SubmitInfo2::default().command_buffer_infos(part);
+            let mut fence = vk::Fence::null();
+            if index == 0 {
+                info = info.wait_semaphore_infos(&waits);
+            }
+            if index == buffers.len() - 2 {
+                info = info.signal_semaphore_infos(signals);
+                fence = self.recorder.fence;
+            }
+            // SAFETY: the queue is locked, the fence is reset, and the commands keep all that they use.
+            // After a failure the parts that did go are waited for, since the commands are about to be dropped.
+            unsafe {
+                let ended = part.iter().try_for_each(|buffer| device.raw.end_command_buffer(buffer.command_buffer));
+                let submitted = ended.and_then(|()| device.raw.queue_submit2(*queue, &[info], fence));
+                submitted.or_else(|error| device.raw.queue_wait_idle(*queue).and(Err(error)))
+            }
+        });
         // After a failure the new resources stay without their layouts and contents, so none may be used.
         submitted.doing("submit commands").map_err(|error| self.lose_device(error))
     }
@@ -107,8 +127,12 @@ impl Commands {
         }
     }
 
-    fn release_readbacks(&self) {
+    /// Call this once, when what was submitted at `sent` is seen to be done.
+    fn note_done(&self, sent: Instant) {
         self.readbacks.iter().for_each(|buffer| *lock(&buffer.running_uses) -= 1);
+        if let Some(most) = self.gpu.info().tuning.submission_time {
+            self.workload.settle(sent.elapsed().div_duration_f64(most));
+        }
     }
 
     fn lose_device(&self, error: Diagnostic) -> Diagnostic {
@@ -125,11 +149,18 @@ impl Submission {
 
     /// Gives whether it is done.
     pub fn wait_for(&self, timeout: Duration) -> Result<bool> {
+        let began = Instant::now();
         let is_done = self.commands.wait_for_fence(timeout)?;
+        self.waited.set(self.waited.get() + began.elapsed());
         if is_done {
-            self.released.call_once(|| self.commands.release_readbacks());
+            self.released.call_once(|| self.commands.note_done(self.sent));
         }
         Ok(is_done)
+    }
+
+    /// How long the host has waited for it. The device was busy for at least that long, whatever its timestamps say.
+    pub fn waited(&self) -> Duration {
+        self.waited.get()
     }
 
     /// The seconds that each timed span took on the device, once the submission is done.

@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::*;
 use crate::kernel::KernelContext;
@@ -108,4 +109,26 @@ fn commands_go_on_after_a_turn_that_the_other_api_never_ends() {
     }
     commands.finish().unwrap();
     assert!(copies.iter().all(|copy| copy.read::<u32>() == [7]));
+}
+
+#[test]
+fn launches_that_were_slow_go_into_submissions_of_their_own() {
+    for (time, cuts) in [(Duration::from_nanos(1), 2), (Duration::from_secs(1000), 0)] {
+        let Some(gpu) = for_tests_with(|device| device.tuning.submission_time = Some(time)) else { return };
+        let pipeline = writer(&gpu);
+        let buffer = gpu.buffer(4).unwrap();
+        for expected in [0, cuts] {
+            let mut commands = gpu.commands().unwrap();
+            let bindings = commands.bind(&pipeline, &[Binding::Buffer(&buffer)]).unwrap();
+            for _ in 0..3 {
+                commands.fill_buffer(&buffer, 0..4, 0);
+                commands.dispatch(&bindings, &[], [1; 3]);
+            }
+            assert_eq!(commands.earlier.len(), expected);
+            let copy = commands.read_buffer(&buffer, 0..4).unwrap();
+            commands.finish().unwrap();
+            assert_eq!(copy.read::<u32>(), [7]);
+        }
+        assert_eq!(gpu.commands().unwrap().bands(&pipeline, 1, 3).count(), cuts + 1);
+    }
 }

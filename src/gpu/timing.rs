@@ -26,9 +26,13 @@ impl Timings {
         self.0.iter().filter(|(span, _)| counts(*span)).map(|(_, seconds)| seconds).sum()
     }
 
-    /// `None` where that span was not timed.
+    /// `None` where that span was not timed, or the clock stood still for it.
     pub fn of(&self, wanted: Span) -> Option<f64> {
-        let is_timed = self.0.iter().any(|(span, _)| *span == wanted);
-        is_timed.then(|| self.total(|span| span == wanted))
+        Some(self.total(|span| span == wanted)).filter(|&seconds| seconds > 0.0)
+    }
+
+    /// Whether both timestamps of that span are the same. Before macOS 15, MoltenVK can give that for any amount of work.
+    pub fn stood_still(&self, wanted: Span) -> bool {
+        self.0.contains(&(wanted, 0.0))
     }
 }

@@ -1,5 +1,7 @@
 //! All that depends on the kind of device. Nothing else asks whether the driver runs on the CPU.
 
+use std::time::Duration;
+
 use super::instance::is_set;
 use crate::plan::limits;
 
@@ -21,6 +23,8 @@ pub struct Tuning {
     pub fills_frames: bool,
     /// A second frame keeps a GPU busy while the next is recorded. On the CPU it would only add delay.
     pub frames_in_flight: usize,
+    /// How long a submission should take at most. A software driver has no watchdog, so there it is `None`.
+    pub submission_time: Option<Duration>,
     /// Whether frames pause during a load, because they would take the cores from the compiler.
     pub yields_to_loads: bool,
     /// Whether the host can end a running frame through its loop flags. A GPU has a time limit of its own instead.
@@ -49,6 +53,7 @@ impl Tuning {
         timed_work_divisor: 1,
         fills_frames: true,
         frames_in_flight: 2,
+        submission_time: Some(Duration::from_millis(250)),
         yields_to_loads: false,
         can_interrupt: false,
         compiles_lazily: false,
@@ -67,6 +72,7 @@ impl Tuning {
         timed_work_divisor: 10_000,
         fills_frames: false,
         frames_in_flight: 1,
+        submission_time: None,
         yields_to_loads: true,
         can_interrupt: true,
         compiles_lazily: true,
@@ -95,10 +101,10 @@ impl Tuning {
         tuning
     }
 
-    /// Paces frames as a GPU does, with two in flight.
+    /// Paces frames as a GPU does, with two in flight and short submissions.
     pub fn with_gpu_pacing(self) -> Self {
-        let Self { fills_frames, frames_in_flight, yields_to_loads, .. } = Self::GPU;
-        Self { fills_frames, frames_in_flight, yields_to_loads, ..self }
+        let Self { fills_frames, frames_in_flight, submission_time, yields_to_loads, .. } = Self::GPU;
+        Self { fills_frames, frames_in_flight, submission_time, yields_to_loads, ..self }
     }
 
     /// Takes a GPU's kernels and autotunes them. Unrolling stays as it is, since a software driver cannot afford it.

@@ -93,6 +93,7 @@ pub struct WeightSource<'a> {
 struct View {
     extent: Size,
     size: Size,
+    top: u32,
     others: [f32; Model::MAX_CHANNELS - 2],
 }
 
@@ -122,8 +123,14 @@ impl Painter {
     /// Fills the top left `extent` of `picture`. `others` are the inputs after the first two.
     pub fn draw(&self, commands: &mut Commands, picture: &Arc<Image>, extent: Size, others: &[f32]) -> Result<()> {
         let others = std::array::from_fn(|n| others.get(n).copied().unwrap_or(0.0));
-        let view = View { extent, size: picture.size, others };
-        self.inference.run(commands, &[Binding::Image(picture, Sampling::EXACT)], bytemuck::bytes_of(&view), extent)?;
+        let [group_width, group_height] = self.inference.footprint;
+        let groups = [extent[0].div_ceil(group_width), extent[1].div_ceil(group_height)];
+        for band in commands.bands(&self.inference.pipeline, groups[0], groups[1]) {
+            let view = View { extent, size: picture.size, top: band.start * group_height, others };
+            let part = [extent[0], band.len() as u32 * group_height];
+            let resources = [Binding::Image(picture, Sampling::EXACT)];
+            self.inference.run(commands, &resources, bytemuck::bytes_of(&view), part)?;
+        }
         commands.update_mipmaps(picture);
         Ok(())
     }
@@ -134,25 +141,30 @@ pub struct Evaluator {
     inference: Inference,
     inputs: usize,
     outputs: usize,
+    points_per_submission: usize,
 }
 
 impl Evaluator {
-    /// The points are laid out as a rectangle with this width, and at most this many go into one submission.
+    /// The points are laid out as a rectangle with this width.
     const WIDTH: usize = 256;
+    /// A submission has at most this many points, and so many multiply-adds that a weak GPU is done before its watchdog.
     const MOST_POINTS: usize = 1 << 18;
+    const MOST_PRODUCTS: u64 = 1 << 33;
 
     pub fn new(context: &KernelContext, kernel: Kernel, source: &WeightSource) -> Result<Self> {
         let text = shader!("nn/infer/points.glsl").into();
         let io =
             Io { name: "points.comp", text, descriptors: &[Descriptor::Storage; 2], push_bytes: 12, is_large: false };
         let ModelDesc { inputs, outputs, .. } = source.model.desc;
-        Ok(Self { inference: Inference::new(context, kernel, source, &io)?, inputs, outputs })
+        let points_per_submission =
+            Self::MOST_POINTS.min((Self::MOST_PRODUCTS / source.model.dense_len as u64) as usize);
+        Ok(Self { inference: Inference::new(context, kernel, source, &io)?, inputs, outputs, points_per_submission })
     }
 
     /// The outputs for each point of `inputs`, one after another. Waits for the device.
     pub fn run(&self, commands: &mut Commands, inputs: &[f32]) -> Result<Vec<f32>> {
         let mut outputs = Vec::new();
-        for part in inputs.chunks(Self::MOST_POINTS * self.inputs) {
+        for part in inputs.chunks(self.points_per_submission * self.inputs) {
             let count = part.len() / self.inputs;
             let points = commands.gpu().buffer_with(bytemuck::cast_slice(part))?;
             let results = commands.gpu().readback_buffer(4 * (count * self.outputs) as u64)?;

@@ -286,7 +286,8 @@ impl TrainingKernels {
                 if index > 0 {
                     self.packer.pack(commands, &state.weights, &self.packed)?;
                 }
-                commands.dispatch(&stages.gradients, bytemuck::bytes_of(&part), [1; 3]);
+                let samples = u64::from(part.run.count - index) * u64::from(run.batch);
+                commands.dispatch_one_group(&stages.gradients, bytemuck::bytes_of(&part), samples);
             }
             return Ok(());
         };

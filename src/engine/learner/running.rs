@@ -8,7 +8,7 @@ use super::teacher_watch::{LastSafe, TeacherWatch};
 use crate::diagnostic::{Diagnostic, Result, Site, bail};
 use crate::engine::context::Context;
 use crate::engine::kernel_choice;
-use crate::engine::pacing::{Costs, FIXED_UPDATES};
+use crate::engine::pacing::{Costs, FIXED_UPDATES, unexplained_seconds};
 use crate::engine::renderer::Renderer;
 use crate::engine::request::{FrameRequest, Notice, Pace};
 use crate::engine::sampler::{self, Change, FindingsRead, PictureSampler, Remark, RowSampler, Sampler};
@@ -41,6 +41,8 @@ pub struct FrameReport {
     updates: u32,
     slices: usize,
     host_seconds: f64,
+    /// Whether `host_seconds` cover the updates themselves, and not only their recording.
+    is_timed_on_host: bool,
     errors: Option<Arc<Buffer>>,
     findings: Option<FindingsRead>,
     /// Whether the frame filled the last stale slice.
@@ -254,8 +256,15 @@ impl Learner {
             Pace::Fixed => asked.unwrap_or(FIXED_UPDATES),
             _ => asked.unwrap_or_else(|| self.costs.updates_within(batch, seconds)),
         };
+        let is_timed_on_host = self.costs.uses_host_clock && most > 0;
+        if is_timed_on_host {
+            commands.flush()?;
+        }
         let began = Instant::now();
         let updates = self.train(commands, renderer, request.inputs, most, notices)?;
+        if is_timed_on_host {
+            commands.flush()?;
+        }
         let host_seconds = began.elapsed().as_secs_f64();
         if updates == 0 && slices == 0 {
             return Ok(None);
@@ -266,6 +275,7 @@ impl Learner {
             updates,
             slices,
             host_seconds,
+            is_timed_on_host: is_timed_on_host || self.plan().is_none(),
             errors: (updates > 0)
                 .then(|| self.scorer.score(commands, self.sampler.pool(), SCORED_SLICES))
                 .transpose()?,
@@ -376,8 +386,29 @@ impl Learner {
         }
     }
 
+    /// Takes in what the work of a frame has cost. The host has waited `waited` seconds for that frame.
+    pub(in crate::engine) fn note_costs(&mut self, report: &FrameReport, timings: &Timings, waited: f64) {
+        let unexplained = unexplained_seconds(timings, waited);
+        let slice_seconds = timings.total(|span| span == Span::Teacher(self.pass) || span == Span::Sampling(self.pass));
+        if report.slices > 0 && slice_seconds > 0.0 {
+            self.costs.slice_seconds = Some((slice_seconds + unexplained) / report.slices as f64);
+        }
+        if report.updates == 0 {
+            return;
+        }
+        let training = Span::Training(self.pass);
+        self.costs.uses_host_clock |= timings.stood_still(training);
+        let seconds = match timings.of(training) {
+            Some(on_device) => Some(report.host_seconds.max(on_device + unexplained)),
+            None => report.is_timed_on_host.then_some(report.host_seconds),
+        };
+        if let Some(seconds) = seconds {
+            self.costs.note_measured(report.batch, report.updates, seconds);
+        }
+    }
+
     /// Takes in the report of a frame that is done, and gives the warnings that it calls for.
-    pub(in crate::engine) fn absorb(&mut self, report: FrameReport, timings: &Timings) -> Vec<Diagnostic> {
+    pub(in crate::engine) fn absorb(&mut self, report: FrameReport) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
         let is_current = self.state.is_current(report.stretch);
         if let Some(FindingsRead::Rows(counts)) = &report.findings {
@@ -390,15 +421,6 @@ impl Learner {
             if report.completes_pool {
                 warnings.extend(self.watch.warnings(&statistics));
             }
-        }
-        let slice_seconds = timings.total(|span| span == Span::Teacher(self.pass) || span == Span::Sampling(self.pass));
-        if report.slices > 0 && slice_seconds > 0.0 {
-            self.costs.slice_seconds = Some(slice_seconds / report.slices as f64);
-        }
-        // A span that the host's training has split has no time on the device.
-        let on_device = timings.of(Span::Training(self.pass)).or(self.plan().is_none().then_some(0.0));
-        if let Some(seconds) = on_device.filter(|_| report.updates > 0) {
-            self.costs.note_measured(report.batch, report.updates, seconds.max(report.host_seconds));
         }
         if let Some(losses) = report.errors.and_then(|errors| self.losses_in(&errors)) {
             warnings.extend(self.state.observe(report.stretch, losses, self.sampler.stale_slices() == 0));

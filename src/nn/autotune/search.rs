@@ -145,6 +145,6 @@ impl Search<'_> {
         commands.timed(Span::Benchmark, work)?;
         let began = Instant::now();
         let on_device = commands.finish()?.timings().of(Span::Benchmark);
-        Ok(on_device.filter(|&seconds| seconds > 0.0).unwrap_or_else(|| began.elapsed().as_secs_f64()))
+        Ok(on_device.unwrap_or_else(|| began.elapsed().as_secs_f64()))
     }
 }

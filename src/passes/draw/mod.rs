@@ -13,7 +13,9 @@ use super::context::LoadContext;
 use super::interface::{BuildContext, Code, Invocation, LoadedPass, Recorder};
 use super::program::{self, Program, Resolved, packing};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gpu::{Attachment, Binding, Commands, Graphics, Image, ImageFormat, Memory, Pipeline, Rect, Vertices};
+use crate::gpu::{
+    Attachment, Binding, Commands, DrawWork, Graphics, Image, ImageFormat, Memory, Pipeline, Rect, Vertices,
+};
 use crate::graph::{LoadOp, PassArguments, Usage};
 use crate::plan::launch::Triple;
 use crate::plan::{Blend, Draw, Mesh, Named, Plan, Resource, Sampling, Texture, Topology, Vertex, Watched};
@@ -127,8 +129,9 @@ impl LoadedPass for DrawPass {
             return Err(context.pass.site.key("blend").error(why));
         }
         let has_depth = depth.is_some();
+        let is_full_screen = draw.mesh.is_none() && draw.vertex.is_none();
         // A full-screen pass is a backdrop or an overlay, unless it computes a depth of its own.
-        let has_own_depth = draw.mesh.is_some() || draw.vertex.is_some() || self.program.modules[1].writes_depth();
+        let has_own_depth = !is_full_screen || self.program.modules[1].writes_depth();
         let extras = &self.vertex_layout.extras;
         let graphics = Graphics {
             vertex: &stages[0],
@@ -159,6 +162,7 @@ impl LoadedPass for DrawPass {
             mesh: self.mesh.as_ref().map(|mesh| context.assets.mesh(context.gpu, mesh, extras)).transpose()?,
             textures: self.textures.iter().map(upload).collect::<Result<_>>()?,
             follows_transform: self.vertex_layout.follows_transform,
+            is_full_screen,
             program: self.program.clone(),
             attachments: self.attachments.clone(),
         };
@@ -198,6 +202,7 @@ struct DeviceDraw {
     mesh: Option<Arc<Vec<Geometry>>>,
     textures: Vec<(Arc<Image>, Sampling)>,
     follows_transform: bool,
+    is_full_screen: bool,
     attachments: Attachments,
 }
 
@@ -217,10 +222,10 @@ impl DeviceDraw {
             self.textures.iter().map(|(image, sampling)| Binding::Image(image, *sampling)).collect();
         let packed = &invocation.arguments.packed;
         let [count, instances, _] = invocation.arguments.counts;
-        commands.render(&colors, depth, |render_pass| {
-            if let Some(size) = invocation.arguments.extent {
-                render_pass.restrict(Rect { corner: [0, 0], size });
-            }
+        let extent = invocation.arguments.extent.unwrap_or(colors[0].0.size());
+        let work = DrawWork { pipeline: &self.pipelines[0], extent, is_divisible: self.is_full_screen };
+        commands.render_in_bands(&colors, depth, work, |render_pass| {
+            render_pass.restrict(Rect { corner: [0, 0], size: extent });
             render_pass.mirror(self.follows_transform && packed[0].is_mirrored);
             let Some(mesh) = &self.mesh else {
                 let bindings = render_pass.bind(&self.pipelines[0], &resolved.bindings(&packed[0], &[])?)?;
