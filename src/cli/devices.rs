@@ -3,7 +3,7 @@
 use crate::console::lines::say;
 use crate::cuda::Runtime;
 use crate::diagnostic::{Result, bail};
-use crate::gpu::{DeviceInfo, Gpu, Instance};
+use crate::gpu::{DeviceInfo, Gpu, Instance, choose_device};
 use crate::kernel::KernelContext;
 use crate::nn::autotune::{Request, Results, Timings, Tuned};
 use crate::nn::{Model, offered};
@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn devices(arguments: &Arguments) -> Result<()> {
     let instance = Instance::new(None)?;
-    let only = arguments.device.as_deref().map(|choice| instance.choose(Some(choice))).transpose()?;
+    let only = arguments.device.as_deref().map(|choice| choose_device(&instance, Some(choice))).transpose()?;
     let mut all_passed = true;
     for (index, device) in instance.devices()?.iter().enumerate() {
         if only.as_ref().is_some_and(|only| !only.is(device)) {
@@ -95,7 +95,7 @@ fn describe_cuda(device: &DeviceInfo) -> String {
     if !device.is_nvidia() {
         return "no".into();
     }
-    match Gpu::open_listed(device.clone().serving_cuda(true)).and_then(|gpu| Runtime::new(gpu).limits()) {
+    match Gpu::open(device.clone().serving_cuda(true)).and_then(|gpu| Runtime::new(gpu).limits()) {
         Ok(limits) => format!("sm_{}, with {} bytes of shared memory", limits.architecture, limits.shared_bytes),
         Err(error) => format!("no: {}", error.message),
     }
@@ -122,7 +122,7 @@ fn describe_auto(device: &DeviceInfo, tuned: Option<Tuned>) {
 
 fn test(device: &DeviceInfo, request: &Request) -> Result<Results> {
     let compiler = Compiler::start();
-    let results = request.test(&KernelContext { gpu: Gpu::open_listed(device.clone())?, compiler }, &BATCHES)?;
+    let results = request.test(&KernelContext { gpu: Gpu::open(device.clone())?, compiler }, &BATCHES)?;
     let columns = |cells: [String; 4]| cells.map(|cell| format!("{cell:>16}")).concat();
     let [small, large] = BATCHES.map(|batch| format!("update of {batch}"));
     row("test", &format!("check {}", columns(["largest error".into(), small, large, "a megapixel".into()])));

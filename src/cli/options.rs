@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::diagnostic::Result;
-use crate::gpu::{Gpu, Instance};
+use crate::gpu::{Gpu, Instance, choose_device};
 use crate::kernel::KernelContext;
 use crate::plan::{Backend, Params, Size, Value, limits, parse_value};
 use crate::shader::Compiler;
@@ -72,7 +72,8 @@ impl DeviceOptions {
     fn open(&self, serves_cuda: bool) -> Result<KernelContext> {
         // The compiler warms up while the device starts.
         let compiler = Compiler::start();
-        Ok(KernelContext { gpu: Gpu::open(&Instance::new(None)?, self.device.as_deref(), serves_cuda)?, compiler })
+        let device = choose_device(&Instance::new(None)?, self.device.as_deref())?;
+        Ok(KernelContext { gpu: Gpu::open(device.serving_cuda(serves_cuda))?, compiler })
     }
 
     /// `None` for the CPU: where it is asked for, or where `auto` finds no device.

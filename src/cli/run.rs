@@ -11,13 +11,13 @@ use crate::console::{self, Message};
 use crate::control::osc;
 use crate::diagnostic::{Diagnostic, Result, printable, shown};
 use crate::engine::Context;
-use crate::gpu::{Gpu, Instance};
+use crate::gpu::{Gpu, Instance, choose_device, choose_device_for};
 use crate::kernel::KernelContext;
-use crate::live::{Controller, Event, Events, Inbox, Input, PeripheralChoices, Session, Settings};
+use crate::live::{Controller, Ending, Event, Events, Inbox, Input, PeripheralChoices, Session, Settings};
 use crate::shader::Compiler;
 use crate::threads::{Thread, guarded};
 use crate::watch;
-use crate::window::Display;
+use crate::window::{Display, WindowSettings};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -61,10 +61,12 @@ pub fn run(arguments: Arguments) -> Result<()> {
         Some(Ok((instance, display))) => (instance, Some(display), None),
         other => (Instance::new(None)?, None, other.and_then(Result::err)),
     };
-    let context = Context::live(KernelContext {
-        gpu: Gpu::open(&instance, options.device.device.as_deref(), options.cuda)?,
-        compiler,
-    });
+    let wanted = options.device.device.as_deref();
+    let (device, passed_over) = match display.as_ref().and_then(Display::handle) {
+        Some(handle) => choose_device_for(&instance, wanted, handle)?,
+        None => (choose_device(&instance, wanted)?, None),
+    };
+    let context = Context::live(KernelContext { gpu: Gpu::open(device.serving_cuda(options.cuda))?, compiler });
 
     // Only a window may hold on to the instance, so that it can be destroyed with a lost device.
     let display = display.zip(Some(instance));
@@ -79,9 +81,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if !has_terminal {
         lines::read(inputs.clone(), display.is_none());
     }
-    if let Some(why) = no_display {
-        let warning =
-            Diagnostic::warning(format!("there is no display ({}), so the session goes on headless", why.message));
+    let headless = no_display.map(|why| {
+        Diagnostic::warning(format!("there is no display ({}), so the session goes on headless", why.message))
+    });
+    if let Some(warning) = headless.or(passed_over) {
         let _ = messages.send(Message::Event(Event::Problem(warning)));
     }
 
@@ -107,12 +110,34 @@ pub fn run(arguments: Arguments) -> Result<()> {
         outcome
     });
 
-    let window = display.filter(|_| session.is_ok()).map_or(Ok(()), |(display, instance)| {
+    let display = display.filter(|_| session.is_ok());
+    // It has a thread of its own, since on macOS the window's may never come back from its event loop.
+    let (is_running, has_ended) = channel::<()>();
+    let shutdown = Thread::spawn("shutdown", move || {
+        let _until_the_end = is_running;
+        shut_down(session, console, &messages, has_terminal)
+    });
+
+    let window = display.map_or(Ok(()), |(display, instance)| {
         #[cfg(target_os = "linux")]
         signals::abort_on_lost_x_server(inputs.clone());
-        guarded(|| display.run(instance, title, options.size, arguments.fullscreen, inputs.clone()))
+        let settings = WindowSettings { title, size: options.size, fullscreen: arguments.fullscreen };
+        let on_terminate = || signals::quit_before_termination(&inputs, &has_ended);
+        guarded(|| display.run(instance, settings, inputs.clone(), &on_terminate))
             .inspect_err(|_| signals::abort(&inputs))
     });
+    let failure = shutdown?.join()?;
+    window?;
+    failure.map_or(Ok(()), Err)
+}
+
+/// Waits for the session to end, closes the console, and says farewell. Gives what the exit status should report.
+fn shut_down(
+    session: Result<Thread<Ending>>,
+    console: Thread<()>,
+    messages: &Sender<Message>,
+    has_terminal: bool,
+) -> Result<Option<Diagnostic>> {
     let ending = session.and_then(Thread::join);
     let _ = messages.send(Message::End);
     let console = console.join();
@@ -121,8 +146,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if has_terminal || !ending.was_told {
         ending.farewell.iter().for_each(|line| lines::say_to_stderr(&printable(line)));
     }
-    window.and(console)?;
-    ending.failure.map_or(Ok(()), Err)
+    Ok(console.err().or(ending.failure))
 }
 
 fn listen_to_osc(address: SocketAddr, session: Sender<Input>) -> Result<()> {

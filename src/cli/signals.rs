@@ -1,13 +1,15 @@
-//! Endings that the user did not ask Pupil for: signals, and a display that goes away. No work is lost to them.
+//! Endings that the user did not ask Pupil for: signals, a display that goes away, and macOS's Quit. No work is lost to them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use crate::console;
 use crate::live::Input;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough for ffmpeg to finish a recording.
+const QUIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A terminal that closes, or a wrapper such as `timeout`, delivers one signal twice within this time.
 const ECHO_TIME: Duration = Duration::from_millis(500);
 
@@ -36,6 +38,15 @@ pub fn abort(session: &Sender<Input>) {
     let (receipt, done) = channel();
     let _ = session.send(Input::Abort(receipt));
     let _ = done.recv_timeout(TIMEOUT);
+}
+
+/// Ends a session in order, for a system that ends the process when this returns. `has_ended` closes once all is done.
+pub fn quit_before_termination(session: &Sender<Input>, has_ended: &Receiver<()>) {
+    let _ = session.send(Input::Quit);
+    // A driver may be waiting for this very thread, so the wait has a limit.
+    if has_ended.recv_timeout(QUIT_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
+        console::restore_terminal();
+    }
 }
 
 /// The first signal asks the session to end. A second one, or a session that does not answer, ends the process.

@@ -19,7 +19,7 @@ use crate::plan::{Filter, Sampling, Shape, Wrap};
 
 pub type Result<T, E = DriverError> = std::result::Result<T, E>;
 
-const HOW_TO_GET: &str = "it comes with NVIDIA's driver (on Debian: libcuda1)";
+const HOW_TO_GET: &str = "it comes with NVIDIA's driver";
 
 pub fn describe(error: DriverError) -> String {
     let text = |text: Result<&CStr>| text.unwrap_or_default().to_string_lossy().into_owned();

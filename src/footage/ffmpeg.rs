@@ -17,6 +17,11 @@ pub fn command() -> Command {
     // A separate process group keeps Ctrl-C from reaching ffmpeg. Pupil then finishes or removes the file.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    #[cfg(windows)]
+    std::os::windows::process::CommandExt::creation_flags(
+        &mut command,
+        windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP,
+    );
     command
 }
 

@@ -1,17 +1,17 @@
-//! The Vulkan instance, validation, and the choice of a device.
+//! The Vulkan instance, and validation.
 
+use std::env::consts::OS;
 use std::ffi::{CStr, CString, c_void};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ash::{ext, khr, vk};
 use winit::raw_window_handle::RawDisplayHandle;
 
-use super::{DeviceInfo, Doing};
-use crate::diagnostic::{Diagnostic, Result, bail, listed};
+use super::{DeviceInfo, Doing, loader};
+use crate::diagnostic::{Diagnostic, Result, bail};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
-const HOW_TO_GET: &str =
-    "install your GPU's Vulkan driver, or a software one (on Debian: libvulkan1 and mesa-vulkan-drivers)";
 
 pub struct Instance {
     pub(super) entry: ash::Entry,
@@ -23,6 +23,10 @@ pub struct Instance {
 
 pub(super) fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty() && value != "0")
+}
+
+fn no_driver(why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(format!("there is no Vulkan driver ({why}); {}", loader::advice(OS)))
 }
 
 impl Instance {
@@ -39,10 +43,23 @@ impl Instance {
     }
 
     pub(super) fn with_extensions(surface_extensions: Vec<CString>) -> Result<Arc<Self>> {
-        let missing =
-            |why: &dyn std::fmt::Display| Diagnostic::error(format!("there is no Vulkan driver ({why}); {HOW_TO_GET}"));
-        // SAFETY: the system's Vulkan loader is trusted to initialise safely, and `entry` outlives all that it loads.
-        let entry = unsafe { ash::Entry::load() }.map_err(|why| missing(&why))?;
+        let sdk = std::env::var_os("VULKAN_SDK").map(PathBuf::from).filter(|sdk| sdk.is_absolute());
+        let mut load_error = None;
+        let mut start_error = None;
+        for library in loader::libraries(OS, sdk.as_deref()) {
+            // SAFETY: the system's Vulkan loader is trusted to initialise safely, and `entry` outlives all that it loads.
+            match unsafe { ash::Entry::load_from(library) }.map(|entry| Self::start(entry, surface_extensions.clone()))
+            {
+                Ok(Ok(instance)) => return Ok(instance),
+                // A loader may know of no driver, while a later library is one.
+                Ok(Err(error)) => start_error = start_error.or(Some(error)),
+                Err(why) => load_error = load_error.or(Some(no_driver(why))),
+            }
+        }
+        Err(start_error.or(load_error).unwrap_or_else(|| no_driver("no library")))
+    }
+
+    fn start(entry: ash::Entry, surface_extensions: Vec<CString>) -> Result<Arc<Self>> {
         let mut extensions: Vec<_> = surface_extensions.iter().map(|name| name.as_ptr()).collect();
         // SAFETY: a query with no arguments to keep valid.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
@@ -67,7 +84,7 @@ impl Instance {
             Err(vk::Result::ERROR_LAYER_NOT_PRESENT) => {
                 bail!("PUPIL_VALIDATE is set, but the validation layer is missing")
             }
-            created => created.map_err(|why| missing(&why))?,
+            created => created.map_err(no_driver)?,
         };
         let mut instance = Self { entry, raw, surface_extensions, messenger: None };
         if validate {
@@ -93,32 +110,9 @@ impl Instance {
         // SAFETY: the instance is live.
         let found = unsafe { self.raw.enumerate_physical_devices() }.unwrap_or_default();
         if found.is_empty() {
-            bail!("Vulkan found no device; {HOW_TO_GET}");
+            bail!("Vulkan found no device; {}", loader::advice(OS));
         }
         Ok(found.into_iter().map(|physical| DeviceInfo::query(self, physical)).collect())
-    }
-
-    pub fn choose(self: &Arc<Self>, choice: Option<&str>) -> Result<DeviceInfo> {
-        let devices = self.devices()?;
-        let names = listed(devices.iter().enumerate().map(|(index, device)| format!("{index}: {}", device.name)));
-        let named = |(index, device): &(usize, DeviceInfo)| match choice.map(|choice| (choice, choice.parse::<usize>()))
-        {
-            Some((_, Ok(wanted))) if wanted < 10 => wanted == *index,
-            Some((part, _)) => device.name.to_lowercase().contains(&part.to_lowercase()),
-            None => true,
-        };
-        let best = devices
-            .into_iter()
-            .enumerate()
-            .filter(named)
-            .min_by_key(|(_, device)| (device.lacks.is_some(), device.rank));
-        let Some((_, device)) = best else {
-            bail!("no device matches `{}`; there are {names}", choice.unwrap_or_default())
-        };
-        match device.lacks {
-            Some(what) => bail!("{} cannot be used: it lacks {what}", device.name),
-            None => Ok(device),
-        }
     }
 }
 

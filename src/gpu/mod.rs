@@ -8,6 +8,7 @@
 
 mod buffer;
 mod cache;
+mod choice;
 mod commands;
 mod cooperative;
 mod cuda_function;
@@ -21,9 +22,11 @@ mod format;
 mod handover;
 mod image;
 mod instance;
+mod loader;
 mod memory;
 mod nvidia;
 mod pipeline;
+mod presentation;
 mod rays;
 mod reopen;
 mod submission;
@@ -45,6 +48,7 @@ use crate::diagnostic::{Diagnostic, Result};
 
 pub use buffer::Buffer;
 pub use cache::Cache;
+pub use choice::{choose_device, choose_device_for};
 pub use commands::{Barrier, Commands};
 pub use cooperative::{Matrices, Vectors};
 pub use cuda_function::CudaFunction;
@@ -84,13 +88,8 @@ struct Shared {
 }
 
 impl Gpu {
-    /// `choice` is an index or part of a name, as `--device` takes it.
-    pub fn open(instance: &Arc<Instance>, choice: Option<&str>, serves_cuda: bool) -> Result<Self> {
-        Self::open_listed(instance.choose(choice)?.serving_cuda(serves_cuda))
-    }
-
     /// Opens one of `Instance::devices`.
-    pub fn open_listed(info: DeviceInfo) -> Result<Self> {
+    pub fn open(info: DeviceInfo) -> Result<Self> {
         Ok(Self(Arc::new(Shared {
             device: Arc::new(info.open()?),
             pending_uploads: Mutex::default(),
@@ -166,10 +165,10 @@ pub fn for_tests(minimum_limits: bool) -> Option<Gpu> {
 #[cfg(test)]
 pub fn for_tests_with(change: impl FnOnce(&mut DeviceInfo)) -> Option<Gpu> {
     let opened = Instance::new(None).and_then(|instance| {
-        let mut info = instance.choose(None)?;
+        let mut info = choose_device(&instance, None)?;
         info.cache = Cache::default();
         change(&mut info);
-        Gpu::open_listed(info)
+        Gpu::open(info)
     });
     let skip = |error: &Diagnostic| {
         assert!(std::env::var_os("CI").is_none(), "CI must have a Vulkan device: {error}");

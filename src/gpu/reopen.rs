@@ -42,6 +42,6 @@ impl LostDevice {
         // Another device, such as a software one, must not quietly take its place.
         let same = instance.devices()?.into_iter().find(|device| device.uuid == self.uuid && device.name == self.name);
         let Some(device) = same else { bail!("Vulkan does not list {}", self.name) };
-        Gpu::open_listed(device.serving_cuda(self.serves_cuda))
+        Gpu::open(device.serving_cuda(self.serves_cuda))
     }
 }

@@ -41,5 +41,6 @@ pub use keys::Key;
 pub use lens::{Lens, LensChange};
 pub use peripherals::PeripheralChoices;
 pub use pointer::Pointer;
+pub use saving::Ending;
 pub use scene::{Content, Scene, Screen};
 pub use session::{Session, Settings};

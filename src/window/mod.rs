@@ -16,7 +16,7 @@ use winit::raw_window_handle::{HasDisplayHandle, RawDisplayHandle};
 use winit::window::{Fullscreen, Window, WindowId};
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::gpu::{Instance, Surface};
+use crate::gpu::{Instance, Surface, faults};
 use crate::live::{Event, Input, Key, Pointer};
 use crate::plan::Size;
 use crate::threads::guarded;
@@ -25,6 +25,12 @@ use frame_callback::FrameCallback;
 use painter::{Painter, WindowRequest};
 
 const VISIBILITY_POLL: Duration = Duration::from_millis(400);
+
+pub struct WindowSettings {
+    pub title: String,
+    pub size: Size,
+    pub fullscreen: bool,
+}
 
 /// A connection to the display. It must be made and run on the main thread.
 pub struct Display(EventLoop<WindowRequest>);
@@ -52,21 +58,20 @@ impl Display {
         move || drop(proxy.send_event(WindowRequest::Close))
     }
 
+    /// On macOS, Cmd-Q, the Dock and logging out end the process from inside this. `on_terminate` is called just before.
     pub fn run(
         self,
         instance: Arc<Instance>,
-        title: String,
-        size: Size,
-        fullscreen: bool,
+        settings: WindowSettings,
         session: Sender<Input>,
+        on_terminate: &dyn Fn(),
     ) -> Result<()> {
         let mut app = App {
             first_instance: Some(instance),
             requests: self.0.create_proxy(),
-            title,
-            size,
-            fullscreen,
+            settings,
             session,
+            on_terminate,
             keys: keys::Keys::default(),
             hidden: false,
             next_poll: Instant::now(),
@@ -77,14 +82,13 @@ impl Display {
     }
 }
 
-struct App {
+struct App<'a> {
     /// It is given up once the window is open, so that it can be destroyed with a lost device.
     first_instance: Option<Arc<Instance>>,
     requests: EventLoopProxy<WindowRequest>,
-    title: String,
-    size: Size,
-    fullscreen: bool,
+    settings: WindowSettings,
     session: Sender<Input>,
+    on_terminate: &'a dyn Fn(),
     keys: keys::Keys,
     /// Whether the session was last told that the window is minimised or covered.
     hidden: bool,
@@ -93,7 +97,7 @@ struct App {
     outcome: Result<()>,
 }
 
-impl App {
+impl App<'_> {
     fn send(&self, input: Input) {
         // A session that has ended also closes the window.
         let _ = self.session.send(input);
@@ -108,9 +112,10 @@ impl App {
     }
 
     fn open(&mut self, event_loop: &ActiveEventLoop) -> Result<()> {
+        let WindowSettings { title, size, fullscreen } = &self.settings;
         let attributes =
-            Window::default_attributes().with_title(&self.title).with_inner_size(PhysicalSize::<u32>::from(self.size));
-        let attributes = attributes.with_fullscreen(self.fullscreen.then_some(Fullscreen::Borderless(None)));
+            Window::default_attributes().with_title(title).with_inner_size(PhysicalSize::<u32>::from(*size));
+        let attributes = attributes.with_fullscreen(fullscreen.then_some(Fullscreen::Borderless(None)));
         // Focus stays with the terminal or the editor, where the user is typing.
         let window = Arc::new(event_loop.create_window(attributes.with_active(false)).map_err(failed)?);
         let frame_callback = Arc::new(FrameCallback::of(&window));
@@ -130,7 +135,7 @@ impl App {
     }
 }
 
-impl ApplicationHandler<WindowRequest> for App {
+impl ApplicationHandler<WindowRequest> for App<'_> {
     fn resumed(&mut self, event_loop: &ActiveEventLoop) {
         if self.window.is_none() {
             self.outcome = self.open(event_loop);
@@ -140,8 +145,19 @@ impl ApplicationHandler<WindowRequest> for App {
         }
     }
 
-    /// Neither X11 nor Wayland sends an event when a window is minimised.
+    fn exiting(&mut self, event_loop: &ActiveEventLoop) {
+        // After an exit that was asked for here, `run` returns as usual.
+        if !event_loop.exiting() {
+            (self.on_terminate)();
+        }
+    }
+
     fn about_to_wait(&mut self, event_loop: &ActiveEventLoop) {
+        if faults::take("terminate") {
+            self.exiting(event_loop);
+            std::process::exit(0);
+        }
+        // Neither X11 nor Wayland sends an event when a window is minimised.
         if let Some((window, frame_callback)) = &self.window
             && Instant::now() >= self.next_poll
         {

@@ -44,7 +44,7 @@ fn litter_reads_and_output_load_nothing() {
     need!("vulkan");
     let folder = Folder::sketch(&format!("{SCRIPT}\n"), &[("a.frag", &red(1))]);
     #[cfg(unix)]
-    std::os::unix::fs::symlink("someone@host.1234", folder.path("s/.#sketch.rhai")).unwrap();
+    folder.link("s/.#sketch.rhai", "someone@host.1234");
     let mut session = folder.live("--learn");
     session.ask_all(&["learn off", "reset", "learn 3"]);
     ["s/.a.frag.swp", "s/4913", "s/a.frag~", "s/README.md"].iter().for_each(|name| folder.write(name, "junk"));
@@ -134,7 +134,7 @@ fn everything_that_the_sketch_read_is_watched() {
         ],
     );
     folder.write("library/far.glsl", "#define B 1");
-    std::os::unix::fs::symlink("real/linked.glsl", folder.path("s/link.glsl")).unwrap();
+    folder.link("s/link.glsl", "real/linked.glsl");
     let mut session = folder.live("-I library");
     for (name, sum) in
         ["s/inc/two.glsl", "library/far.glsl", "s/real/linked.glsl", "s/lib/inner.rhai"].into_iter().zip(5..)

@@ -216,3 +216,45 @@ fn a_lost_device_comes_back_in_the_same_window() {
     session.ask("parameter 0");
     desktop.shows(&[(SOURCE, [0, 255, 0])], 0);
 }
+
+#[test]
+fn a_system_that_ends_the_process_from_the_event_loop_costs_neither_the_terminal_nor_a_recording() {
+    need!("vulkan", "Xvfb", "tmux", "ffmpeg", "ffprobe");
+    let desktop = Desktop::start();
+    let folder = Folder::sketch(SCRIPT, &[("a.frag", &fragment("", "vec4(1)"))]).with_env("PUPIL_FAULTS", ".");
+    let folder = on_desktop(folder, &desktop);
+    let terminal = Terminal::start(&folder);
+    launch(&terminal, "s --size 96x32");
+    terminal.shows("generation 1");
+    ["pause", "record clip.mp4", "step 7"].iter().for_each(|line| terminal.enter(line));
+    terminal.enter("snap stepped.png");
+    eventually("the snapshot", || folder.path("stepped.png").exists().then_some(()));
+    folder.write("terminate", "");
+    let screen = terminal.shows("modes-2");
+    assert!(screen.contains("status=0") && !screen.contains("generation"), "{screen}");
+    let count = "-v error -count_frames -show_entries stream=nb_read_frames -of csv=p=0 clip.mp4";
+    let frames: u32 = Run::of(folder.program("ffprobe").args(count.split(' '))).ok().stdout.trim().parse().unwrap();
+    assert!((1..=7).contains(&frames), "{frames}");
+}
+
+#[test]
+fn a_device_that_cannot_present_is_passed_over_for_a_window() {
+    need!("vulkan", "Xvfb", "software", "once", "VK_ICD_FILENAMES");
+    let manifest = std::env::var("VK_ICD_FILENAMES").unwrap();
+    let desktop = Desktop::start();
+    let folder = Folder::sketch(SCRIPT, &[("a.frag", &fragment("", "vec4(0.5, 0.2, 0.8, 1)"))]);
+    // A copy of the driver is a second device.
+    let mut second: Value = serde_json::from_slice(&std::fs::read(&manifest).unwrap()).unwrap();
+    let library = std::path::PathBuf::from(second["ICD"]["library_path"].as_str().unwrap());
+    folder.copy_in(&library, "second.so");
+    second["ICD"]["library_path"] = folder.path("second.so").to_str().into();
+    folder.write("second.json", second.to_string());
+    let both = format!("{manifest}:{}", folder.path("second.json").display());
+    let folder = on_desktop(folder.with_env("VK_ICD_FILENAMES", &both).with_env("PUPIL_FAULTS", "."), &desktop);
+    assert_eq!(windowed(&folder, "").count("warning"), 0);
+    folder.write("cannot-present", "");
+    let session = windowed(&folder, "--size 900x200");
+    let warning = session.events[0]["message"].as_str().unwrap();
+    assert!(warning.contains("cannot show a window") && warning.contains("--device 0 --headless"), "{warning}");
+    desktop.shows(&[(SOURCE, [128, 51, 204])], 1);
+}

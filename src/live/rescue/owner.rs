@@ -27,16 +27,13 @@ fn identity_of(entry: &Path) -> Option<String> {
     let folder = entry.parent()?.metadata().ok()?;
     let created = folder.created().ok().and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
     #[cfg(unix)]
-    let inode = {
+    let (device, inode) = {
         use std::os::unix::fs::MetadataExt;
-        Some((folder.dev(), folder.ino()))
+        (folder.dev(), folder.ino())
     };
+    // With no inode, there is only the time to go by.
     #[cfg(not(unix))]
-    let inode: Option<(u64, u64)> = None;
-    if inode.is_none() && created.is_none() {
-        return None;
-    }
-    let (device, inode) = inode.unwrap_or_default();
+    let (device, inode) = created.map(|_| (0, 0))?;
     let name = sha256(entry.file_name()?.as_encoded_bytes());
     Some(format!("{device} {inode} {} {name}\n", created.unwrap_or_default().as_nanos()))
 }

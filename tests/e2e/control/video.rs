@@ -86,7 +86,7 @@ fn a_name_is_only_a_name_and_a_playlist_leads_nowhere() {
     }
     let outside = folder.path("outside.ts");
     let hls = format!("#EXTM3U\n#EXT-X-TARGETDURATION:6\n#EXTINF:6,\n{}\n#EXT-X-ENDLIST\n", outside.display());
-    std::os::unix::fs::symlink(&outside, folder.path("s/link.ts")).unwrap();
+    folder.link("s/link.ts", &outside);
     for (name, content) in
         [("a.m3u8", &hls[..]), ("a.mp4", &hls), ("b.mp4", "ffconcat version 1.0\nfile link.ts\n"), ("c.mp4", "")]
     {

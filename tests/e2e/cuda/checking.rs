@@ -58,7 +58,7 @@ fn a_session_finds_a_compiler_that_is_installed_meanwhile_and_watches_includes()
     folder.write("s/inc/a.cuh", "int a = first;\n");
     folder.edit("s/sketch.rhai", "horizontal.comp", "k.cu");
     assert!(session.failed()["message"].to_string().contains("PUPIL_NVRTC"));
-    std::os::unix::fs::symlink(installed, folder.path("later")).unwrap();
+    folder.link("later", installed);
     session.refuses("reload", "\"first\" is undefined");
     folder.write("s/inc/a.cuh", "int a = second;\n");
     assert!(session.failed()["message"].to_string().contains("second"));
@@ -93,7 +93,7 @@ fn includes_are_confined_however_they_are_written() {
     need!("nvrtc");
     let folder = with_kernel("", "");
     folder.write("outside.h", "#error the outside file was read\n");
-    std::os::unix::fs::symlink("../outside.h", folder.path("s/link.h")).unwrap();
+    folder.link("s/link.h", "../outside.h");
     let outside = folder.path("outside.h").display().to_string();
     let options = r#"shader: "k.cu", bind: #{ out: out }"#;
     for (directive, cause) in [

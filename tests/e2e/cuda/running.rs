@@ -341,8 +341,8 @@ fn what_a_kernel_prints_reaches_the_log() {
     let folder =
         with_kernel(script, &painter("", r#"if (x == 3 && y == 5) printf("at %d, %d\x1b[2J\n", x, y);"#, "{}"));
     let run = folder.run("render s --cuda --out a.png").ok().says(&["at 3, 5"]);
-    assert!(!(run.stdout + &run.stderr).contains('\x1b'));
+    assert!(!(run.stdout + run.stderr.as_str()).contains('\x1b'));
     folder.edit("s/k.cu", "x == 3 && y == 5", "true");
     let run = folder.run("render s --cuda --out a.png").ok().says(&["more lines from `printf`"]);
-    assert!((run.stdout + &run.stderr).lines().count() < 200);
+    assert!((run.stdout + run.stderr.as_str()).lines().count() < 200);
 }

@@ -68,6 +68,7 @@ pub fn have(what: &str) -> bool {
             static IS_THERE: OnceLock<bool> = OnceLock::new();
             *IS_THERE.get_or_init(|| !Folder::starter("cuda").run("check s --cuda").stderr.contains("PUPIL_NVRTC"))
         }
+        "VK_ICD_FILENAMES" => std::env::var_os(what).is_some(),
         "slangc" if std::env::var_os("PUPIL_SLANGC").is_some() => true,
         _ => match what.strip_prefix("new: ") {
             // The other run of the suite covers these.
@@ -199,6 +200,18 @@ impl Folder {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Makes `name` a symbolic link. On Windows that needs developer mode.
+    pub fn link(&self, name: &str, to: impl AsRef<Path>) {
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(to, self.path(name)).unwrap();
+        #[cfg(windows)]
+        if self.path(name).with_file_name(to.as_ref()).is_dir() {
+            std::os::windows::fs::symlink_dir(to, self.path(name)).unwrap();
+        } else {
+            std::os::windows::fs::symlink_file(to, self.path(name)).unwrap();
+        }
     }
 
     #[track_caller]

@@ -12,14 +12,9 @@ fn a_sketch_reads_only_its_own_folder_and_those_allowed() {
     folder.write("private/secret.rhai", "");
     folder.run("check s").fails(&["s/a.frag:4:", "outside the sketch's folder", "-I private"]);
     folder.run("check s -I private").ok();
-    #[cfg(unix)]
-    std::os::unix::fs::symlink("../private", folder.path("s/door")).unwrap();
-    for script in [
-        "import \"../private/secret\";",
-        "image(\"../private/secret.glsl\");",
-        #[cfg(unix)]
-        "mesh(\"door/secret.glsl\");",
-    ] {
+    folder.link("s/door", "../private");
+    for script in ["import \"../private/secret\";", "image(\"../private/secret.glsl\");", "mesh(\"door/secret.glsl\");"]
+    {
         folder.write("s/sketch.rhai", script);
         folder.run("check s").fails(&["s/sketch.rhai:1:", "outside the sketch's folder"]);
     }
@@ -36,13 +31,12 @@ fn text_from_a_sketch_cannot_drive_the_terminal() {
 }
 
 #[test]
-#[cfg(unix)]
 fn links_lead_neither_pack_nor_save_out_of_the_folder() {
     need!("vulkan");
     let folder = wave("slices: 1, steps: 0");
     ["README.md", "s/README.md", "elsewhere/file"].iter().for_each(|name| folder.write(name, name));
-    std::os::unix::fs::symlink("..", folder.path("s/up")).unwrap();
-    std::os::unix::fs::symlink("../elsewhere", folder.path("s/fits")).unwrap();
+    folder.link("s/up", "..");
+    folder.link("s/fits", "../elsewhere");
     folder.edit("s/sketch.rhai", "\"t.frag\"", "\"up/s/t.frag\"");
     folder.run("pack s --out packed").ok();
     assert!(folder.path("packed/README.md").exists() && !folder.path("packed/up/README.md").exists());

@@ -63,7 +63,7 @@ fn a_killed_sketch_is_rescued_through_a_link_and_after_a_rename() {
         assert_eq!(session.end(), None);
     };
     kill_after(5);
-    std::os::unix::fs::symlink("s", folder.path("link")).unwrap();
+    folder.link("link", "s");
     folder.run("link --headless").ok();
     assert_eq!(folder.manifest("s/fits/rescued-001")["steps"], 5);
 
