@@ -63,7 +63,12 @@ fn follow_ports(name_filter: &str, report: &Callback) -> String {
 
     use midir::{MidiInput, MidiInputPort};
 
-    crate::sound::silence_alsa();
+    if let Err(why) = crate::sound::prepare_thread() {
+        return why;
+    }
+    // CoreMIDI updates the list of ports through the process's first client, and only if that takes notifications.
+    #[cfg(target_os = "macos")]
+    let _first_client = coremidi::Client::new_with_notifications("Pupil", |_: &coremidi::Notification| {});
     let client = || MidiInput::new("Pupil").map_err(|why| why.to_string());
     let connect = |port: &MidiInputPort| {
         let report = report.clone();
@@ -95,6 +100,22 @@ fn follow_ports(name_filter: &str, report: &Callback) -> String {
                 connection.ok()
             });
         }
-        std::thread::sleep(std::time::Duration::from_secs(2));
+        wait_for_next_scan();
     }
+}
+
+#[cfg(feature = "midi")]
+fn wait_for_next_scan() {
+    let interval = std::time::Duration::from_secs(2);
+    let began = std::time::Instant::now();
+    // CoreMIDI's notifications come through this thread's run loop, which returns at once if it has no source.
+    #[cfg(target_os = "macos")]
+    {
+        use core_foundation::runloop::CFRunLoop;
+        #[expect(unsafe_code, reason = "the name of the mode is a foreign static")]
+        // SAFETY: it is a constant of CoreFoundation's.
+        let mode = unsafe { core_foundation::runloop::kCFRunLoopDefaultMode };
+        CFRunLoop::run_in_mode(mode, interval, false);
+    }
+    std::thread::sleep(interval.saturating_sub(began.elapsed()));
 }

@@ -18,7 +18,7 @@ struct Binary {
     count: usize,
 }
 
-#[cfg_attr(not(feature = "bundled-shaderc"), link(name = "SPIRV-Tools-shared"))]
+#[cfg_attr(not(any(feature = "bundled-shaderc", feature = "static-shaderc")), link(name = "SPIRV-Tools-shared"))]
 unsafe extern "C" {
     fn spvParseTargetEnv(name: *const c_char, environment: *mut c_int) -> bool;
     fn spvContextCreate(environment: c_int) -> *mut c_void;

@@ -67,9 +67,17 @@ impl<K: PartialEq> TextureCache<K> {
     }
 }
 
-/// Keeps ALSA from printing over the console, on this thread. Its failures are reported as warnings instead.
+/// Call this on a thread before it uses the system's sound or MIDI. It fails where those cannot be used at all.
 #[cfg(any(feature = "midi", feature = "microphone", feature = "speaker"))]
-pub fn silence_alsa() {
+pub fn prepare_thread() -> Result<(), String> {
     #[cfg(target_os = "linux")]
-    let _ = alsa::Output::local_error_handler();
+    {
+        #[expect(unsafe_code, reason = "only loading a library tells whether it can be loaded")]
+        // SAFETY: the system's ALSA is trusted to initialise safely.
+        let library = unsafe { libloading::Library::new("libasound.so.2") };
+        library.map_err(|why| format!("ALSA is not installed ({why}); on Debian it is libasound2"))?;
+        // ALSA would print over the console. Its failures are reported as warnings instead.
+        let _ = alsa::Output::local_error_handler();
+    }
+    Ok(())
 }

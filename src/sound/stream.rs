@@ -25,8 +25,7 @@ impl OpenStream {
             }
         };
         std::thread::spawn(move || {
-            super::silence_alsa();
-            let failure = match open(Box::new(on_failure)) {
+            let failure = match super::prepare_thread().and_then(|()| open(Box::new(on_failure))) {
                 Ok(_stream) => {
                     report(Ok(()));
                     ended.recv().ok().flatten()
