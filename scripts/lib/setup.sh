@@ -4,23 +4,20 @@
 # Tools that are not system packages go here.
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/pupil-dev
 
-export CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE:-$PWD/scripts/lib/shaderc.cmake}
+target=${CARGO_TARGET_DIR:-$PWD/target}
 
-build_packages=(build-essential cmake ninja-build python3 pkg-config libasound2-dev curl ca-certificates)
-run_packages=(libvulkan1 mesa-vulkan-drivers libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0 libwayland-client0 ffmpeg)
-test_packages=(git xvfb xdotool x11-utils tmux procps python3-venv shellcheck glslang-tools weston chromium)
+build_packages=(gcc g++ libc6-dev pkg-config libasound2-dev curl ca-certificates)
+shaderc_packages=(cmake ninja-build python3 git)
+run_packages=(libvulkan1 mesa-vulkan-drivers libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0 libwayland-client0)
+test_packages=(git ffmpeg xvfb xdotool x11-utils tmux procps python3-venv shellcheck glslang-tools weston chromium)
 test_modules=(numpy safetensors pillow playwright wgpu)
+
+as_root=(sudo)
+[ "$(id -u)" != 0 ] || as_root=()
 
 say() { printf '\n== %s\n' "$*" >&2; }
 
-# Runs the cargo command $1. With SHADERC_LIB_DIR set, it links the shaderc there and builds none.
-run_cargo() {
-    if [ -n "${SHADERC_LIB_DIR:-}" ]; then
-        cargo "$1" --locked --no-default-features --features midi,microphone,speaker "${@:2}"
-    else
-        cargo "$1" --locked "${@:2}"
-    fi
-}
+. scripts/lib/shaderc.sh
 
 # A missing tool fails CI. Elsewhere it only skips what needs it.
 skip() {
@@ -32,19 +29,20 @@ skip() {
 }
 
 install_packages() {
+    # macOS and Windows need other things than these; docs/installing.md lists them.
     if ! command -v apt-get >/dev/null; then
-        say "This is not Debian or Ubuntu. If the next step fails, install your system's equivalents of: $*"
+        [[ $OSTYPE != linux* ]] ||
+            say "This is not Debian or Ubuntu. If the next step fails, install your system's equivalents of: $*"
         return
     fi
-    local missing=() package root=()
+    local missing=() package
     for package in "$@"; do
         [ "$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null)" = installed ] || missing+=("$package")
     done
     [ ${#missing[@]} -gt 0 ] || return 0
     say "Installing with apt: ${missing[*]}"
-    [ "$(id -u)" = 0 ] || root=(sudo)
-    "${root[@]}" apt-get update -qq
-    "${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
 # Debian's own Rust is too old, so a missing or old one comes from rustup.
@@ -76,15 +74,41 @@ install_python() {
     echo "$*" >>"$venv/installed"
 }
 
-# Sets SHADERC_LIB_DIR to conda-forge's build of the version that the crate bundles.
+# Makes the environment `$tools/$1`, with the packages from conda-forge that follow.
+install_conda() {
+    local prefix=$tools/$1
+    shift
+    [ "$(cat "$prefix/installed" 2>/dev/null)" != "$*" ] || return 0
+    say "Installing from conda-forge, in $prefix: $*"
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@"
+    echo "$*" >"$prefix/installed"
+}
+
+# Takes conda-forge's build of the shaderc that the crate bundles.
 install_shaderc() {
-    local prefix=$tools/shaderc
-    if [ ! -f "$prefix/lib/libshaderc.so" ]; then
-        say "Installing from conda-forge, in $prefix: shaderc"
-        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge shaderc=2025.3
-    fi
-    # An rpath, since a search path would also hand these libraries to the drivers' and the tests' other programs.
-    export SHADERC_LIB_DIR=$prefix/lib RUSTFLAGS="${RUSTFLAGS:-} -C link-arg=-Wl,-rpath,$prefix/lib"
+    install_conda shaderc shaderc=2025.3
+    export SHADERC_LIB_DIR=$tools/shaderc/lib
+    choose_shaderc --no-search
+}
+
+# Puts a Rust that has the libraries for Windows and macOS in front of the system's, with a target folder of its own.
+install_cross_rust() {
+    local version=1.96.0
+    install_conda cross {rust,rust-src,rust-std-x86_64-pc-windows-msvc,rust-std-aarch64-apple-darwin}=$version actionlint
+    target=$tools/cross-target
+    export PATH=$tools/cross/bin:$PATH CARGO_TARGET_DIR=$target
+}
+
+# Makes `$tools/root`: the least of Debian, with lavapipe.
+install_minimal_root() {
+    [ ! -f "$tools/root/installed" ] || return 0
+    install_packages mmdebstrap debian-archive-keyring
+    say "Making a minimal Debian root, in $tools/root"
+    "${as_root[@]}" rm -rf "$tools/root"
+    mkdir -p "$tools"
+    "${as_root[@]}" mmdebstrap --quiet --variant=essential --include=mesa-vulkan-drivers bookworm "$tools/root"
+    "${as_root[@]}" touch "$tools/root/installed"
 }
 
 # Sets PUPIL_SLANGC. The Slang project's wheel has the compiler; the PyTorch that it asks for is not needed.
@@ -105,10 +129,8 @@ install_nvrtc() {
 # Sets `new_ffmpeg` to conda-forge's build, where that can be had. Its options differ from those of Debian's.
 install_ffmpeg() {
     new_ffmpeg=$tools/ffmpeg/bin/ffmpeg
-    [ ! -x "$new_ffmpeg" ] || return 0
     if command -v micromamba >/dev/null; then
-        say "Installing from conda-forge, in $tools/ffmpeg: ffmpeg"
-        micromamba create --yes --quiet --prefix "$tools/ffmpeg" --channel conda-forge 'ffmpeg>=9'
+        install_conda ffmpeg 'ffmpeg>=9'
     else
         skip "micromamba is missing, so the newer ffmpeg is not tested"
         new_ffmpeg=
@@ -120,15 +142,12 @@ install_drivers() {
     local prefix=$tools/vulkan layer=VkLayer_khronos_validation
     old_lavapipe=$(find /usr/share/vulkan/icd.d -name 'lvp_icd*.json' 2>/dev/null | head -n 1 || true)
     new_lavapipe=
-    if [ ! -f "$prefix/lib/lib$layer.so" ]; then
-        if ! command -v micromamba >/dev/null; then
-            skip "micromamba is missing, so the newer lavapipe (ray tracing, cooperative matrices) is not tested"
-            install_packages vulkan-validationlayers
-            return
-        fi
-        say "Installing from conda-forge, in $prefix: mesa-lavapipe vulkan-validation-layers"
-        micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge 'mesa-lavapipe>=26' vulkan-validation-layers
+    if ! command -v micromamba >/dev/null; then
+        skip "micromamba is missing, so the newer lavapipe (ray tracing, cooperative matrices) is not tested"
+        install_packages vulkan-validationlayers
+        return
     fi
+    install_conda vulkan 'mesa-lavapipe>=26' vulkan-validation-layers
     new_lavapipe=$(find "$prefix/share/vulkan/icd.d" -name 'lvp_icd*.json' | head -n 1)
     # The layer's manifest names its library without a path.
     mkdir -p "$prefix/layers"
