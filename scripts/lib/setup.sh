@@ -156,3 +156,13 @@ install_drivers() {
     ln -sf "$prefix/lib/libstdc++.so.6" "$prefix/layers/"
     export VK_LAYER_PATH=$prefix/layers LD_LIBRARY_PATH=$prefix/layers${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 }
+
+# All that the tests use beside Pupil. It sets the variables of the functions that it calls.
+install_test_tools() {
+    install_packages "${run_packages[@]}" "${test_packages[@]}"
+    install_drivers
+    install_ffmpeg
+    install_python python "${test_modules[@]}"
+    install_slangc
+    install_nvrtc
+}
