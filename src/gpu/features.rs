@@ -143,6 +143,8 @@ pub struct Features {
     pub matrices_2: nvidia::Matrices2Features,
     pub vectors: nvidia::Features,
     pub replication: nvidia::ReplicationFeatures,
+    /// What is optional on MoltenVK alone. Shadow samplers need one of these.
+    portability: vk::PhysicalDevicePortabilitySubsetFeaturesKHR<'static>,
     /// For those of `SHADER_EXTENSIONS` that the device offers.
     of_shaders: Vec<(&'static Extension, Flags)>,
 }
@@ -161,6 +163,7 @@ impl Features {
             &mut self.matrices_2.p_next,
             &mut self.vectors.p_next,
             &mut self.replication.p_next,
+            &mut self.portability.p_next,
         ];
         // An earlier chain has left its pointers in the structures.
         for link in links {
@@ -182,6 +185,9 @@ impl Features {
         }
         if info.offers_vectors() {
             chain = chain.push_next(&mut self.vectors).push_next(&mut self.replication);
+        }
+        if info.offers(khr::portability_subset::NAME) {
+            chain = chain.push_next(&mut self.portability);
         }
         for (_, flags) in self.of_shaders.iter_mut().filter(|(extension, _)| extension.structure.is_some()) {
             flags.p_next = std::ptr::null_mut();
