@@ -13,6 +13,8 @@ if("$ENV{TARGET}" STREQUAL "x86_64-pc-windows-gnu" AND NOT CMAKE_HOST_WIN32)
     set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)
     set(CMAKE_CXX_COMPILER x86_64-w64-mingw32-g++)
     set(CMAKE_RC_COMPILER x86_64-w64-mingw32-windres)
+    # That build is only for scripts/test-wine.
+    add_compile_options(-Og)
 endif()
 
 # The rest only shortens the build.
