@@ -99,10 +99,8 @@ impl Commands {
         mut record: impl FnMut(&mut RenderPass) -> Result<()>,
     ) -> Result<()> {
         let [across, down] = work.extent.map(|side| side.div_ceil(GROUP_SIDE));
-        let mut bands = Vec::from_iter(self.bands(work.pipeline, across, down));
-        if !work.is_divisible {
-            bands = Vec::from_iter(Some(0..down));
-        }
+        let whole = 0..down;
+        let bands = if work.is_divisible { self.bands(work.pipeline, across, down).collect() } else { vec![whole] };
         let mut colors = colors.to_vec();
         for band in bands {
             self.make_room(work.pipeline, u64::from(across) * band.len() as u64);
